@@ -1,0 +1,46 @@
+"""What a learner is. Cross-fitting lives outside, so no learner can see the rows it is scored on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from ssel_dask.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The measured rows that one model may train on."""
+
+    x: Floats
+    """(rows, columns), float64, unscaled. It may hold NaN, constant columns, or no columns at all."""
+    y: Floats
+    """Finite, and at least one value. They may all be equal."""
+    folds: Ints
+    """Each row's fold. Folds respect groups, so a learner may tune on them."""
+    groups: Ints | None
+    seed: int
+    folds_in_run: int
+    """How many fold models this cell will fit, for learners that share a budget between them."""
+
+
+class Fitted(Protocol):
+    """A model in memory."""
+
+    def predict(self, x: Floats) -> Floats:
+        """One finite value a row. A row's value does not depend on the other rows."""
+
+    def importances(self) -> Floats | None:
+        """A tree model's own importances or a linear model's absolute standardised coefficients."""
+
+    def stored(self) -> Any:
+        """This model as data: a member of ``learners.Model``, which predicts the same values."""
+
+
+class Learner(Protocol):
+    """One regression method."""
+
+    def fit(self, sample: Sample) -> Fitted:
+        """The model for one held-out fold."""
+
+    def refit(self, sample: Sample, fold_models: Sequence[Any]) -> Fitted:
+        """The model for new rows. It may reuse what the fold models found."""
