@@ -1,0 +1,14 @@
+"""Fitted models as plain data. Predicting needs only NumPy.
+
+Tags and field names are part of the stored format.
+"""
+
+from typing import TypeAlias
+
+from ssel_dask.learners.models.kernel import KernelModel
+from ssel_dask.learners.models.linear import LinearModel
+from ssel_dask.learners.models.trees import TreeModel
+
+Model: TypeAlias = KernelModel | LinearModel | TreeModel
+
+__all__ = ["KernelModel", "LinearModel", "Model", "TreeModel"]

@@ -1,0 +1,64 @@
+"""Bring features and labels of any units to the scale that the learners work on."""
+
+import msgspec
+import numpy as np
+
+from ssel_dask.arrays import Floats, Ints
+
+# A spread this small beside the values themselves is rounding error.
+_CONSTANT = 1e-13
+# Keeps an absurd input from overflowing a square or a float32.
+_FARTHEST = 1e6
+
+
+def centre_and_spread(values: Floats) -> tuple[Floats, Floats]:
+    """Mean and standard deviation down the rows, over finite values. A constant has spread 0."""
+    known = np.isfinite(values)
+    count = np.maximum(known.sum(axis=0), 1)
+    unit = np.where(known, values, 0.0)
+    size = np.maximum(np.abs(unit).max(axis=0), np.finfo(float).tiny)
+    unit /= size
+    mean = unit.sum(axis=0) / count
+    unit -= mean
+    unit *= known
+    spread = np.sqrt(np.square(unit, out=unit).sum(axis=0) / count)
+    return mean * size, np.where(spread > _CONSTANT, spread * size, 0.0)
+
+
+def standardise_labels(y: Floats) -> tuple[Floats, float, float]:
+    """Standard scores, then the centre and spread that undo them."""
+    centre, spread = map(float, centre_and_spread(y))
+    return ((y - centre) / spread if spread else np.zeros(len(y))), centre, spread
+
+
+class Scaler(msgspec.Struct, frozen=True):
+    """Standard scores of the columns that vary."""
+
+    columns: Ints
+    centre: Floats
+    spread: Floats
+
+    @classmethod
+    def of(cls, x: Floats) -> "Scaler":
+        centre, spread = centre_and_spread(x)
+        columns = np.flatnonzero(spread)
+        return cls(columns.astype(np.int32), centre[columns], spread[columns])
+
+    def with_gaps(self, x: Floats) -> Floats:
+        """Scores, with NaN where a value is missing."""
+        z = x.take(self.columns, axis=1) - self.centre
+        with np.errstate(over="ignore"):
+            z /= self.spread
+        return np.clip(z, -_FARTHEST, _FARTHEST, out=z)
+
+    def filled(self, x: Floats) -> Floats:
+        """Scores, with the training mean where a value is missing."""
+        z = self.with_gaps(x)
+        z[np.isnan(z)] = 0.0
+        return z
+
+    def per_input(self, values: Floats, inputs: int) -> Floats:
+        """Spread one value a kept column over all the input columns, with 0 for the others."""
+        result = np.zeros(inputs)
+        result[self.columns] = values
+        return result
