@@ -29,7 +29,9 @@ class TableOptions:
         None, "COL", "Holds 'train' or 'predict'. Without one, rows with no measured response are predicted."
     )
     group: str | None = option(None, "COL", "Rows of one group stay in one fold.")
-    missing: Sequence[str | float] = option((), "VALUE", "Another spelling of 'not measured'.", repeatable=True)
+    missing: Sequence[str | float] = option(
+        (), "VALUE", "Another spelling of 'not measured'.", repeatable=True
+    )
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -1,0 +1,61 @@
+"""How well predictions match labels."""
+
+import numpy as np
+from msgspec import Struct
+
+from ssel_dask.arrays import Floats, Ints
+
+
+class Score(Struct, frozen=True):
+    rmse: float
+    mae: float
+    r2: float
+
+
+class Overfit(Struct, frozen=True):
+    """A learner's error on its own training rows, beside its error on each held-out fold."""
+
+    in_sample: Score
+    fold_rmse: Floats
+    fold_r2: Floats
+
+
+def rmse(observed: Floats, predicted: Floats) -> float:
+    error = observed - predicted
+    return float(np.sqrt(error @ error / len(error)))
+
+
+def correlation(observed: Floats, predicted: Floats) -> float:
+    """NaN when either side is constant."""
+    if observed.min() == observed.max() or predicted.min() == predicted.max():
+        return np.nan
+    left, right = observed - observed.mean(), predicted - predicted.mean()
+    left, right = left / np.abs(left).max(), right / np.abs(right).max()
+    return min(float(left @ right / np.sqrt((left @ left) * (right @ right))), 1.0)
+
+
+def score(observed: Floats, predicted: Floats) -> Score:
+    """R² is the squared correlation, and 0 where that is negative or undefined."""
+    linear = correlation(observed, predicted)
+    return Score(
+        rmse(observed, predicted),
+        float(np.abs(observed - predicted).mean()),
+        linear**2 if linear > 0 else 0.0,
+    )
+
+
+def overfit(in_sample: Score, observed: Floats, oof: Floats, folds: Ints) -> Overfit:
+    held_out = [(observed[folds == fold], oof[folds == fold]) for fold in np.unique(folds)]
+    return Overfit(
+        in_sample,
+        fold_rmse=np.array([rmse(*pair) for pair in held_out]),
+        fold_r2=np.array([correlation(*pair) ** 2 for pair in held_out]),
+    )
+
+
+def out_of_fold_mean(labels: Floats, folds: Ints) -> Floats:
+    """The simplest honest prediction: the mean label of the other folds, or of all on prediction rows."""
+    measured = ~np.isnan(labels)
+    sums = np.bincount(folds[measured], labels[measured], minlength=folds.max() + 2)
+    counts = np.bincount(folds[measured], minlength=folds.max() + 2)
+    return ((sums.sum() - sums) / (counts.sum() - counts))[folds]

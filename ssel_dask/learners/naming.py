@@ -1,0 +1,105 @@
+"""From the ``learners`` option to learners, and to a description that tells two choices apart."""
+
+import hashlib
+import inspect
+import pkgutil
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ssel_dask.errors import InputError, nearest
+from ssel_dask.learners import BUILT_IN
+from ssel_dask.learners.foreign import EstimatorLearner
+from ssel_dask.learners.protocol import Learner
+
+Choices = dict[str, Any]
+"""Each learner's name, and its built-in's name or its estimator."""
+
+
+def choose_learners(given: Any) -> Choices | None:
+    """None is the default mix."""
+    if given is None:
+        return None
+    if isinstance(given, str):
+        given = [name.strip() for name in given.split(",") if name.strip()]
+    if isinstance(given, Mapping):
+        pairs = [(str(name), choice) for name, choice in given.items()]
+    elif isinstance(given, list | tuple):
+        pairs = [(_own_name(choice), choice) for choice in given]
+    else:
+        raise InputError("learners must be a list of built-in names, or a dict of name to regressor.")
+    if not pairs:
+        raise InputError("learners is empty. Name at least one, or leave it out for the default mix.")
+    chosen: Choices = {}
+    for name, choice in pairs:
+        if name in chosen:
+            raise InputError(f"Two learners are named {name!r}. Give each once, or pass a dict of names.")
+        if name.startswith("ensemble.") or name.endswith("@0"):
+            raise InputError(f"The learner name {name!r} would be mistaken for an ensemble's. Rename it.")
+        chosen[name] = _resolve(name, choice)
+    return chosen
+
+
+def build_learners(chosen: Choices) -> dict[str, Learner]:
+    return {
+        name: BUILT_IN[choice] if isinstance(choice, str) else EstimatorLearner(choice)
+        for name, choice in chosen.items()
+    }
+
+
+def has_estimators(chosen: Choices | None) -> bool:
+    return any(not isinstance(choice, str) for choice in (chosen or {}).values())
+
+
+def describe_learners(chosen: Choices | None) -> dict[str, str] | None:
+    if chosen is None:
+        return None
+    return {name: choice if isinstance(choice, str) else _describe(choice) for name, choice in chosen.items()}
+
+
+def _own_name(choice: Any) -> str:
+    return choice.rpartition(":")[2] if isinstance(choice, str) else type(choice).__name__
+
+
+def _resolve(name: str, choice: Any) -> Any:
+    if isinstance(choice, str) and ":" not in choice:
+        if choice not in BUILT_IN:
+            raise InputError(
+                f"There is no built-in learner {choice!r}.{nearest(choice, BUILT_IN)} "
+                f"Choose from {', '.join(BUILT_IN)}, or give package.module:Class."
+            )
+        return choice
+    if isinstance(choice, str):
+        try:
+            choice = pkgutil.resolve_name(choice)
+            choice = choice() if _is_regressor(choice) and inspect.isclass(choice) else choice
+        except (ImportError, AttributeError, TypeError, ValueError) as error:
+            raise InputError(f"The learner {name!r} cannot be loaded: {error}.") from error
+    if inspect.isclass(choice) or not _is_regressor(choice):
+        raise InputError(f"The learner {name!r} is not a regressor. Give an object with fit and predict.")
+    return choice
+
+
+def _is_regressor(thing: Any) -> bool:
+    return hasattr(thing, "fit") and hasattr(thing, "predict")
+
+
+def _describe(value: Any) -> str:
+    """Like repr, but complete, and the same in every process."""
+    if inspect.isclass(value) or inspect.isfunction(value):
+        return f"{value.__module__}.{value.__qualname__}"
+    if hasattr(value, "get_params") or _is_regressor(value):
+        parameters = value.get_params(deep=False) if hasattr(value, "get_params") else vars(value)
+        listed = ", ".join(f"{name}={_describe(parameters[name])}" for name in sorted(parameters))
+        return f"{_describe(type(value))}({listed})"
+    if isinstance(value, Mapping):
+        return _describe(list(value.items()))
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_describe, value))}]"
+    if isinstance(value, set | frozenset):
+        return _describe(sorted(value, key=_describe))
+    if isinstance(value, np.ndarray):
+        return f"array({hashlib.sha256(repr(value.tolist()).encode()).hexdigest()[:16]})"
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))

@@ -1,0 +1,146 @@
+"""Options checked against a table and resolved to the plain values that a run stores."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from ssel_dask.errors import InputError, nearest
+from ssel_dask.options import Options, Range
+from ssel_dask.tables import Samples, match_names
+
+
+class Settings(Struct, frozen=True):
+    """What decides a run's numbers, besides its data and folds."""
+
+    sweep: str
+    gate: str
+    threshold: float
+    chain_stable: int
+    max_iter: int
+    patience: int
+    tol: float
+    max_companions: int | None
+    learners: dict[str, str] | None
+    """Each named learner's description. None is the default mix."""
+    ensemble: str
+    bounds: dict[str, Range]
+    log: list[str]
+    fill: bool
+    seed: int
+
+
+def check_options(options: Any) -> None:
+    """Hold each option to the type, choices and minimum that it was declared with."""
+    for declared in fields(options):
+        name, rules, value = declared.name, declared.metadata, getattr(options, declared.name)
+        if value is None and declared.default is None:
+            continue
+        if "choices" in rules and value not in rules["choices"]:
+            raise InputError(f"{name} is {value!r}. Choose one of {', '.join(rules['choices'])}.")
+        if rules.get("kind") is bool and not isinstance(value, bool | np.bool_):
+            raise InputError(f"{name} is {value!r}. Give true or false.")
+        if "minimum" in rules:
+            check_number(name, value, rules["kind"], rules["minimum"])
+
+
+def check_number(name: str, value: Any, kind: type, minimum: int) -> None:
+    accepted, wanted = (Integral, "a whole number") if kind is int else (Real, "a number")
+    if isinstance(value, bool) or not isinstance(value, accepted) or not minimum <= float(value) < math.inf:
+        raise InputError(f"{name} is {value!r}. Give {wanted} that is {minimum} or more.")
+
+
+def check_probability(name: str, value: Any) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise InputError(f"{name} is {value!r}. Give a number between 0 and 1, such as 0.9.")
+
+
+def resolve_settings(options: Options, samples: Samples, learners: dict[str, str] | None) -> Settings:
+    gaps = np.isnan(samples.labels[samples.training])
+    partly_measured = bool((gaps[:, ~gaps.all(axis=0)].any(axis=1) & ~gaps.all(axis=1)).any())
+    return Settings(
+        sweep=options.sweep,
+        gate=options.gate,
+        threshold=float(options.threshold),
+        chain_stable=int(options.chain_stable),
+        max_iter=int(options.max_iter),
+        patience=int(options.patience),
+        tol=float(options.tol),
+        max_companions=_companion_cap(options.max_companions),
+        learners=learners,
+        ensemble=options.ensemble,
+        bounds=_bounds(options.bounds, samples.responses),
+        log=_log_responses(options.log, samples),
+        fill=partly_measured if options.fill is None else bool(options.fill),
+        seed=int(options.seed),
+    )
+
+
+def _companion_cap(cap: Any) -> int | None:
+    if cap is None or str(cap).lower() == "none":
+        return None
+    check_number("max_companions", cap, int, 0)
+    return int(cap)
+
+
+def _log_responses(patterns: Any, samples: Samples) -> list[str]:
+    if patterns is None or len(patterns) == 0:
+        return []
+    wanted = set(match_names(patterns, samples.responses, "response"))
+    negative = (samples.labels < 0) & samples.training[:, None]
+    for column in np.flatnonzero(negative.any(axis=0)):
+        if (name := samples.responses[column]) in wanted:
+            row = int(negative[:, column].argmax())
+            raise InputError(
+                f"{name!r} is {samples.labels[row, column]:g} for {samples.keys[row]!r}, and a negative "
+                "value has no logarithm. Take it out of --log."
+            )
+    return [name for name in samples.responses if name in wanted]
+
+
+def _bounds(given: Any, responses: Sequence[str]) -> dict[str, Range]:
+    if given is None:
+        return {}
+    given = [given] if isinstance(given, str) else given
+    entries: list[tuple[str | None, Any]]
+    if isinstance(given, Mapping):
+        entries = [(str(name), pair) for name, pair in given.items()]
+    elif isinstance(given, Sequence) and all(isinstance(entry, str) for entry in given):
+        entries = [(name or None, pair) for name, _, pair in (entry.rpartition("=") for entry in given)]
+    else:
+        entries = [(None, given)]
+    bounds: dict[str, Range] = {}
+    known = set(responses)
+    # A response's own bounds win over those for all, wherever they stand.
+    for name, pair in sorted(entries, key=lambda entry: (entry[0] is not None, entry[0] in known)):
+        names = responses if name is None else [name] if name in known else _matching(name, responses)
+        bounds |= dict.fromkeys(names, _range(pair, name))
+    return {name: bounds[name] for name in responses if bounds.get(name, (None, None)) != (None, None)}
+
+
+def _matching(pattern: str, responses: Sequence[str]) -> list[str]:
+    try:
+        return match_names([pattern], responses, "response")
+    except InputError:
+        raise InputError(
+            f"The bounds name {pattern!r}, which is not a response.{nearest(pattern, responses)}"
+        ) from None
+
+
+def _range(pair: Any, name: str | None) -> Range:
+    subject = f"The bounds {pair!r}" + (f" of {name!r}" if name else "")
+    try:
+        sides = pair.split(":") if isinstance(pair, str) else pair
+        low, high = (
+            open_end if side is None or side == "" else float(side)
+            for side, open_end in zip(sides, (-math.inf, math.inf), strict=True)
+        )
+    except (TypeError, ValueError):
+        raise InputError(f"{subject} are not LOW:HIGH or (low, high). Either side may be empty.") from None
+    if not low < high:
+        raise InputError(f"{subject} are in the wrong order. Give the lower one first.")
+    return (low if math.isfinite(low) else None, high if math.isfinite(high) else None)
