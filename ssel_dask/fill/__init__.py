@@ -1,5 +1,6 @@
 """The fill stage: one response from the chain's predictions and the row's other measured values."""
 
-from ssel_dask.fill.stage import Evidence, Filled, FillModel, fit_fill
+from ssel_dask.fill.evidence import Evidence
+from ssel_dask.fill.stage import Filled, FillModel, fit_fill
 
 __all__ = ["Evidence", "FillModel", "Filled", "fit_fill"]
