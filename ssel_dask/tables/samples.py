@@ -1,7 +1,9 @@
 """What the tables layer hands to the rest of the package."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
+import numpy as np
 import pandas as pd
 from msgspec import Struct
 
@@ -19,6 +21,23 @@ class Summary(Struct):
     """What a careful analyst would point out."""
 
 
+class Reading(Struct, frozen=True, omit_defaults=True):
+    """What a whole column showed about its cells, so that a single new cell is read the same way."""
+
+    kind: Literal["number", "boolean", "date", "category"] = "number"
+    span: tuple[float, float] | None = None
+    """The lowest and highest value, codes such as -999 aside."""
+    limit: float | None = None
+    """The detection limit, if the column states exactly one."""
+    unit: str = ""
+    """The unit that is written in every cell."""
+    comma_groups: bool | None = None
+    """Whether ``1,234`` is over a thousand. None if nothing showed it."""
+    point_groups: bool = False
+    """Whether ``1.234`` is over a thousand."""
+    day_first: bool | None = None
+
+
 @dataclass
 class Dataset:
     """One table of features."""
@@ -28,6 +47,8 @@ class Dataset:
     """Each of its rows' position in ``Samples``, ascending."""
     features: pd.DataFrame
     """One line per entry of ``rows``. Columns are float64 or categorical."""
+    readings: dict[str, Reading] = field(default_factory=dict)
+    """How its features and responses were read."""
 
 
 @dataclass
@@ -49,6 +70,8 @@ class Samples:
     """The user's extra spellings of "not measured"."""
     fold_columns: dict[str, Ints] = field(default_factory=dict)
     """Each fold column's codes from 0. Prediction rows may hold -1."""
+    numbered: bool = False
+    """Whether the keys are row numbers rather than a column."""
 
 
 @dataclass
@@ -60,3 +83,24 @@ class NewRows:
     """For each dataset of the run: which of these rows it has, and their encoded features."""
     measured: Floats | None = None
     censored: Ints | None = None
+
+
+def subset(samples: Samples, rows: Ints, training: Mask) -> Samples:
+    """These distinct rows, in this order. ``training`` gives the new class of each."""
+    rows = np.asarray(rows)
+    return replace(
+        samples,
+        keys=[samples.keys[row] for row in rows],
+        training=np.array(training, dtype=bool),
+        labels=samples.labels[rows],
+        censored=samples.censored[rows],
+        datasets=[_dataset_subset(dataset, rows) for dataset in samples.datasets],
+        groups=None if samples.groups is None else samples.groups[rows],
+        fold_columns={name: codes[rows] for name, codes in samples.fold_columns.items()},
+    )
+
+
+def _dataset_subset(dataset: Dataset, rows: Ints) -> Dataset:
+    present = np.flatnonzero(np.isin(rows, dataset.rows))
+    features = dataset.features.iloc[np.searchsorted(dataset.rows, rows[present])]
+    return replace(dataset, rows=present, features=features.reset_index(drop=True))

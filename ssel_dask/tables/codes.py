@@ -1,0 +1,38 @@
+"""Codes such as -999 that stand for "not measured"."""
+
+import numpy as np
+
+from ssel_dask.arrays import Floats
+
+_NINES = [999, 999.9, 999.99, 999.999, 9999, 9999.9, 9999.99, 99999, 999999, 9999999, 99999999, 1e30, 1e99]
+CODES = np.array([*_NINES, *(-code for code in _NINES), -9, -99, -99.9, -99.99, -999.25, -888, -8888, -32768])
+FAR = 5
+"""A code lies at least this many times the column's own spread away from it."""
+
+
+def codes_and_span(values: Floats) -> tuple[list[float], tuple[float, float] | None]:
+    """The possible codes among the values, and the range of all the others."""
+    low, high = _extremes(values)
+    found: list[float] = []
+    if low <= -9 or high >= 999:
+        is_code = np.isin(values, CODES)
+        if is_code.any():
+            found = np.unique(values[is_code]).tolist()
+            low, high = _extremes(values[~is_code])
+    return found, (low, high) if low <= high else None
+
+
+def _extremes(values: Floats) -> tuple[float, float]:
+    return float(np.fmin.reduce(values, initial=np.inf)), float(np.fmax.reduce(values, initial=-np.inf))
+
+
+def is_far_outside(code: float, span: tuple[float, float] | None) -> bool:
+    if span is None:
+        return code <= -999
+    low, high = span
+    if code <= -99 and low >= 0:
+        return True
+    if code == -9 and low < 0:
+        return False
+    spread = max(high - low, abs(low) / 2, abs(high) / 2)
+    return high > low and (code < low - FAR * spread or code > high + FAR * spread)

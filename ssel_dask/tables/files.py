@@ -1,0 +1,67 @@
+"""Opening a path or URL as a seekable stream of unpacked bytes."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from tempfile import SpooledTemporaryFile
+from typing import IO
+from urllib.parse import urlsplit
+
+import fsspec
+from fsspec.compression import compr
+from fsspec.implementations.local import LocalFileSystem
+from fsspec.utils import infer_compression
+
+from ssel_dask.errors import InputError
+from ssel_dask.tables import limits
+
+COPY_BYTES = 2**22
+
+
+def shown(path: str) -> str:
+    """The path without a URL's password or signature, which must not reach messages or the store."""
+    if "://" not in path:
+        return path
+    url = urlsplit(path)
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+
+
+@contextmanager
+def unreadable_as_input_error(source: str) -> Iterator[None]:
+    """Each storage, compression and format library has exceptions of its own for a bad file."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"{source} does not exist. Check the path.") from error
+    except IsADirectoryError as error:
+        raise InputError(f"{source} is a folder. Give the table's file.") from error
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
+        raise InputError(f"{source} cannot be read: {cause}. Check the file, or export it again.") from error
+
+
+@contextmanager
+def opened(path: str) -> Iterator[IO[bytes]]:
+    source = shown(path)
+    with ExitStack() as stack:
+        with unreadable_as_input_error(source):
+            filesystem, inner_path = fsspec.url_to_fs(path)
+            stream = stack.enter_context(filesystem.open(inner_path, "rb"))
+            size = filesystem.size(inner_path)
+            limits.check_bytes(source, size or 0, None, limits.MAX_FILE_BYTES)
+            compression = infer_compression(source)
+            if compression or not (isinstance(filesystem, LocalFileSystem) and os.path.isfile(inner_path)):
+                # Readers pass over the bytes more than once. A copy spares a second download or unpacking.
+                unpacked = (
+                    stack.enter_context(compr[compression](stream, mode="rb")) if compression else stream
+                )
+                stream = stack.enter_context(SpooledTemporaryFile(COPY_BYTES))
+                while block := unpacked.read(COPY_BYTES):
+                    stream.write(block)
+                    limits.check_bytes(source, stream.tell(), size, limits.MAX_FILE_BYTES)
+                stream.seek(0)
+            else:
+                stream = stack.enter_context(open(inner_path, "rb"))
+        yield stream

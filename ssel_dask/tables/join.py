@@ -1,0 +1,116 @@
+"""Joining tables by key within a row class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.errors import InputError
+from ssel_dask.tables import limits
+from ssel_dask.tables.parts import Part
+
+AGREEMENT = 1e-9
+"""Labels this close, relatively, are one number written twice: spreadsheets keep 15 digits."""
+
+
+@dataclass
+class Joined:
+    keys: list[str]
+    positions: list[Ints]
+    """For each part, where each of its rows lies among the keys."""
+    labels: Floats
+    censored: Ints
+    training: Mask
+
+
+def join(parts: list[Part], key: str | None, responses: list[str]) -> Joined:
+    if key is None and len({len(part.table) for part in parts}) > 1:
+        raise InputError(
+            "The tables differ in their number of rows and have no key to join them by. Name one with --key."
+        )
+    places: dict[tuple[str, bool | None], int] = {}
+    positions = []
+    for part, classes in zip(parts, _row_classes(parts), strict=True):
+        rows = np.array(
+            [places.setdefault(each, len(places)) for each in zip(part.keys, classes, strict=True)], int
+        )
+        if key is not None:
+            _check_keys(part, rows, key)
+        positions.append(rows)
+    labels, censored = _merged_labels(parts, positions, len(places), responses)
+    measured = (~np.isnan(labels)).any(axis=1).tolist()
+    training = [
+        any_label if stated is None else stated
+        for (_, stated), any_label in zip(places, measured, strict=True)
+    ]
+    return Joined([each for each, _ in places], positions, labels, censored, np.array(training, bool))
+
+
+def _row_classes(parts: list[Part]) -> list[list[bool | None]]:
+    """Each row's stated class. A table without a set column takes it from the others."""
+    if all(part.training is not None for part in parts):
+        return [np.asarray(part.training).tolist() for part in parts]
+    stated: dict[str, bool] = {}
+    in_both = set()
+    for part in parts:
+        if part.training is not None:
+            for key, training in zip(part.keys, part.training.tolist(), strict=True):
+                if stated.setdefault(key, training) != training:
+                    in_both.add(key)
+    for part in parts:
+        if part.training is None and (unclear := in_both.intersection(part.keys)):
+            raise InputError(
+                f"{part.table.source}: the key {min(unclear)!r} is both a training and a prediction row in "
+                "another table. Add the set column to this one."
+            )
+    return [
+        [stated.get(key) for key in part.keys] if part.training is None else part.training.tolist()
+        for part in parts
+    ]
+
+
+def _check_keys(part: Part, rows: Ints, key: str) -> None:
+    if "" in part.keys:
+        raise part.table.fault(
+            key, part.keys.index(""), "the key is empty. Fill it in, or choose another --key."
+        )
+    _, first_rows, codes = np.unique(rows, return_index=True, return_inverse=True)
+    repeats = np.flatnonzero(first_rows[codes] != np.arange(len(rows)))
+    if len(repeats):
+        row, table = repeats[0], part.table
+        raise table.fault(
+            key,
+            row,
+            f"the key {part.keys[row]!r} is repeated from {table.line_word} {table.lines[first_rows[codes[row]]]}. "
+            "Make the keys unique, or choose another --key ('--key row' numbers the rows).",
+        )
+
+
+def _merged_labels(
+    parts: list[Part], positions: list[Ints], count: int, responses: list[str]
+) -> tuple[Floats, Ints]:
+    if len(parts) == 1:
+        return parts[0].labels, parts[0].censored
+    limits.check_shape("The joined table", count, len(responses))
+    labels = np.full((count, len(responses)), np.nan)
+    censored = np.zeros(labels.shape, np.int8)
+    for part, rows in zip(parts, positions, strict=True):
+        earlier = labels[rows]
+        differs = np.abs(earlier - part.labels) > AGREEMENT * np.abs(earlier)
+        if differs.any():
+            row, response = np.argwhere(differs)[0]
+            other = next(
+                each.table.source
+                for each, its_rows in zip(parts, positions, strict=True)
+                if np.isfinite(each.labels[its_rows == rows[row], response]).any()
+            )
+            raise part.table.fault(
+                responses[response],
+                row,
+                f"the datasets disagree on {part.keys[row]!r}: {part.labels[row, response]} here, but "
+                f"{earlier[row, response]} in {other}. Correct one of them.",
+            )
+        is_new = np.isnan(earlier)
+        labels[rows] = np.where(is_new, part.labels, earlier)
+        censored[rows] = np.where(is_new, part.censored, censored[rows])
+    return labels, censored

@@ -1,0 +1,177 @@
+"""From the user's tables to samples."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ssel_dask.arrays import Ints
+from ssel_dask.errors import InputError, some
+from ssel_dask.options import TableOptions
+from ssel_dask.tables.column import Missing
+from ssel_dask.tables.copies import copies
+from ssel_dask.tables.findings import Findings
+from ssel_dask.tables.frames import without_empty_rows
+from ssel_dask.tables.groupings import fold_codes, group_codes
+from ssel_dask.tables.join import Joined, join
+from ssel_dask.tables.names import entries
+from ssel_dask.tables.parts import Part, read_features, read_keys, read_labels
+from ssel_dask.tables.roles import (
+    ROW_NUMBER,
+    Roles,
+    check_product_names,
+    find_roles,
+    is_fold_name,
+    training_rows,
+    wanted_columns,
+)
+from ssel_dask.tables.samples import Dataset, Reading, Samples, Summary
+from ssel_dask.tables.sources import Tables, named_sources, read_table
+from ssel_dask.tables.summary import summarise
+from ssel_dask.tables.table import Table
+from ssel_dask.tables.traps import identifiers, unusable
+
+
+def load_samples(
+    tables: Tables, options: TableOptions, fold_columns: Sequence[str] = (), *, as_given: bool = False
+) -> Samples:
+    """Read, check and join the tables of a fit.
+
+    ``fold_columns`` are kept apart from the features. With ``as_given``, nothing is guessed about a DataFrame's
+    rows and roles, no feature is left out, and every row is a training row.
+    """
+    sources = named_sources(tables)
+    wanted = wanted_columns(options, fold_columns)
+    read = [read_table(name, source, wanted, as_given) for name, source in sources.items()]
+    findings = Findings.merged(table.findings for table in read)
+    read = [replace(table, findings=findings) for table in read]
+    roles = find_roles(read, options, fold_columns, as_given)
+    spellings = entries(options.missing)
+    missing = Missing(spellings)
+
+    readings: list[dict[str, Reading]] = [{} for _ in read]
+    parts = [_part(table, roles, missing, own, as_given) for table, own in zip(read, readings, strict=True)]
+    joined = join(parts, roles.key, roles.responses)
+    if as_given:
+        joined.training[:] = True
+    _check_rows(parts, joined, roles, findings)
+    datasets = [
+        _dataset(name, part.table, rows, joined, roles, missing, own, as_given)
+        for name, part, rows, own in zip(sources, parts, joined.positions, readings, strict=True)
+    ]
+
+    features = [name for dataset in datasets for name in dataset.features.columns]
+    key_name = roles.key or _unused(ROW_NUMBER, {*features, *roles.responses})
+    check_product_names(key_name, roles.responses, features)
+    samples = Samples(
+        key_name=key_name,
+        keys=joined.keys,
+        training=joined.training,
+        responses=roles.responses,
+        labels=joined.labels,
+        censored=joined.censored,
+        datasets=datasets,
+        groups=None if roles.group is None else group_codes(parts, joined, roles.group, findings, as_given),
+        summary=Summary([], []),
+        missing=spellings,
+        fold_columns={name: fold_codes(parts, joined, name) for name in roles.folds},
+        numbered=roles.key is None,
+    )
+    return replace(samples, summary=summarise(samples, roles, findings))
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name
+
+
+def _part(table: Table, roles: Roles, missing: Missing, readings: dict[str, Reading], as_given: bool) -> Part:
+    own = table.index.find([*roles.special, *roles.responses, *(roles.features or ())])
+    table.refuse_twins({own[name] for name in (*roles.special, *roles.responses) if name in own})
+    if roles.key is not None:
+        if roles.key not in own:
+            raise table.index.unknown(roles.key, f"{table.source}, the key")
+        table = table if as_given else without_empty_rows(table, own[roles.key])
+    if not len(table):
+        raise InputError(f"{table.source} has a header but no rows. Export it again.")
+    training = training_rows(table, own[roles.set_column]) if roles.set_column in own else None
+    keys = read_keys(table, None if roles.key is None else own[roles.key])
+    return Part(table, keys, training, *read_labels(table, roles.responses, own, missing, readings, as_given))
+
+
+def _check_rows(parts: list[Part], joined: Joined, roles: Roles, findings: Findings) -> None:
+    if not joined.training.any():
+        cause = (
+            f"no row is marked 'train' in {roles.set_column!r}"
+            if roles.set_column
+            else f"no row has a measured value of {some(roles.responses)}"
+        )
+        raise InputError(
+            f"{some(part.table.source for part in parts)}: there are no training rows, since {cause}."
+        )
+    if len(parts) > 1 and roles.key is None:
+        findings.warn("Joined by row number, since they have no key", *(part.table.source for part in parts))
+    for part, rows in zip(parts, joined.positions, strict=True):
+        if not joined.training[rows].any():
+            raise InputError(
+                f"{part.table.source} has no training rows: none of its keys has a measured response. Each table is "
+                "a set of features for the same samples. Give new samples to predict, or put them in the same table."
+            )
+
+
+def _dataset(
+    name: str,
+    table: Table,
+    rows: Ints,
+    joined: Joined,
+    roles: Roles,
+    missing: Missing,
+    readings: dict[str, Reading],
+    as_given: bool,
+) -> Dataset:
+    findings = table.findings
+    features = read_features(table, _feature_names(table, roles), missing, readings, as_given)
+    left_out = []
+    if not as_given:
+        left_out = identifiers(features, roles.named_features)
+        findings.warn("Left out as identifiers or row counters (--features keeps one)", *left_out)
+        for each in left_out:
+            del features[each]
+        left_out += unusable(features, joined.training[rows], findings)
+    for each in left_out:
+        features.pop(each, None)
+        del readings[each]
+    if not features:
+        cause = f" {some(left_out)} were left out as identifiers or as empty." if left_out else ""
+        raise InputError(
+            f"{table.source} has no features.{cause} Add columns to predict from, or check --features."
+        )
+
+    frame = pd.DataFrame(features)
+    findings.warn(
+        "Features that copy a response (--ignore them unless new samples will have them)",
+        *copies(frame, joined.labels[rows], roles.responses),
+    )
+    findings.warn(
+        "Used as a feature, though named like a fold column (see --folds and --ignore)",
+        *(each for each in features if is_fold_name(each) and each not in roles.named_features),
+    )
+    order = np.argsort(rows)
+    if (np.diff(rows) < 0).any():
+        frame = frame.iloc[order].reset_index(drop=True)
+    return Dataset(name, rows[order], frame, readings)
+
+
+def _feature_names(table: Table, roles: Roles) -> dict[str, str]:
+    """Each feature, and this table's spelling of it."""
+    if roles.features is None:
+        taken = set(table.index.find([*roles.special, *roles.responses, *roles.ignored]).values())
+        names = {name: name for name in table.names if name not in taken}
+        table.findings.warn(
+            "Repeated column names were numbered", *(twin for twin in table.twins.values() if twin in names)
+        )
+        return names
+    own = table.index.find([*roles.features, *roles.responses])
+    names = {name: own[name] for name in roles.features if name in own}
+    table.refuse_twins(set(names.values()))
+    return names

@@ -1,0 +1,65 @@
+"""One table's share of the samples, before the tables are joined."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.tables import limits
+from ssel_dask.tables.column import Column, Missing
+from ssel_dask.tables.samples import Reading
+from ssel_dask.tables.table import Table
+from ssel_dask.tables.values import read_values
+
+
+@dataclass
+class Part:
+    table: Table
+    keys: list[str]
+    training: Mask | None
+    """What its set column says."""
+    labels: Floats
+    censored: Ints
+
+
+def read_keys(table: Table, name: str | None, first_number: int = 1) -> list[str]:
+    if name is None:
+        return [str(number) for number in range(first_number, first_number + len(table))]
+    return table.text(name).fill_null("").to_pylist()
+
+
+def read_labels(
+    table: Table,
+    responses: list[str],
+    own_names: Mapping[str, str],
+    missing: Missing,
+    readings: dict[str, Reading],
+    as_given: bool,
+) -> tuple[Floats, Ints]:
+    """The labels and their censoring. ``readings`` is followed, and brought up to date."""
+    limits.check_shape(table.source, len(table), len(responses))
+    labels = np.full((len(responses), len(table)), np.nan)
+    censored = np.zeros(labels.shape, np.int8)
+    for position, response in enumerate(responses):
+        if response in own_names:
+            column = Column(table, own_names[response], missing)
+            read = read_values(column, readings.get(response), is_response=True, as_given=as_given)
+            labels[position], readings[response] = read.values, read.reading
+            if read.censored is not None:
+                censored[position] = read.censored
+    return np.ascontiguousarray(labels.T), np.ascontiguousarray(censored.T)
+
+
+def read_features(
+    table: Table, own_names: Mapping[str, str], missing: Missing, readings: dict[str, Reading], as_given: bool
+) -> dict[str, Floats | pd.Categorical]:
+    """Each feature's values. ``readings`` is followed, and brought up to date."""
+    features = {}
+    for name, own_name in own_names.items():
+        read = read_values(
+            Column(table, own_name, missing), readings.get(name), is_response=False, as_given=as_given
+        )
+        features[name], readings[name] = read.values, read.reading
+    return features

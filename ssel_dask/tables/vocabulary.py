@@ -1,0 +1,41 @@
+"""The words that laboratories write where a number would stand. All are in ``folded`` form."""
+
+import re
+import unicodedata
+
+INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\s\x00-\x1f\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+DASHES = str.maketrans("\u2010\u2012\u2013\u2014\u2212", "-----")
+
+BLANKS = frozenset(
+    {"", "-", "--", "---", "?", ".", "n/a", "n/i", "n.a.", "n.a", "nan", "<na>", "null", "\\n"}
+    | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+"""Not measured, in any column."""
+
+NOT_MEASURED = BLANKS | frozenset(
+    {"na", "none", "nat", "missing", "unknown", "nodata", "nm", "n.m.", "n/m", "nr", "n.r.", "n/r"}
+    | {"ns", "n.s.", "n/s", "nss", "i.s.", "i/s", "lnr", "snr", "insufficientsample", "nosample"}
+    | {"notmeasured", "notanalysed", "notanalyzed", "notdetermined", "notavailable", "nottested"}
+    | {"notreported", "notsampled", "notapplicable"}
+)
+"""Not measured, among numbers. Among categories, ``NA`` may be North America and ``None`` a treatment."""
+
+BELOW_DETECTION = re.compile(
+    r"b\.?d\.?(l\.?)?|bl[dq]|bql|<(l?lo[dqr]|m?dl|rl|d\.l\.)|notdetected|belowdetection"
+)
+NOT_DETECTED_OR_DETERMINED = re.compile(r"n[./]?d\.?")
+TRUTH = {"true": 1.0, "false": 0.0}
+
+_AMOUNT = r"(?:[kmμunp]?g|[mμun]?mol|meq|bq|cfu|[mμu]s)"
+UNIT = (
+    rf"(?:wt\.?%|vol\.?%|at\.?%|%|‰|pct|pp[mbt]|°[cf]?|{_AMOUNT}/(?:k?g|t|[md]?l|100ml|c?m3?|cc)"
+    r"|[kmμn]g|[kcmμn]m|ml|[kmg]pa|ntu)"
+)
+"""Units that cannot be mistaken for the letters of a code such as ``12A``."""
+
+
+def folded(text: str) -> str:
+    """The text without the differences that people do not mean: case, spaces and Unicode form."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(DASHES)
+    return INVISIBLE.sub("", text).casefold()
