@@ -1,4 +1,4 @@
-"""Cutting blocks of new rows into chunks. Reading in blocks of its own keeps the chunk size out of the values."""
+"""Cutting blocks of new rows into chunks. Parsing sees only the blocks, so chunk size changes no value."""
 
 from collections.abc import Iterator
 from itertools import accumulate

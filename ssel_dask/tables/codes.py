@@ -6,8 +6,6 @@ from ssel_dask.arrays import Floats
 
 _NINES = [999, 999.9, 999.99, 999.999, 9999, 9999.9, 9999.99, 99999, 999999, 9999999, 99999999, 1e30, 1e99]
 CODES = np.array([*_NINES, *(-code for code in _NINES), -9, -99, -99.9, -99.99, -999.25, -888, -8888, -32768])
-FAR = 5
-"""A code lies at least this many times the column's own spread away from it."""
 
 
 def codes_and_span(values: Floats) -> tuple[list[float], tuple[float, float] | None]:
@@ -34,5 +32,15 @@ def is_far_outside(code: float, span: tuple[float, float] | None) -> bool:
         return True
     if code == -9 and low < 0:
         return False
-    spread = max(high - low, abs(low) / 2, abs(high) / 2)
-    return high > low and (code < low - FAR * spread or code > high + FAR * spread)
+    # Long tails are mostly to the right, and -9 is a plausible reading: those need a wider gap.
+    gap = (0.5 if code <= -99 else 2) * max(high - low, abs(low) / 2, abs(high) / 2)
+    return high > low and (code < low - gap or code > high + gap)
+
+
+def is_suspect(code: float, values: Floats, span: tuple[float, float] | None) -> bool:
+    """Whether a value that is kept, but is repeated outside all the others, deserves a second look."""
+    return (
+        span is not None
+        and not span[0] - 1 <= code <= span[1] + 1
+        and int(np.count_nonzero(values == code)) > 2
+    )

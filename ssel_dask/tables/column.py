@@ -29,6 +29,7 @@ class Column:
     table: Table
     name: str
     missing: Missing
+    is_response: bool = False
 
     def note(self, heading: str, detail: str = "") -> None:
         self.table.findings.note(heading, self._item(detail))
@@ -43,6 +44,7 @@ class Column:
         """An error that quotes the cell. ``{missing}`` in the problem stands for the usual remedy."""
         cell = repr((self.table.text(self.name)[row].as_py() or "")[:LONGEST_SHOWN])
         remedy = f"pass --missing {cell} if it means not measured"
+        remedy += "" if self.is_response else ", or --ignore the column"
         return self.table.fault(self.name, row, f"{cell} {problem.format(missing=remedy)}")
 
 

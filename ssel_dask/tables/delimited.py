@@ -9,11 +9,10 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from charset_normalizer import from_bytes
 
 from ssel_dask.errors import InputError
 from ssel_dask.tables import limits
-from ssel_dask.tables.names import ENCODINGS
+from ssel_dask.tables.charset import encoding_of
 from ssel_dask.tables.records import HEAD_ROWS, Records
 
 BLOCK_CHARACTERS = 2**22
@@ -22,11 +21,9 @@ DELIMITERS = "\t;,|"
 
 
 def read_delimited(stream: IO[bytes], source: str) -> Iterator[Records]:
-    match = from_bytes(_telling_bytes(stream, source), cp_isolation=ENCODINGS, threshold=1).best()
-    if match is None:
-        raise InputError(f"{source} is not a CSV, Excel or Parquet file. If it is text, save it as UTF-8.")
+    encoding = encoding_of(_telling_bytes(stream, source), source)
     stream.seek(0)
-    with io.TextIOWrapper(stream, match.encoding) as text:
+    with io.TextIOWrapper(stream, encoding) as text:
         delimiter, line = "", 1
         while lines := text.readlines(BLOCK_CHARACTERS):
             lines[0] = lines[0].removeprefix("\ufeff")
@@ -50,9 +47,8 @@ def _telling_bytes(stream: IO[bytes], source: str) -> bytes:
         if not telling and not block.isascii():
             telling = block + stream.readline(limits.MAX_LINE_BYTES)
             if len(telling) > len(block) and b"\0" in block:
-                telling += stream.read(
-                    -len(telling) % 4
-                )  # A wide encoding's line ends after the newline byte.
+                # In UTF-16 and UTF-32 a line may end some bytes after the newline byte.
+                telling += stream.read(-len(telling) % 4)
     return telling
 
 

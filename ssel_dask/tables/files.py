@@ -1,11 +1,13 @@
 """Opening a path or URL as a seekable stream of unpacked bytes."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from tempfile import SpooledTemporaryFile
 from typing import IO
 from urllib.parse import urlsplit
+from zipfile import ZipFile
 
 import fsspec
 from fsspec.compression import compr
@@ -16,6 +18,7 @@ from ssel_dask.errors import InputError
 from ssel_dask.tables import limits
 
 COPY_BYTES = 2**22
+URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|\?\S+")
 
 
 def shown(path: str) -> str:
@@ -38,7 +41,8 @@ def unreadable_as_input_error(source: str) -> Iterator[None]:
     except IsADirectoryError as error:
         raise InputError(f"{source} is a folder. Give the table's file.") from error
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
+        cause = URL_SECRETS.sub("", str(error)).strip().partition("\n")[0][:200].rstrip(".")
+        cause = cause or type(error).__name__
         raise InputError(f"{source} cannot be read: {cause}. Check the file, or export it again.") from error
 
 
@@ -54,9 +58,7 @@ def opened(path: str) -> Iterator[IO[bytes]]:
             compression = infer_compression(source)
             if compression or not (isinstance(filesystem, LocalFileSystem) and os.path.isfile(inner_path)):
                 # Readers pass over the bytes more than once. A copy spares a second download or unpacking.
-                unpacked = (
-                    stack.enter_context(compr[compression](stream, mode="rb")) if compression else stream
-                )
+                unpacked = stack.enter_context(_unpacked(stream, compression, source))
                 stream = stack.enter_context(SpooledTemporaryFile(COPY_BYTES))
                 while block := unpacked.read(COPY_BYTES):
                     stream.write(block)
@@ -65,3 +67,15 @@ def opened(path: str) -> Iterator[IO[bytes]]:
             else:
                 stream = stack.enter_context(open(inner_path, "rb"))
         yield stream
+
+
+def _unpacked(stream: IO[bytes], compression: str | None, source: str) -> IO[bytes]:
+    if compression != "zip":
+        return compr[compression](stream, mode="rb")
+    archive = ZipFile(stream)
+    files = [
+        name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")
+    ]
+    if len(files) != 1:
+        raise InputError(f"{source} holds {len(files)} files, not one. Unpack it and give the table's file.")
+    return archive.open(files[0])

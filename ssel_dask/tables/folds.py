@@ -41,8 +41,8 @@ def assign_folds(folds: Any, samples: Samples, seed: int) -> Ints:
         _, first_rows, members = np.unique(groups, return_index=True, return_inverse=True)
         for row in np.flatnonzero(codes != codes[first_rows[members]])[:1]:
             raise InputError(
-                f"{what} splits a group: rows {keys[first_rows[members[row]]]!r} and {keys[row]!r} are in different "
-                "folds. Keep each group in one fold, or give a count of folds."
+                f"{what} splits a group: rows {keys[first_rows[members[row]]]!r} and {keys[row]!r} "
+                "are in different folds. Keep each group in one fold, or give a count of folds."
             )
     return codes
 
@@ -94,8 +94,8 @@ def _from_pairs(pairs: list[Any], count: int) -> Ints:
             ) from error
         if (codes[test] >= 0).any() or not np.array_equal(np.sort(np.concatenate([train, test])), everyone):
             raise InputError(
-                "The folds must partition the training rows: each row is tested once, by a model trained on all "
-                f"the others. Fold {fold} does not. Use a splitter such as KFold or GroupKFold."
+                "The folds must partition the training rows: each row is tested once, by a model trained "
+                f"on all the others. Fold {fold} does not. Use a splitter such as KFold or GroupKFold."
             )
         codes[test] = fold
     return codes

@@ -29,9 +29,9 @@ def count_footer(records: Records, width: int) -> int:
         filled = [cell for cell in cells if cell]
         set_apart = records.lines[row] > records.lines[row - 1] + 1
         word = folded(label)
-        if TOTAL.fullmatch(word) or STATISTIC.fullmatch(word):
-            if pc.any(pc.equal(records[:row].column(position), label)).as_py():
-                break
+        if pc.any(pc.equal(records[:row].column(position), label)).as_py() and label[0].isalpha():
+            break  # A category, such as "Total" beside "Dissolved".
+        if (TOTAL.fullmatch(word) or STATISTIC.fullmatch(word)) and (row > 2 or set_apart):
             has_total = has_total or bool(TOTAL.fullmatch(word))
             if has_total or set_apart:
                 certain = count

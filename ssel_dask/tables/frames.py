@@ -41,7 +41,9 @@ def frame_table(
 def tidied(table: Table, wanted: Wanted) -> Table:
     """The table without the titles and units that ``pandas.read_csv`` leaves among the rows."""
     columns = [table.cells(name) for name in table.names]
-    if not len(table) or any(isinstance(cells, np.ndarray) and not pd.isna(cells[0]) for cells in columns):
+    if not len(table) or not columns:
+        return table
+    if any(isinstance(cells, np.ndarray) and not pd.isna(cells[0]) for cells in columns):
         return table
     findings = Findings()
     head = _records(table.take(np.arange(min(len(table), HEAD_ROWS))))

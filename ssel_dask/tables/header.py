@@ -41,6 +41,8 @@ def find_header(head: list[list[str]], wanted: Wanted) -> Header:
         names = Names(filter(None, cells))
         if row > first_full and _is_mostly_values(cells) and not _is_ascending(cells):
             continue
+        if candidates and candidates[-1].matches and candidates[-1].row == row - 1 and _has_a_unit(cells):
+            continue
         asked = wanted(names)
         matches = sum(bool(names.like(name) or names.glob(name)) for name in asked)
         candidates.append(Header(row, matches, widths[row]))
@@ -50,6 +52,13 @@ def find_header(head: list[list[str]], wanted: Wanted) -> Header:
     best = [candidate for candidate in candidates if candidate.matches == most]
     widest = max(candidate.width for candidate in best)
     return next(candidate for candidate in best if candidate.width > 0.6 * widest)
+
+
+def _has_a_unit(cells: list[str]) -> bool:
+    # Mg is an element and mg a unit.
+    return any(
+        re.fullmatch(UNIT, folded(cell)) and not (cell.isalpha() and cell[0].isupper()) for cell in cells
+    )
 
 
 def _is_mostly_values(cells: list[str]) -> bool:
@@ -75,8 +84,10 @@ def _describes_columns(cells: list[str], later: list[list[str]]) -> bool:
     position, label = next((position, cell) for position, cell in enumerate(cells) if cell)
     if ROW_LABEL.fullmatch(folded(label)):
         return not any(row[position : position + 1] == [label] for row in later)
+    if all(set(cell) <= set("-=") for cell in cells):
+        return True
     if not later:
-        return any(re.fullmatch(UNIT, folded(cell)) for cell in cells) and not any(map(is_value, cells))
+        return _has_a_unit(cells) and not any(map(is_value, cells))
     over_numbers, over_text = [], []
     for cell, *column in zip_longest(cells, *later, fillvalue=""):
         if folded(cell) in NOT_MEASURED:
@@ -93,4 +104,4 @@ def _describes_columns(cells: list[str], later: list[list[str]]) -> bool:
     units = [word for word in over_numbers if UNIT_HEADING.fullmatch(word)]
     if over_text and not any(re.search(rf"[(\[/]|^{UNIT}$", word) for word in units):
         return len(set(units)) > 1 and len(units) == len(over_numbers)
-    return 2 * len(units) >= len(over_numbers) or len(set(over_numbers)) > 1
+    return 2 * len(units) >= len(over_numbers) or len(set(over_numbers)) > 2

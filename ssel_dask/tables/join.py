@@ -60,8 +60,8 @@ def _row_classes(parts: list[Part]) -> list[list[bool | None]]:
     for part in parts:
         if part.training is None and (unclear := in_both.intersection(part.keys)):
             raise InputError(
-                f"{part.table.source}: the key {min(unclear)!r} is both a training and a prediction row in "
-                "another table. Add the set column to this one."
+                f"{part.table.source}: the key {min(unclear)!r} is both a training and a prediction "
+                "row in another table. Add the set column to this one."
             )
     return [
         [stated.get(key) for key in part.keys] if part.training is None else part.training.tolist()
@@ -78,10 +78,11 @@ def _check_keys(part: Part, rows: Ints, key: str) -> None:
     repeats = np.flatnonzero(first_rows[codes] != np.arange(len(rows)))
     if len(repeats):
         row, table = repeats[0], part.table
+        first_line = table.lines[first_rows[codes[row]]]
         raise table.fault(
             key,
             row,
-            f"the key {part.keys[row]!r} is repeated from {table.line_word} {table.lines[first_rows[codes[row]]]}. "
+            f"the key {part.keys[row]!r} is repeated from {table.line_word} {first_line}. "
             "Make the keys unique, or choose another --key ('--key row' numbers the rows).",
         )
 

@@ -57,7 +57,7 @@ class Layout:
         for heading in self.headings:
             position = max(range(len(heading)), key=lambda each: len(heading[each]))
             alike = pc.equal(records.column(position), heading[position]).fill_null(False)
-            for row in np.flatnonzero(alike):
+            for row in np.flatnonzero(alike).tolist():
                 repeats[row] |= records.row(row) == heading
         findings.note("Skipped as a repeated header", *self.places(records[repeats]))
         return records[~repeats]
@@ -67,8 +67,9 @@ class Layout:
         for row in np.flatnonzero(records.widths > width):
             if records.filled[records.starts[row] + width : records.starts[row] + records.widths[row]].any():
                 raise InputError(
-                    f"{self.source}, {self.line_word} {records.lines[row]} has {records.widths[row]} fields, but "
-                    f"the header has {width}. Name every column, and quote values that hold the separator."
+                    f"{self.source}, {self.line_word} {records.lines[row]} has {records.widths[row]} fields, "
+                    f"but the header has {width}. Name every column, and quote any value that holds "
+                    "the separator."
                 )
         named = max(position for position, cell in enumerate(self.headings[0]) if cell) + 1
         findings.warn(
@@ -103,7 +104,7 @@ def find_layout(
 
 
 def _with_wanted_subheadings(header: list[str], subheadings: list[list[str]], wanted: Wanted) -> list[str]:
-    """Under a merged heading such as "Interval" stand the real names, "From" and "To". Either may be asked for."""
+    """Under a merged heading, "Interval", stand the real names, "From" and "To". Either may be asked for."""
     names = [unescaped(cell) for cell in header]
     for cells in subheadings:
         upper, lower, counts = Names(names), Names(cells), Counter(cells)

@@ -30,7 +30,7 @@ from ssel_dask.tables.samples import Dataset, Reading, Samples, Summary
 from ssel_dask.tables.sources import Tables, named_sources, read_table
 from ssel_dask.tables.summary import summarise
 from ssel_dask.tables.table import Table
-from ssel_dask.tables.traps import identifiers, unusable
+from ssel_dask.tables.traps import identifiers, remarks, unusable
 
 
 def load_samples(
@@ -38,8 +38,8 @@ def load_samples(
 ) -> Samples:
     """Read, check and join the tables of a fit.
 
-    ``fold_columns`` are kept apart from the features. With ``as_given``, nothing is guessed about a DataFrame's
-    rows and roles, no feature is left out, and every row is a training row.
+    ``fold_columns`` are kept apart from the features. With ``as_given``, nothing is guessed about a
+    DataFrame's rows and roles, no feature is left out, and every row is a training row.
     """
     sources = named_sources(tables)
     wanted = wanted_columns(options, fold_columns)
@@ -114,8 +114,8 @@ def _check_rows(parts: list[Part], joined: Joined, roles: Roles, findings: Findi
     for part, rows in zip(parts, joined.positions, strict=True):
         if not joined.training[rows].any():
             raise InputError(
-                f"{part.table.source} has no training rows: none of its keys has a measured response. Each table is "
-                "a set of features for the same samples. Give new samples to predict, or put them in the same table."
+                f"{part.table.source} has no training rows. Each table is a set of features for the same "
+                "samples. Put new samples in the training table, or give them to predict."
             )
 
 
@@ -135,14 +135,15 @@ def _dataset(
     if not as_given:
         left_out = identifiers(features, roles.named_features)
         findings.warn("Left out as identifiers or row counters (--features keeps one)", *left_out)
-        for each in left_out:
-            del features[each]
-        left_out += unusable(features, joined.training[rows], findings)
+        constant = remarks(features, roles.named_features)
+        findings.note("Left out as the same text in every row", *constant)
+        left_out += constant
+        rest = {each: values for each, values in features.items() if each not in left_out}
+        left_out += unusable(rest, joined.training[rows], findings)
     for each in left_out:
-        features.pop(each, None)
-        del readings[each]
+        del features[each], readings[each]
     if not features:
-        cause = f" {some(left_out)} were left out as identifiers or as empty." if left_out else ""
+        cause = f" {some(left_out)} were left out as identifiers, constant or empty." if left_out else ""
         raise InputError(
             f"{table.source} has no features.{cause} Add columns to predict from, or check --features."
         )

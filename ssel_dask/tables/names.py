@@ -7,15 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_path
-
 from ssel_dask.errors import InputError, nearest, some
+from ssel_dask.tables.charset import encoding_of
 from ssel_dask.tables.spreadsheet import unescaped
 from ssel_dask.tables.vocabulary import folded
 
 GLOB = re.compile(r"[*?\[]")
 MOST_COMMAS_IN_A_NAME = 8
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def loose(name: str) -> str:
@@ -44,7 +42,7 @@ class Names:
         return [other for other in similar if folded(other) == folded(name)] or similar
 
     def find(self, wanted: Iterable[str]) -> dict[str, str]:
-        """The known name for each wanted one that is present. ``Co`` never stands in for a wanted ``CO`` too."""
+        """The known name of each wanted one that is present. A wanted ``Co`` never also serves as ``CO``."""
         exact = dict.fromkeys(wanted)
         found = {}
         for name in exact:
@@ -116,12 +114,11 @@ def entries(patterns: Any) -> list[str]:
 
 def _listed_in(path: str) -> list[str]:
     try:
-        text = from_path(Path(path).expanduser(), cp_isolation=ENCODINGS, threshold=1).best()
+        data = Path(path).expanduser().read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read the list of names @{path}: {error.strerror}.") from error
-    if text is None:
-        raise InputError(f"The list of names @{path} is not text. Save it as UTF-8, one name a line.")
-    return [line.strip() for line in str(text).splitlines() if line.strip()]
+    text = data.decode(encoding_of(data, path), errors="replace").removeprefix("\ufeff")
+    return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 def match_names(patterns: str | Sequence[str] | None, known: Sequence[str], what: str) -> list[str]:

@@ -76,14 +76,14 @@ class _Reader:
         return [*self.keys, *self.features, *(self.schema.responses if self.measured else ())]
 
     def own_names(self, table: Table) -> dict[str, str]:
-        # A response keeps its column even when it is not read, so that Co is never taken for the feature CO.
+        # Even unread, a response keeps its column, so that Co is never taken for the feature CO.
         present = [name for name in self.schema.responses if self.measured or name in table.index.known]
         own = table.index.find([*self.keys, *self.features, *present])
         if absent := [name for name in self.features if name not in own]:
             spare = table.index.known.keys() - own.values()
             raise InputError(
-                f"{table.source} lacks the feature column{'s' * (len(absent) > 1)} {some(map(repr, absent))}, "
-                f"which the run was fitted with.{nearest(absent[0], sorted(spare))}"
+                f"{table.source} lacks the feature column{'s' * (len(absent) > 1)} "
+                f"{some(map(repr, absent))}, which the run was fitted with.{nearest(absent[0], sorted(spare))}"
             )
         table.refuse_twins({own[name] for name in self.wanted(table.index) if name in own})
         return own

@@ -1,5 +1,6 @@
 """A column of text as numbers, with detection limits, decimal commas and units."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -17,6 +18,8 @@ from ssel_dask.tables.table import distinct_texts
 from ssel_dask.tables.tokens import COMMA_DECIMAL, EXPONENT, POINT_DECIMAL, Token, token
 
 MOST_CODES = 12
+CODE = re.compile(r"\d+[a-z+]|[a-z]\d+|\d+\s*[-/\u2013]\s*\d+", re.IGNORECASE)
+"""Classes such as 3a, 4+, B2 and 18-65."""
 
 
 def plain_numbers(text: pa.Array) -> Floats | None:
@@ -36,7 +39,7 @@ class NumberText:
         self.column, self.text = column, text
         marks = column.table.marks
         self.commas = marks == {","}
-        digits = COMMA_DECIMAL if self.commas else POINT_DECIMAL if marks else "[0-9]+"
+        digits = COMMA_DECIMAL if self.commas else POINT_DECIMAL if marks == {"."} else "[0-9]+"
         is_plain = pc.match_substring_regex(text, rf"^-?{digits}{EXPONENT}$").fill_null(False)
         self.plain = text.filter(is_plain)
         self.is_plain: Mask = np.asarray(is_plain)
@@ -59,7 +62,7 @@ class NumberText:
     def has_numbers(self) -> bool:
         return len(self.plain) > 0 or any(each.kind == "number" for each in self.tokens)
 
-    def is_numeric(self) -> bool:
+    def is_numeric(self, is_identifier: bool) -> bool:
         """Whether any words are strays among numbers, rather than categories of which some are digits."""
         is_word = self._where(lambda each: each.kind == "word")
         if not self.has_numbers:
@@ -76,10 +79,13 @@ class NumberText:
         word_share = word_cells / (word_cells + value_cells)
         if (numbers != np.round(numbers)).any():
             return word_share <= 0.9 or len(numbers) > len(words)
+        if is_identifier:
+            return False
         if len(numbers) <= MOST_CODES and word_cells >= max(3, 1.5 * len(words)):
-            are_codes = all(len(word) == 1 or any(map(str.isdigit, word)) for word in words)
+            if all(CODE.fullmatch(word) for word in words):
+                return False
             has_limits = any(each.side for each in written)
-            if are_codes or (word_share >= 0.2 and not has_limits and (len(words) > 1 or len(numbers) <= 4)):
+            if word_share >= 0.2 and not has_limits and (len(words) > 1 or len(numbers) <= 4):
                 return False
         return word_share <= 0.5 or len(numbers) > len(words)
 
@@ -116,7 +122,7 @@ class NumberText:
         unit = known.unit if known else units[0] if units and not bare else ""
         self._refuse(
             lambda each: each.unit not in ("", unit),
-            "has a unit that the column's other values do not have. Write them all as plain numbers in one unit.",
+            "has a unit that the column's other values lack. Write them all as plain numbers in one unit.",
         )
         if unit:
             self.column.note("Units taken off the numbers", unit)
@@ -131,10 +137,12 @@ class NumberText:
         column, file = marks_in(self.text), self.column.table.marks
         commas = comma_groups(column, file, reading.comma_groups)
         points = "." in ambiguous and point_groups(column, file, reading.point_groups)
+        if commas and reading.comma_groups is None and self._are_all_small(reading):
+            commas = None
         if commas is None:
             self._refuse(
                 lambda each: each.ambiguous_mark == ",",
-                "may have a decimal comma or a thousands separator. Write it with a decimal point, or no mark.",
+                "may have a decimal comma or a thousands separator. Write it with a point, or no mark.",
             )
         if not points and any(each.digits.count(".") and "," in each.digits[-4:] for each in self.tokens):
             self._refuse(
@@ -145,6 +153,11 @@ class NumberText:
             if groups and mark in ambiguous:
                 self.column.warn(f"Numbers such as 1{mark}234 were read as thousands")
         return replace(reading, comma_groups=commas, point_groups=points)
+
+    def _are_all_small(self, reading: Reading) -> bool:
+        """Among values such as 0.512 and 1.733, ``1,234`` is as likely a slip of the finger."""
+        others = np.array(reading.span) if reading.span else self.plain_values
+        return len(others) > 0 and np.abs(others).max() < 100
 
     def _apply_limit(self, numbers: Floats, sides: Ints, reading: Reading, learn: bool) -> Reading:
         """Give cells such as ``BDL`` the column's limit."""

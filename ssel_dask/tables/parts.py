@@ -44,8 +44,8 @@ def read_labels(
     censored = np.zeros(labels.shape, np.int8)
     for position, response in enumerate(responses):
         if response in own_names:
-            column = Column(table, own_names[response], missing)
-            read = read_values(column, readings.get(response), is_response=True, as_given=as_given)
+            column = Column(table, own_names[response], missing, is_response=True)
+            read = read_values(column, readings.get(response), as_given=as_given)
             labels[position], readings[response] = read.values, read.reading
             if read.censored is not None:
                 censored[position] = read.censored
@@ -58,8 +58,6 @@ def read_features(
     """Each feature's values. ``readings`` is followed, and brought up to date."""
     features = {}
     for name, own_name in own_names.items():
-        read = read_values(
-            Column(table, own_name, missing), readings.get(name), is_response=False, as_given=as_given
-        )
+        read = read_values(Column(table, own_name, missing), readings.get(name), as_given=as_given)
         features[name], readings[name] = read.values, read.reading
     return features

@@ -57,7 +57,7 @@ class _Deal:
 
     def place_thin_responses(self) -> None:
         for response, has in enumerate(np.ascontiguousarray(self.has.T)):
-            for group in np.flatnonzero(has & (self.folds < 0)):
+            for group in np.flatnonzero(has & (self.folds < 0)).tolist():
                 if self.labelled[:, response].min() >= 3:
                     break
                 is_full = self.loads + self.sizes[group] > self.share
@@ -77,7 +77,7 @@ class _Deal:
             self.labelled[self.folds[group]] += self.has[group]
 
     def swap_into_holes(self, rng: np.random.Generator) -> None:
-        """Trade groups between folds while a response is absent from one and could spare a group from another."""
+        """Trade groups while a response is absent from one fold and could spare a group from another."""
         holes = None
         for _ in range(MOST_SWAPS):
             if holes is None:

@@ -82,7 +82,7 @@ def find_roles(
         raise InputError("No response was named. Give the columns to predict with --responses.")
     if both := [name for name in (*special, *named_features) if name in responses]:
         raise InputError(
-            f"{where}: {both[0]!r} is a response, so it cannot also be a feature, key, set, group or fold column."
+            f"{where}: {both[0]!r} is a response, so it cannot be a feature, key, set, group or fold."
         )
     features = None
     if options.features is not None:

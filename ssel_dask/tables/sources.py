@@ -51,7 +51,8 @@ def named_sources(tables: Any) -> dict[str, Source]:
 
 def _checked(source: Any) -> Source:
     if not isinstance(source, pd.DataFrame | str | os.PathLike):
-        raise InputError(f"A table is a pandas DataFrame, a path or a URL, not a {type(source).__name__}.")
+        kind = f"{type(source).__module__}.{type(source).__name__}".removeprefix("builtins.")
+        raise InputError(f"A table is a pandas DataFrame, a path or a URL, not {kind}.")
     return source
 
 
@@ -117,5 +118,6 @@ def _text_blocks(blocks: Iterator[Records], source: str, wanted: Wanted, whole: 
         elif len(held) > 2:
             # The last two blocks stay together, so that a footer is seen whole.
             yield layout.table(held.pop(0), Findings(), is_last=False)
-    held = [Records.joined(held)]
+    limits.check_shape(source, rows if whole else 0, len(layout.names))
+    held = [Records.joined(held)]  # Frees the blocks while the table is in use.
     yield layout.table(held[0], findings, is_last=True)

@@ -62,8 +62,9 @@ def _responses(samples: Samples) -> list[str]:
 
     if len(names) <= MOST_LISTED:
         return [f"{heading}:", *map(line, range(len(names)))]
+    limited = f", with {below.sum():,} values below a detection limit" if below.any() else ""
     return [
         f"{heading}: measured on {measured.min():,} to {measured.max():,} of {rows:,} rows "
-        f"(median {np.median(measured):,.0f}), {below.sum():,} values below a detection limit. With the fewest values:",
+        f"(median {np.median(measured):,.0f}){limited}. The thinnest:",
         *map(line, np.argsort(measured - below, kind="stable")[:5]),
     ]

@@ -6,18 +6,20 @@ from msgspec.structs import replace
 
 from ssel_dask.arrays import Floats
 from ssel_dask.tables.categories import read_categories
-from ssel_dask.tables.codes import codes_and_span, is_far_outside
+from ssel_dask.tables.codes import codes_and_span, is_far_outside, is_suspect
 from ssel_dask.tables.column import Column, Values
 from ssel_dask.tables.dates import are_dates, day_numbers, read_dates
 from ssel_dask.tables.numbers import NumberText, plain_numbers
 from ssel_dask.tables.samples import Reading
 from ssel_dask.tables.table import Cells, as_text, distinct_texts
+from ssel_dask.tables.traps import names_an_identifier
 from ssel_dask.tables.vocabulary import NOT_MEASURED, TRUTH, folded
 
 
-def read_values(column: Column, known: Reading | None, *, is_response: bool, as_given: bool) -> Values:
+def read_values(column: Column, known: Reading | None, *, as_given: bool) -> Values:
     """Read a column as ``known`` says, or as it shows itself if this is the training table."""
     cells = column.table.cells(column.name)
+    is_response = column.is_response
     is_declared = isinstance(cells, pa.DictionaryArray) and not is_response
     if known.kind == "category" if known else is_declared:
         return Values(read_categories(column, as_text(cells)), Reading("category"))
@@ -33,15 +35,15 @@ def read_values(column: Column, known: Reading | None, *, is_response: bool, as_
     if isinstance(cells, np.ndarray):
         reading = known or Reading("boolean" if cells.dtype == bool else "number")
         return _checked(column, Values(cells.astype(float, copy=False), reading), known, not as_given)
-    read = _from_text(column, as_text(cells), known, is_response)
-    return _checked(column, read, known, guess_codes=True) if read.reading.kind == "number" else read
+    read = _from_text(column, as_text(cells), known)
+    return _checked(column, read, known, not as_given) if read.reading.kind == "number" else read
 
 
 def _are_times(cells: Cells) -> bool:
     return isinstance(cells, np.ndarray) and cells.dtype.kind == "M"
 
 
-def _from_text(column: Column, text: pa.Array, known: Reading | None, is_response: bool) -> Values:
+def _from_text(column: Column, text: pa.Array, known: Reading | None) -> Values:
     points_may_group = column.table.marks == {","} or (known is not None and known.point_groups)
     if not points_may_group and (numbers := plain_numbers(text)) is not None:
         return Values(numbers, known or Reading())
@@ -49,11 +51,11 @@ def _from_text(column: Column, text: pa.Array, known: Reading | None, is_respons
     may_be_truth = known.kind == "boolean" if known else not number_text.has_numbers
     if may_be_truth and (truth := _truth(column, text)) is not None:
         return Values(truth, Reading("boolean"))
-    if known or is_response:
+    if known or column.is_response:
         return number_text.values(known)
     if are_dates(column, text):
         return read_dates(column, text, None)
-    if number_text.is_numeric():
+    if number_text.is_numeric(is_identifier=names_an_identifier(column.name)):
         return number_text.values(None)
     if number_text.has_numbers:
         column.warn("Read as categories, since words stand among the numbers")
@@ -84,6 +86,9 @@ def _checked(column: Column, read: Values, known: Reading | None, guess_codes: b
             spelt = ", ".join(f"{code:g}" for code in far)
             column.warn("Codes far outside the other values, read as not measured", spelt)
         read.values = cleared
+    for code in codes if guess_codes else ():
+        if is_suspect(code, np.asarray(read.values), span):
+            column.warn("Kept as values, though they may be codes (see --missing)", f"{code:g}")
     return read
 
 

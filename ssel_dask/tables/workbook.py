@@ -41,7 +41,7 @@ def read_sheet(stream: IO[bytes], source: str, asked: str | None, wanted: Wanted
 
 
 def _sheet(book: CalamineWorkbook, name: str) -> Sheet:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     values = sheet.to_python()
     first_row = sheet.start[0] + 1 if sheet.start else 1
     rows = [[cell_text(value) for value in row] for row in values]
@@ -62,8 +62,8 @@ def _choose(sheets: list[Sheet], source: str, wanted: Wanted) -> Sheet:
     ]
     if len(rivals) > 1 and matches:
         raise InputError(
-            f"{source}: the sheets {some(repr(sheet.name) for sheet in rivals)} all have the columns asked for. "
-            f"Choose one, as in '{source}#{rivals[0].name}'."
+            f"{source}: the sheets {some(repr(sheet.name) for sheet in rivals)} all have the columns "
+            f"asked for. Choose one, as in '{source}#{rivals[0].name}'."
         )
     return rivals[0]
 

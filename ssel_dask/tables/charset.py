@@ -1,0 +1,15 @@
+"""Which encoding a text file has."""
+
+from charset_normalizer import from_bytes
+
+from ssel_dask.errors import InputError
+
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+"""In order of preference. A table has too few letters for statistics to tell other code pages apart."""
+
+
+def encoding_of(data: bytes, source: str) -> str:
+    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False)
+    if not matches:
+        raise InputError(f"{source} is not in a known format. If it is text, save it as UTF-8.")
+    return min((match.encoding for match in matches), key=ENCODINGS.index)

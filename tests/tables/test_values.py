@@ -1,0 +1,150 @@
+"""What single cells and columns are read as."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.tables.helpers import NAN, features, load, matrix, one_column, refusal, same, told, write
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["<0.01", "< 4", "≤2", ">500", ">=3", "1e-3"], [0.005, 2, 1, 500, 3, 0.001]),
+        (["<0.2", "BDL", "<LOD", "1"], [0.1, 0.1, 0.1, 1]),
+        (["1", "NA", "None", "#DIV/0!", "\u2013", "n.a."], [1, NAN, NAN, NAN, NAN, NAN]),
+        (["1,234", "12.5", "999.5", "1,234,567"], [1234, 12.5, 999.5, 1234567]),
+        (["1,234", "12,5"], [1.234, 12.5]),
+        (["1.234", "12,5", "1.234.567"], [1234, 12.5, 1234567]),
+        (["1.234", "2.345"], [1.234, 2.345]),
+        (["1.234", "4,20", "32.2", "30 .80"], [1.234, 4.2, 32.2, 30.8]),
+        (["1'234.5", "+2", "\uff13"], [1234.5, 2, 3]),
+        (["5 %", "7.5%", "<1"], [5, 7.5, 0.5]),
+        (["2 µg/L", "3 μg/l"], [2, 3]),
+        (["TRUE", "false", "", "NA"], [1, 0, NAN, NAN]),
+        (["1", "2", "3", "-999", "9999"], [1, 2, 3, NAN, NAN]),
+        (["10", "50000", "-999"], [10, 50000, NAN]),
+        (["-300", "280", "-999"], [-300, 280, NAN]),
+        (["-2000", "500", "-999"], [-2000, 500, -999]),
+        (["200", "950", "999"], [200, 950, 999]),
+        (["0", "25", "-9"], [0, 25, -9]),
+        (["0.1", "0.9", "-9"], [0.1, 0.9, NAN]),
+        (["1", "2", ">999"], [1, 2, 999]),
+        (["1900-01-01", "2024-01-31T12:00:00", "2024-01-31 14:00+02:00", ""], [2, 45322.5, 45322.5, NAN]),
+        (["01.02.2024", "03.02.2024"], [45323, 45325]),
+        (["Jan 31, 2024", "1-Feb-24", "2024/02/02"], [45322, 45323, 45324]),
+    ],
+)
+def test_numbers(tmp_path, cells, expected):
+    same(features(load(one_column(tmp_path, cells)))["x"], expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1.5", "2", "oops"], "line 4, column 'x': 'oops' is not a number"),
+        (["0", "1", "1", "0", "1O"], "'1O' is not a number"),
+        (["1.5", "2.5", *["pending"] * 8], "'pending' is not a number"),
+        (["<10", "10", "20", *["pending"] * 3], "'pending' is not a number"),
+        (["<10", "10", "20", *["X"] * 3], "'X' is not a number"),
+        (["1", "2", "TRUE"], "'TRUE' is not a number"),
+        (["1.5", "2", "12 15"], "'12 15' is not a number"),
+        (["1.5", "2", "10³"], "is not a number"),
+        (["1.5", "2", "{x}"], "'{x}' is not a number"),
+        (["1,234", "567"], "decimal comma or a thousands separator"),
+        (["0.512", "1.733", "1,234"], "decimal comma or a thousands separator"),
+        (["1", "ND"], "not detected or not determined"),
+        (["1", "BDL"], "gives no detection limit"),
+        (["<1", "<2", "BDL"], "gives no detection limit"),
+        (["1", "<0"], "is no detection limit"),
+        (["1", "-inf"], "is infinite"),
+        (["<1", "1e999"], "is infinite"),
+        (["5 ppm", "5 ppb"], "'5 ppb' has a unit"),
+        (["0.05", "5%"], "'5%' has a unit"),
+        (["01/02/2024", "03/04/2024"], "day or the month first"),
+        (["13/02/2024", "14/02/2024", "02/13/2024"], "'02/13/2024' is not a date"),
+        (["2024-01-02", "2024-02-30", "2024-01-03"], "'2024-02-30' is not a date"),
+        (["2024-01-02", "soon", "2024-01-03"], "'soon' is not a date"),
+    ],
+)
+def test_refused(tmp_path, cells, message):
+    assert message in refusal(one_column(tmp_path, cells))
+
+
+@pytest.mark.parametrize(
+    ("cells", "levels"),
+    [
+        (["1", "2", "3a", "3b"] * 3, ["1", "2", "3a", "3b"]),
+        (["1", "2", "3", "4+"] * 3, ["1", "2", "3", "4+"]),
+        (["<18", "18-65", ">65"] * 3, ["<18", "18-65", ">65"]),
+        (["sand", "clay", "silt", "0"] * 2, ["sand", "clay", "silt", "0"]),
+        (["EU", "NA", "None", "", "n/a"] * 2, ["EU", "NA", "None"]),
+        (["ND", "SD"] * 2, ["ND", "SD"]),
+        (["+", "-"] * 2, ["+", "-"]),
+        (["Red shale", "RED  SHALE ", "Grès", "gre\u0300s"], ["Red shale", "Grès"]),
+    ],
+)
+def test_categories(tmp_path, cells, levels):
+    assert list(features(load(one_column(tmp_path, cells)))["x"].cat.categories) == levels
+
+
+def test_other_columns_settle_the_decimal_mark(tmp_path):
+    same(matrix(load(write(tmp_path, "a;b;y\n1,234;1.234;0,5\n2,500;17;1\n"))), [[1.234, 1234], [2.5, 17]])
+    same(matrix(load(write(tmp_path, "a;y\n1,234;0.5\n567;1\n"))), [[1234], [567]])
+
+
+def test_own_spellings_of_missing(tmp_path):
+    samples = load(one_column(tmp_path, ["1", "nd", "-1.0", "Lost"]), missing=["ND", -1, "lost"])
+    same(features(samples)["x"], [1, NAN, NAN, NAN])
+    assert samples.missing == ["ND", "-1", "lost"]
+
+
+def test_a_repeated_near_code_is_kept_and_pointed_out(tmp_path):
+    samples = load(one_column(tmp_path, ["1", "700", "999", "999", "999"]))
+    assert "may be codes (see --missing): x (999)" in told(samples)
+
+
+def test_a_response_is_never_text(tmp_path):
+    assert "line 2, column 'y': 'low'" in refusal(write(tmp_path, "x,y\n1,low\n2,high\n"))
+    assert "is not a number" in refusal(pd.DataFrame({"x": [1, 2], "y": pd.to_datetime(["2024-01-01"] * 2)}))
+
+
+def test_frame_types():
+    frame = pd.DataFrame(
+        {
+            "id": pd.array([2**60 + 1, 2**60 + 2], "Int64"),
+            "flag": pd.array([True, None], "boolean"),
+            "count": pd.array([None, 3], "Int8"),
+            "wait": pd.to_timedelta(["36h", None]),
+            "mixed": [1.234, "<4"],
+            "y": np.array([0.5, 1], np.float32),
+        }
+    )
+    samples = load(frame)
+    assert samples.keys == [str(2**60 + 1), str(2**60 + 2)]
+    same(matrix(samples), [[1, NAN, 1.5, 1.234], [NAN, 3, NAN, 2]])
+    assert "Complex data" in refusal(frame.assign(z=1j))
+    assert "row 2, column 'y': 'inf' is infinite" in refusal(frame.assign(y=[1, np.inf]))
+
+
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(
+    st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=12), st.sampled_from(".,")
+)
+def test_floats_read_back_exactly(tmp_path_factory, numbers, mark):
+    rows = "".join(f"{number!r};0.5\n".replace(".", mark) for number in numbers)
+    samples = load(write(tmp_path_factory.mktemp("floats"), "x;y\n" + rows), as_given=True)
+    same(features(samples)["x"], numbers)
+
+
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@given(st.lists(st.text("0123456789.,<>-+e /:%'infa", max_size=10), min_size=1, max_size=5))
+def test_any_cells_are_read_or_refused(cells):
+    try:
+        samples = load(pd.DataFrame({"x": cells, "z": 0.5, "y": 1.0}))
+    except ValueError as error:
+        assert "column 'x'" in str(error)
+    else:
+        assert not np.isinf(matrix(samples)).any()
