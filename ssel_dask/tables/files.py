@@ -1,6 +1,5 @@
 """Opening a path or URL as a seekable stream of unpacked bytes."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -56,7 +55,7 @@ def opened(path: str) -> Iterator[IO[bytes]]:
             size = filesystem.size(inner_path)
             limits.check_bytes(source, size or 0, None, limits.MAX_FILE_BYTES)
             compression = infer_compression(source)
-            if compression or not (isinstance(filesystem, LocalFileSystem) and os.path.isfile(inner_path)):
+            if compression or not isinstance(filesystem, LocalFileSystem):
                 # Readers pass over the bytes more than once. A copy spares a second download or unpacking.
                 unpacked = stack.enter_context(_unpacked(stream, compression, source))
                 stream = stack.enter_context(SpooledTemporaryFile(COPY_BYTES))

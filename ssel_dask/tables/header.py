@@ -36,7 +36,7 @@ def find_header(head: list[list[str]], wanted: Wanted) -> Header:
     """The first row that is about as full as any other with as many of the wanted names."""
     widths = [sum(map(bool, row)) for row in head]
     first_full = next(row for row, width in enumerate(widths) if width > 0.6 * max(widths))
-    candidates = []
+    candidates: list[Header] = []
     for row, cells in enumerate(head):
         names = Names(filter(None, cells))
         if row > first_full and _is_mostly_values(cells) and not _is_ascending(cells):

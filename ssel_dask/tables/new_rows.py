@@ -83,7 +83,7 @@ class _Reader:
             spare = table.index.known.keys() - own.values()
             raise InputError(
                 f"{table.source} lacks the feature column{'s' * (len(absent) > 1)} "
-                f"{some(map(repr, absent))}, which the run was fitted with.{nearest(absent[0], sorted(spare))}"
+                f"{some(map(repr, absent))}, which the run needs.{nearest(absent[0], sorted(spare))}"
             )
         table.refuse_twins({own[name] for name in self.wanted(table.index) if name in own})
         return own
