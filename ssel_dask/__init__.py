@@ -1,1 +1,53 @@
-"""ssel-dask."""
+"""Predict many costly measurements per sample, with a chain of ensembles on Dask."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ssel_dask.errors import ClusterError, FitError, InputError, SselError, StoreError
+from ssel_dask.version import __version__
+
+if TYPE_CHECKING:
+    from ssel_dask.chain.gates import active_by_importance, active_by_shadow, compute_active_by_importance
+    from ssel_dask.estimator import ChainRegressor
+    from ssel_dask.evaluation import Evaluation, evaluate
+    from ssel_dask.fitting import chain_pipeline
+    from ssel_dask.run import Run, extract_chain_importance, open_run
+
+__all__ = [
+    "ChainRegressor",
+    "ClusterError",
+    "Evaluation",
+    "FitError",
+    "InputError",
+    "Run",
+    "SselError",
+    "StoreError",
+    "__version__",
+    "active_by_importance",
+    "active_by_shadow",
+    "chain_pipeline",
+    "compute_active_by_importance",
+    "evaluate",
+    "extract_chain_importance",
+    "open_run",
+]
+
+# Dask and scikit-learn take seconds to import, so each name's module is loaded on first use.
+_HOMES = {
+    "chain.gates": ("active_by_importance", "active_by_shadow", "compute_active_by_importance"),
+    "estimator": ("ChainRegressor",),
+    "evaluation": ("Evaluation", "evaluate"),
+    "fitting": ("chain_pipeline",),
+    "run": ("Run", "extract_chain_importance", "open_run"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
+from ssel_dask.config import check_number
 from ssel_dask.errors import InputError, nearest
 from ssel_dask.options import Options, Range
 from ssel_dask.tables import Samples, match_names
@@ -32,31 +31,6 @@ class Settings(Struct, frozen=True):
     log: list[str]
     fill: bool
     seed: int
-
-
-def check_options(options: Any) -> None:
-    """Hold each option to the type, choices and minimum that it was declared with."""
-    for declared in fields(options):
-        name, rules, value = declared.name, declared.metadata, getattr(options, declared.name)
-        if value is None and declared.default is None:
-            continue
-        if "choices" in rules and value not in rules["choices"]:
-            raise InputError(f"{name} is {value!r}. Choose one of {', '.join(rules['choices'])}.")
-        if rules.get("kind") is bool and not isinstance(value, bool | np.bool_):
-            raise InputError(f"{name} is {value!r}. Give true or false.")
-        if "minimum" in rules:
-            check_number(name, value, rules["kind"], rules["minimum"])
-
-
-def check_number(name: str, value: Any, kind: type, minimum: int) -> None:
-    accepted, wanted = (Integral, "a whole number") if kind is int else (Real, "a number")
-    if isinstance(value, bool) or not isinstance(value, accepted) or not minimum <= float(value) < math.inf:
-        raise InputError(f"{name} is {value!r}. Give {wanted} that is {minimum} or more.")
-
-
-def check_probability(name: str, value: Any) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise InputError(f"{name} is {value!r}. Give a number between 0 and 1, such as 0.9.")
 
 
 def resolve_settings(options: Options, samples: Samples, learners: dict[str, str] | None) -> Settings:

@@ -22,7 +22,9 @@ def normalise_importances(raw: Floats, share: float = 1.0) -> Floats:
     return np.round(100 * share * raw / total, 4) if total > 0 else np.zeros_like(raw)
 
 
-def active_by_importance(importance: Any, suffix: str = SUFFIX, thresh: float = 0) -> list[str]:
+def active_by_importance(
+    importance: Any, suffix: str = SUFFIX, thresh: float = 0, *, scheduler: Any = None
+) -> list[str]:
     """The responses whose mean importance reaches a threshold.
 
     Parameters
@@ -33,13 +35,15 @@ def active_by_importance(importance: Any, suffix: str = SUFFIX, thresh: float = 
         Its length is cut from the end of every feature, whatever those characters are.
     thresh : float
         A percentage. A mean equal to it passes.
+    scheduler : optional
+        Where a Dask frame is computed, such as a ``Client``. Default: Dask's own choice.
 
     Returns
     -------
     list of str
         In order of first appearance.
     """
-    groups = _aggregate(importance, suffix, _fixed_terms, ("scored", "whole", "rest"))
+    groups = _aggregate(importance, suffix, _fixed_terms, ("scored", "whole", "rest"), scheduler)
     limit = Fraction(str(thresh)) * _TEN_THOUSANDTHS if np.isfinite(thresh) else thresh
     return [
         name
@@ -48,7 +52,7 @@ def active_by_importance(importance: Any, suffix: str = SUFFIX, thresh: float = 
     ]
 
 
-def active_by_shadow(importance: Any, suffix: str = SUFFIX) -> list[str]:
+def active_by_shadow(importance: Any, suffix: str = SUFFIX, *, scheduler: Any = None) -> list[str]:
     """The responses that beat the shadow in more than half of their rows.
 
     Parameters
@@ -58,6 +62,8 @@ def active_by_shadow(importance: Any, suffix: str = SUFFIX) -> list[str]:
         is a loss. A missing importance beside a present shadow excludes the response.
     suffix : str
         Its length is cut from the end of every feature, whatever those characters are.
+    scheduler : optional
+        Where a Dask frame is computed, such as a ``Client``. Default: Dask's own choice.
 
     Returns
     -------
@@ -66,7 +72,7 @@ def active_by_shadow(importance: Any, suffix: str = SUFFIX) -> list[str]:
     """
     if importance is None or "shadowImportance" not in importance.columns:
         return []
-    groups = _aggregate(importance, suffix, _shadow_terms, ("rows", "wins", "undecided"))
+    groups = _aggregate(importance, suffix, _shadow_terms, ("rows", "wins", "undecided"), scheduler)
     return [name for name, rows, wins, undecided in groups if not undecided and 2 * wins > rows]
 
 
@@ -132,6 +138,7 @@ def _aggregate(
     suffix: str,
     terms: Callable[[pd.DataFrame], tuple[np.ndarray, ...]],
     sums: tuple[str, ...],
+    scheduler: Any,
 ) -> list[tuple[Any, ...]]:
     """Each response's name and summed terms, in order of first appearance."""
     if not isinstance(suffix, str) or not suffix:
@@ -148,5 +155,5 @@ def _aggregate(
         empty = _tabulate(pd.DataFrame(columns=importance.columns), len(suffix), terms, sums)
         table = importance.map_partitions(_tabulate, len(suffix), terms, sums, meta=empty)
     groups = table.groupby("name").agg({"position": "min", **dict.fromkeys(sums, "sum")})
-    groups = groups if in_memory else groups.compute()
+    groups = groups if in_memory else groups.compute(scheduler=scheduler)
     return list(groups.sort_values("position")[list(sums)].itertuples(name=None))

@@ -22,12 +22,11 @@ def choose_learners(given: Any) -> Choices | None:
     """None is the default mix."""
     if given is None:
         return None
-    if isinstance(given, str):
-        given = [name.strip() for name in given.split(",") if name.strip()]
+    given = [given] if isinstance(given, str) else given
     if isinstance(given, Mapping):
         pairs = [(str(name), choice) for name, choice in given.items()]
     elif isinstance(given, list | tuple):
-        pairs = [(_own_name(choice), choice) for choice in given]
+        pairs = [(_own_name(choice), choice) for entry in given for choice in _split(entry)]
     else:
         raise InputError("learners must be a list of built-in names, or a dict of name to regressor.")
     if not pairs:
@@ -57,6 +56,10 @@ def describe_learners(chosen: Choices | None) -> dict[str, str] | None:
     if chosen is None:
         return None
     return {name: choice if isinstance(choice, str) else _describe(choice) for name, choice in chosen.items()}
+
+
+def _split(entry: Any) -> list[Any]:
+    return [name.strip() for name in entry.split(",") if name.strip()] if isinstance(entry, str) else [entry]
 
 
 def _own_name(choice: Any) -> str:

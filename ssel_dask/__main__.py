@@ -1,0 +1,5 @@
+"""``python -m ssel_dask``."""
+
+from ssel_dask.cli import main
+
+main()

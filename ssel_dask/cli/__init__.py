@@ -1,0 +1,43 @@
+"""The ``ssel-dask`` command. It loads nothing heavy until a command runs."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from ssel_dask.cli.commands import commands
+from ssel_dask.cli.text import printable
+from ssel_dask.errors import InputError, SselError
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(commands.main(list(arguments), "ssel-dask", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except (click.Abort, KeyboardInterrupt):
+        _fail("Interrupted. The same command goes on from here.", 130)
+    except Exception as error:
+        if "--debug" in arguments:
+            import traceback
+
+            traceback.print_exc()
+        _fail(f"Error: {_explain(error)}", 2 if isinstance(error, InputError) else 1)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, SselError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error}. Once that is fixed, the same command goes on from here."
+    return f"{type(error).__name__}: {error}. --debug shows where."
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(printable(message), err=True)
+    sys.exit(status)

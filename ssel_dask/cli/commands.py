@@ -1,0 +1,217 @@
+"""The commands. Each hands its arguments to the library and shows what comes back."""
+
+import json
+from typing import Any
+
+import click
+from click.shell_completion import get_completion_class
+
+from ssel_dask.cli.flags import common_flags, flags_of, require
+from ssel_dask.options import ClusterOptions, Options
+from ssel_dask.version import __version__
+
+_tables = click.argument("tables", nargs=-1, required=True, metavar="TABLE...", type=click.Path())
+_run = click.argument("run", type=click.Path())
+_trust = click.option("--trust", is_flag=True, help="Load the run's own estimators. That can run code.")
+_overwrite = click.option("--overwrite", is_flag=True, help="Replace a different run. Other files stay.")
+_level = click.option("--level", type=float, metavar="P", help="Level of the intervals. Default: 0.9.")
+
+
+def _out(metavar: str, text: str) -> Any:
+    return click.option("--out", type=click.Path(), metavar=metavar, help=text)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, message="%(prog)s %(version)s")
+@click.option("--debug", is_flag=True, hidden=True, expose_value=False)
+def commands() -> None:
+    """Predict many costly measurements per sample, with an interval and a verdict for each.
+
+    \b
+    Examples:
+      ssel-dask demo
+      ssel-dask fit samples.xlsx --responses Cd,Co,Cu --out run
+      ssel-dask predict run new.csv --out predicted.csv
+    """
+
+
+@commands.command()
+@_out("RUN", "The run's folder. Default: demo-run.")
+@_overwrite
+@flags_of(ClusterOptions)
+@common_flags
+def demo(out: str = "demo-run", quiet: bool = False, **options: Any) -> None:
+    """Fit a made-up soil survey, and score it on held-out rows.
+
+    \b
+    Example:
+      ssel-dask demo --out demo-run
+    """
+    from ssel_dask import chain_pipeline
+    from ssel_dask.cli import display
+    from ssel_dask.demo import RESPONSES, held_out_scores, soil_survey
+
+    table, truth = soil_survey()
+    with display.progress(quiet) as listener:
+        run = chain_pipeline(table, RESPONSES, out, listener=listener, **options)
+    display.show_demo(run, held_out_scores(table, truth, run.predictions), len(truth))
+
+
+@commands.command()
+@_tables
+@_out("RUN", "The run's folder, or a URL such as s3://bucket/run.")
+@flags_of(Options, ClusterOptions)
+@_overwrite
+@click.option("--trust", is_flag=True, hidden=True)
+@common_flags
+def fit(tables: tuple[str, ...], quiet: bool = False, trust: bool = False, **options: Any) -> None:
+    """Fit the chain, and predict what the table has not measured.
+
+    Each TABLE is one dataset: CSV, TSV, Excel or Parquet. After a crash, the same command goes on.
+
+    \b
+    Examples:
+      ssel-dask fit soil.csv --responses Cd,Co,Cu --out run
+      ssel-dask fit cores.xlsx --responses '*_ppm' --log '*_ppm' --group hole --out run
+      ssel-dask fit screen.parquet --responses @drugs.txt --out s3://lab/run --scheduler tls://dask:8786
+    """
+    require(options, "responses", "out")
+    from ssel_dask import chain_pipeline
+    from ssel_dask.cli import display
+
+    with display.progress(quiet) as listener:
+        run = chain_pipeline(list(tables), listener=listener, **options)
+    if not quiet:
+        display.show_run(run)
+
+
+@commands.command()
+@_run
+@click.option("--max-iter", type=int, metavar="N", help="Most sweeps to add. Default: as in the fit.")
+@_trust
+@flags_of(ClusterOptions)
+@common_flags
+def resume(run: str, trust: bool = False, quiet: bool = False, **options: Any) -> None:
+    """Add sweeps to a finished run, and stitch again.
+
+    \b
+    Example:
+      ssel-dask resume run --max-iter 3
+    """
+    from ssel_dask import open_run
+    from ssel_dask.cli import display
+
+    with display.progress(quiet) as listener:
+        resumed = open_run(run, trust=trust).resume(listener=listener, **options)
+    if not quiet:
+        display.show_run(resumed)
+
+
+@commands.command()
+@_run
+@_tables
+@_out("FILE", "The .csv or .parquet file to write, or - for standard output.")
+@click.option("--fill", is_flag=True, help="Also read the rows' measured responses, and pass them through.")
+@_level
+@click.option("--delivery", type=float, metavar="P", help="Add this quantile of the residuals, as ssel does.")
+@_trust
+@flags_of(ClusterOptions)
+@common_flags
+def predict(
+    run: str, tables: tuple[str, ...], trust: bool = False, quiet: bool = False, **options: Any
+) -> None:
+    """Apply a run to new rows.
+
+    \b
+    Examples:
+      ssel-dask predict run new.csv --out predicted.csv
+      ssel-dask predict run partly-assayed.csv --fill --level 0.95 --out filled.csv
+    """
+    require(options, "out")
+    from ssel_dask import open_run
+    from ssel_dask.cli import display
+    from ssel_dask.report.saving import save_predictions
+
+    out = options.pop("out")
+    chunks = open_run(run, trust=trust).predict_chunks(list(tables), **options)
+    rows, extrapolating = save_predictions(chunks, out, sources=tables)
+    if not quiet:
+        display.show_predicted(out, rows, extrapolating)
+
+
+@commands.command()
+@_tables
+@_out("DIR", "Where evaluation.csv is written.")
+@click.option("--outer-folds", metavar="N|COLUMN", help="A count, or a column of folds. Default: 5.")
+@_level
+@flags_of(Options, ClusterOptions)
+@click.option("--overwrite", is_flag=True, hidden=True)
+@common_flags
+def evaluate(tables: tuple[str, ...], quiet: bool = False, overwrite: bool = False, **options: Any) -> None:
+    """Measure the error on new samples: the whole fit, inside outer folds.
+
+    \b
+    Example:
+      ssel-dask evaluate cores.csv --responses Au,Ag --group hole --out evaluation
+    """
+    require(options, "responses", "out")
+    import ssel_dask
+    from ssel_dask.cli import display
+
+    with display.progress(quiet) as listener:
+        evaluation = ssel_dask.evaluate(list(tables), listener=listener, **options)
+    display.show_evaluation(evaluation, options["out"])
+
+
+@commands.command()
+@_run
+@click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
+@common_flags
+def status(run: str, as_json: bool = False, quiet: bool = False) -> None:
+    """Show a finished, running or interrupted run's settings, progress and scores.
+
+    \b
+    Example:
+      ssel-dask status run --json
+    """
+    from ssel_dask.cli import display
+    from ssel_dask.report.status import run_status
+    from ssel_dask.store import folder_at
+
+    found = run_status(folder_at(run))
+    if as_json:
+        click.echo(json.dumps(found, indent=2))
+    else:
+        display.show_status(found)
+
+
+@commands.command()
+@_run
+@click.option("--trust", is_flag=True, hidden=True)
+@common_flags
+def report(run: str, quiet: bool = False, trust: bool = False) -> None:
+    """Write report.html and the CSV products again, from the store.
+
+    \b
+    Example:
+      ssel-dask report run
+    """
+    from ssel_dask import open_run
+
+    location = open_run(run).report()
+    if not quiet:
+        click.echo(location)
+
+
+@commands.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes commands and options in a shell.
+
+    \b
+    Example:
+      ssel-dask completion bash >> ~/.bashrc
+    """
+    completer = get_completion_class(shell)
+    assert completer is not None
+    click.echo(completer(commands, {}, "ssel-dask", "_SSEL_DASK_COMPLETE").source())

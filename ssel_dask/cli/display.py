@@ -1,0 +1,136 @@
+"""What the commands print at the end."""
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from ssel_dask.cli.progress import console, progress
+from ssel_dask.cli.text import printable
+from ssel_dask.report.verdicts import MEANINGS, NO_BETTER, NOT_FITTED
+
+if TYPE_CHECKING:
+    from ssel_dask import Evaluation, Run
+
+__all__ = ["progress", "show_demo", "show_evaluation", "show_predicted", "show_run", "show_status"]
+
+_MOST_ROWS = 25
+
+
+def _table(screen: Console, rows: pd.DataFrame, rest_in: str = "") -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for name, values in rows.items():
+        table.add_column(
+            str(name), justify="right" if values.dtype.kind in "iuf" else "left", overflow="fold"
+        )
+    for row in rows.head(_MOST_ROWS).itertuples(index=False):
+        table.add_row(
+            *("" if pd.isna(v) else f"{v:.3g}" if isinstance(v, float) else printable(v) for v in row)
+        )
+    screen.print(table)
+    if len(rows) > _MOST_ROWS:
+        _say(screen, f"{len(rows) - _MOST_ROWS:,} more are in {rest_in}.")
+
+
+def _say(screen: Console, *lines: str) -> None:
+    for line in lines:
+        screen.print(printable(line), soft_wrap=True)
+
+
+def _where(run: "Run") -> tuple[str, ...]:
+    return (
+        f"Predictions: {run.location}/predictions.csv",
+        f"Report:      {run.location}/report.html",
+    )
+
+
+def show_run(run: "Run") -> None:
+    screen, verdicts = console(stderr=True), run.verdicts
+    headings = {
+        "response": "response",
+        "verdict": "verdict",
+        "n": "measured",
+        "rmse": "RMSE",
+        "rrmse": "error / mean's",
+        **({"rrmse_fill": "with fill"} if run.settings.fill else {}),
+    }
+    _table(screen, verdicts[list(headings)].rename(columns=headings), "verdicts.csv")
+    counts = verdicts["verdict"].value_counts()
+    _say(screen, *(f"{counts[name]:,} {name}: {text}" for name, text in MEANINGS.items() if name in counts))
+    _say(screen, "", *_where(run), "", "Next:")
+    if NO_BETTER in counts or NOT_FITTED in counts:
+        _say(screen, "  For the responses that cannot be trusted, measure more samples or add features.")
+    _say(
+        screen,
+        "  Predict new rows:            ssel-dask predict RUN new.csv --out predicted.csv",
+        "  Check these errors strictly: ssel-dask evaluate, with the same table and options",
+    )
+
+
+def show_demo(run: "Run", scores: pd.DataFrame, rows: int) -> None:
+    screen = console(stderr=False)
+    _say(screen, "", f"On {rows} held-out samples, whose true values the fit never saw:")
+    _table(screen, scores)
+    _say(screen, *_where(run), "", "Now your own table: ssel-dask fit TABLE --responses A,B,C --out run")
+
+
+def show_predicted(out: str, rows: int, extrapolating: int) -> None:
+    far = (
+        f" {extrapolating:,} are far outside the training data: see 'extrapolating'." if extrapolating else ""
+    )
+    _say(console(stderr=True), f"Wrote {rows:,} rows to {out}.{far}")
+
+
+def show_evaluation(evaluation: "Evaluation", out: str) -> None:
+    from ssel_dask.evaluation import SCORES, VERDICTS
+
+    screen = console(stderr=False)
+    chain = evaluation.scores.query("model == 'chain'").set_index("response")
+    verdicts = evaluation.verdicts.set_index("response")
+    headings = {
+        "n": "held out",
+        "rmse": "RMSE",
+        "rrmse": "error / mean's",
+        "coverage": "coverage",
+        "better_than_mean": "better than the mean",
+        "helped_by_chain": "helped by the chain",
+        "helped_by_fill": "helped by fill",
+    }
+    _table(
+        screen, chain.join(verdicts).filter(list(headings)).rename(columns=headings).reset_index(), VERDICTS
+    )
+    for question in filter(verdicts.__contains__, list(headings)[-3:]):
+        count = (verdicts[question] == "yes").sum()
+        _say(
+            screen,
+            f"{headings[question].capitalize()}, beyond chance: {count:,} of {len(verdicts):,} responses.",
+        )
+    _say(screen, f"Every model's scores: {out.rstrip('/')}/{SCORES}")
+
+
+def show_status(status: dict[str, Any]) -> None:
+    screen = console(stderr=False)
+    _say(screen, f"{status['run']}: {status['state']}")
+    if status["state"] == "interrupted":
+        _say(screen, "The same command goes on from here.")
+    if settings := status.get("settings"):
+        _say(
+            screen, "Settings: " + ", ".join(f"{name} {str(value)[:80]}" for name, value in settings.items())
+        )
+    if "responses" in status:
+        _say(
+            screen,
+            "{responses:,} responses, {training_rows:,} training and {prediction_rows:,} prediction rows".format(
+                **status
+            ),
+        )
+    if current := status.get("current"):
+        _say(screen, "In {stage}: {fits_done:,} of {fits:,} fits done".format(**current))
+    if "stopped_because" in status:
+        _say(screen, f"Stopped because {status['stopped_because']}.")
+    for name in ("iterations", "scores"):
+        if status.get(name):
+            _table(screen, pd.DataFrame(status[name]), "the output of --json")
+    _say(screen, *dict.fromkeys(status.get("problems", ())))

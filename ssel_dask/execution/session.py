@@ -1,0 +1,151 @@
+"""What a worker keeps in memory while it works for one call."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ssel_dask.arrays import Floats, Ints
+from ssel_dask.chain.companions import unit_profiles
+from ssel_dask.chain.plan import name_order
+from ssel_dask.errors import ClusterError
+from ssel_dask.learners.foreign import Pickled
+from ssel_dask.learners.naming import build_learners
+from ssel_dask.learners.protocol import Learner
+from ssel_dask.replay import Replay
+from ssel_dask.store import Store, folder_at
+from ssel_dask.store.header import library_versions
+
+if TYPE_CHECKING:
+    from threadpoolctl import _ThreadpoolLimiter
+
+_MOST_PROFILE_CELLS = 30_000_000
+_MOST_SESSIONS = 8
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a task is told about its run. It holds no credentials."""
+
+    session: str
+    location: str
+    proof: str
+    """A key that the client can read. A worker that cannot does not see the same store."""
+    code: dict[str, str]
+    learners: Pickled | None = None
+    """From the client, never from the store."""
+    trust: bool = False
+
+
+@cache
+def code_identity() -> dict[str, str]:
+    """What must match between machines for the numbers to match."""
+    package = Path(__file__).parents[1]
+    digest = hashlib.sha256()
+    for source in sorted(package.rglob("*.py"), key=Path.as_posix):
+        digest.update(source.read_text(encoding="utf-8").encode())
+    versions = library_versions()
+    return {"ssel-dask": f"{versions['ssel-dask']}+{digest.hexdigest()[:8]}"} | {
+        name: versions[name] for name in ("numpy", "scipy", "scikit-learn", "lightgbm")
+    }
+
+
+def obstacle(job: Job) -> str | None:
+    """Why this process cannot work on the job, and how to fix that."""
+    for name, version in code_identity().items():
+        if version != job.code.get(name):
+            return (
+                f"has {name} {version}, and this machine has {job.code.get(name)}. "
+                "Install the same versions on the workers, or run them from the same image"
+            )
+    try:
+        cause = "" if folder_at(job.location).read(job.proof) is not None else "it is not there"
+    except Exception as error:
+        cause = str(error)
+    if cause:
+        return (
+            f"does not see the run at {job.location} ({cause}). Put the run on a shared folder or at a URL "
+            "such as s3://bucket/run, and give the workers its credentials in their environment"
+        )
+    return None
+
+
+class Session:
+    def __init__(self, job: Job) -> None:
+        # Checked here too, for workers that join in the middle of a run.
+        if cause := obstacle(job):
+            raise ClusterError(f"A worker {cause}.")
+        self._job = job
+        self.store = Store(folder_at(job.location))
+
+    @cached_property
+    def learners(self) -> dict[str, Learner] | None:
+        return build_learners(self._job.learners.load(trust=True)) if self._job.learners else None
+
+    @cached_property
+    def replay(self) -> Replay:
+        return Replay(self.store, self._job.trust)
+
+    @cached_property
+    def profiles(self) -> Floats:
+        """(responses, rows): iteration 0's training deliveries, ready to be correlated."""
+        inputs = self.store.inputs
+        count, rows = len(inputs.responses), np.flatnonzero(inputs.training)
+        rows = rows[:: -(-count * len(rows) // _MOST_PROFILE_CELLS)]
+        blocks = np.split(np.arange(count), range(inputs.manifest.block, count, inputs.manifest.block))
+        baseline = self.store.iteration(0)
+        return np.concatenate([unit_profiles(baseline.lines("delivery", block)[:, rows]) for block in blocks])
+
+    @cached_property
+    def fitted_by_name(self) -> Ints:
+        return self.by_name(self.store.fitted)
+
+    @cached_property
+    def fitted_profiles(self) -> Floats:
+        return self.profiles[self.fitted_by_name]
+
+    def by_name(self, responses: Iterable[int]) -> Ints:
+        names = self.store.inputs.responses
+        return np.array(sorted(responses, key=lambda response: name_order(names[response])), dtype=int)
+
+
+class _Sessions:
+    """BLAS gets one thread while any session is open: tasks are the unit of parallel work."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, Session] = {}
+        self._lock = Lock()
+        self._limit: _ThreadpoolLimiter | None = None
+
+    def get(self, job: Job) -> Session:
+        with self._lock:
+            if job.session not in self._open:
+                if len(self._open) >= _MOST_SESSIONS:  # A killed client never closes its own.
+                    del self._open[next(iter(self._open))]
+                self._open[job.session] = Session(job)
+                self._limit = self._limit or threadpool_limits(1, user_api="blas")
+            return self._open[job.session]
+
+    def close(self, session: str) -> None:
+        with self._lock:
+            self._open.pop(session, None)
+            if self._limit and not self._open:
+                self._limit.restore_original_limits()
+                self._limit = None
+
+
+_SESSIONS = _Sessions()
+
+
+def open_session(job: Job) -> Session:
+    return _SESSIONS.get(job)
+
+
+def close_session(session: str) -> None:
+    _SESSIONS.close(session)

@@ -1,0 +1,78 @@
+"""``chain_pipeline``: from a table to a finished run."""
+
+import os
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from ssel_dask import writing
+from ssel_dask.config import split_options
+from ssel_dask.events import Caution, Listener, Notice, log_event
+from ssel_dask.execution.cluster import connect
+from ssel_dask.options import Columns, Options
+from ssel_dask.run import Run
+from ssel_dask.store import folder_at
+from ssel_dask.tables import Samples, Tables, load_samples
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+def chain_pipeline(
+    table: Tables,
+    responses: Columns,
+    out: str | os.PathLike[str],
+    *,
+    client: "Client | None" = None,
+    overwrite: bool = False,
+    listener: Listener = log_event,
+    **options: Any,
+) -> Run:
+    """Fit the chain, and predict whatever the table has not measured.
+
+    The same call after a crash keeps every finished fit, and ends with the same numbers.
+
+    Parameters
+    ----------
+    table : DataFrame, path, or dict of dataset name to either
+    responses : list of str
+        The columns to predict: names, globs or ``@file``.
+    out : path or fsspec URL
+        The run's folder. It must be new, empty, or hold this same run.
+    client : distributed.Client, optional
+        Default: the current client, or else an embedded cluster that is closed afterwards.
+    overwrite : bool
+        Replace a different run in ``out``.
+    listener : callable
+        Is given each progress event. Default: they go to the ``ssel_dask`` logger.
+    **options
+        The command's options with underscores, such as ``group``, ``sweep``, ``max_iter`` or ``workers``.
+        ``learners`` also takes a dict of name to scikit-learn regressor, ``folds`` a splitter, and
+        ``bounds`` a ``(low, high)`` pair or a dict of those by response.
+
+    Returns
+    -------
+    Run
+
+    Raises
+    ------
+    ValueError
+        For bad input, before anything is fitted or written.
+    """
+    chosen, cluster = split_options({"responses": responses, **options})
+    folder = folder_at(out)
+    request = writing.prepare(read_samples(table, chosen, listener), chosen)
+    store = writing.fit(
+        request, folder, partial(connect, client, cluster, listener), listener, overwrite=overwrite
+    )
+    return Run(store, trust=request.inputs.estimators is not None, client=client)
+
+
+def read_samples(table: Tables, options: Options, emit: Listener, *other_folds: Any) -> Samples:
+    """Read the table, and say what was understood."""
+    fold_columns = [folds for folds in (options.folds, *other_folds) if isinstance(folds, str)]
+    samples = load_samples(table, options, fold_columns)
+    for line in samples.summary.lines:
+        emit(Notice(line))
+    for line in samples.summary.warnings:
+        emit(Caution(line))
+    return samples

@@ -1,0 +1,52 @@
+"""Which responses can be trusted, judged on the run's own out-of-fold predictions."""
+
+import numpy as np
+import pandas as pd
+
+from ssel_dask.ensemble.scores import out_of_fold_mean, rmse
+from ssel_dask.ensemble.verdict import compare
+from ssel_dask.report.frames import Part, frame
+from ssel_dask.store import Store
+
+GOOD, ROUGH, WEAK, NO_BETTER, NOT_FITTED = "good", "rough", "weak", "no better than the mean", "not fitted"
+MEANINGS = {
+    GOOD: "The error is at most half that of guessing the mean.",
+    ROUGH: "The error is at most 80% of that of guessing the mean. Use the intervals.",
+    WEAK: "Better than guessing the mean, but by less than 20%. Good for ranking at best.",
+    NO_BETTER: "Any gain over guessing the mean could be chance. Do not use these predictions.",
+    NOT_FITTED: "There is no model. problems.csv gives the cause.",
+}
+
+_COLUMNS = (
+    ("response", str),
+    ("verdict", str),
+    ("n", int),
+    *((name, float) for name in ("rmse", "rrmse", "margin", "rrmse_fill")),
+)
+
+
+def verdict_table(store: Store) -> pd.DataFrame:
+    """``rrmse`` is the error over the mean's, and ``margin`` is how far from 1 chance alone could put it."""
+    return frame(_COLUMNS, [_judge(store, response) for response in range(len(store.inputs.responses))])
+
+
+def _judge(store: Store, response: int) -> Part:
+    inputs = store.inputs
+    name, labels = inputs.responses[response], inputs.target(response).labels
+    if response not in store.stitch():
+        return name, NOT_FITTED, np.count_nonzero(~np.isnan(labels)), np.nan, np.nan, np.nan, np.nan
+    oof = store.stitched_predictions(np.array([response]))[0]
+    scored = ~np.isnan(labels + oof)
+    mean = out_of_fold_mean(labels, inputs.folds)
+    found = compare(labels, oof, mean, inputs.groups)
+    verdict = GOOD if found.ratio <= 0.5 else ROUGH if found.ratio <= 0.8 else WEAK
+    filled = store.fill(store.last_iteration).outcomes[response].rmse if store.settings.fill else None
+    return (
+        name,
+        verdict if found.verdict == "better" else NO_BETTER,
+        scored.sum(),
+        rmse(labels[scored], oof[scored]),
+        found.ratio,
+        found.margin,
+        np.nan if filled is None else filled / rmse(labels[scored], mean[scored]),
+    )

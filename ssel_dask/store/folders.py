@@ -1,0 +1,154 @@
+"""Where a run's bytes live. Every write is whole or absent, and every write goes through here."""
+
+import os
+import shutil
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from io import BytesIO
+from pathlib import Path
+from typing import IO
+
+from ssel_dask.errors import InputError
+
+STORE = "store.zarr"
+PARTIAL = ".ssel-partial-"
+
+
+class Folder(ABC):
+    """Named byte strings. A key is a relative path with forward slashes."""
+
+    location: str
+    """A path or URL without credentials, from which a worker opens the same folder."""
+
+    @abstractmethod
+    def read(self, key: str) -> bytes | None: ...
+
+    @abstractmethod
+    def writing(self, key: str) -> AbstractContextManager[IO[bytes]]:
+        """A stream whose content appears under ``key`` only if the block ends well."""
+
+    @abstractmethod
+    def names(self, key: str = "") -> list[str]:
+        """What lies directly under ``key``."""
+
+    @abstractmethod
+    def keys_under(self, key: str) -> list[str]:
+        """Every object under ``key``, at any depth."""
+
+    @abstractmethod
+    def remove(self, key: str) -> None:
+        """Remove ``key`` and everything under it, if it exists."""
+
+    def write(self, key: str, data: bytes) -> None:
+        with self.writing(key) as stream:
+            stream.write(data)
+
+    def create(self) -> None:  # noqa: B027
+        """Make the folder exist. Writes never do, so a late task cannot bring a deleted run back."""
+
+    def tidy(self) -> None:  # noqa: B027
+        """Remove the store's empty folders, and what interrupted writes left."""
+
+
+class LocalFolder(Folder):
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser().resolve()
+        self.location = str(self.path)
+
+    def read(self, key: str) -> bytes | None:
+        try:
+            return (self.path / key).read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    @contextmanager
+    def writing(self, key: str) -> Iterator[IO[bytes]]:
+        target = self.path / key
+        if not target.parent.is_dir():
+            for parent in reversed(Path(key).parents[:-1]):
+                (self.path / parent).mkdir(exist_ok=True)
+        partial = target.with_name(PARTIAL + uuid.uuid4().hex)
+        try:
+            with partial.open("wb") as stream:
+                yield stream
+            partial.replace(target)
+        except BaseException as error:
+            partial.unlink(missing_ok=True)
+            if isinstance(error, OSError) and error.filename in (None, str(partial)):
+                error.filename = str(target)
+            raise
+
+    def names(self, key: str = "") -> list[str]:
+        try:
+            return [name for name in os.listdir(self.path / key) if not name.startswith(PARTIAL)]
+        except FileNotFoundError:
+            return []
+        except NotADirectoryError:
+            raise InputError(f"{self.path / key} is a file, and a folder is needed there.") from None
+
+    def keys_under(self, key: str) -> list[str]:
+        return [
+            file.relative_to(self.path).as_posix() for file in (self.path / key).rglob("*") if file.is_file()
+        ]
+
+    def remove(self, key: str) -> None:
+        target = self.path / key
+        if target.is_dir() and not target.is_symlink():
+            shutil.rmtree(target, ignore_errors=True)
+        else:
+            target.unlink(missing_ok=True)
+
+    def create(self) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+
+    def tidy(self) -> None:
+        for partial in [*self.path.glob(f"{PARTIAL}*"), *(self.path / STORE).rglob(f"{PARTIAL}*")]:
+            partial.unlink(missing_ok=True)
+        for folder, _, _ in os.walk(self.path / STORE, topdown=False):
+            with suppress(OSError):
+                os.rmdir(folder)
+
+
+class MemoryFolder(Folder):
+    """A store kept as bytes, so that an estimator can be pickled."""
+
+    location = "the fitted estimator"
+
+    def __init__(self, content: dict[str, bytes]) -> None:
+        self.content = content
+
+    @classmethod
+    def copy_of(cls, folder: Folder) -> "MemoryFolder":
+        return cls({key: folder.read(key) or b"" for key in folder.keys_under(STORE)})
+
+    def keys_under(self, key: str) -> list[str]:
+        return [name for name in self.content if name.startswith(f"{key}/")]
+
+    def read(self, key: str) -> bytes | None:
+        return self.content.get(key)
+
+    @contextmanager
+    def writing(self, key: str) -> Iterator[IO[bytes]]:
+        yield (stream := BytesIO())
+        self.content[key] = stream.getvalue()
+
+    def names(self, key: str = "") -> list[str]:
+        prefix = key and f"{key}/"
+        return list({name[len(prefix) :].split("/")[0] for name in self.content if name.startswith(prefix)})
+
+    def remove(self, key: str) -> None:
+        self.content = {k: v for k, v in self.content.items() if not f"{k}/".startswith(f"{key}/")}
+
+
+def folder_at(location: str | os.PathLike[str]) -> Folder:
+    """A local path or an fsspec URL."""
+    text = os.fspath(location).removeprefix("file://")
+    if not text:
+        raise InputError("The run's location is empty. Give a folder or a URL such as s3://bucket/run.")
+    if "://" not in text:
+        return LocalFolder(text)
+    from ssel_dask.store.remote import RemoteFolder
+
+    return RemoteFolder(text)

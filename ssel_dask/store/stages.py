@@ -1,0 +1,237 @@
+"""One iteration's snapshot, or the fill stage. It exists whole or not at all.
+
+Each finished fit is first saved as an object of its own, which recovery keeps. When all are there they are
+packed into a few arrays, and the commit record is written last.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from msgspec import Struct
+
+from ssel_dask.arrays import Floats, Ints
+from ssel_dask.chain.stopping import Progress
+from ssel_dask.ensemble.records import Problem
+from ssel_dask.store.cache import Cache
+from ssel_dask.store.codec import pack, unpack
+from ssel_dask.store.groups import METADATA, Checksums, Group, Layout
+from ssel_dask.store.inputs import Inputs, read_responses
+
+_RECORDS = ("result", "model")
+_RECORD_BYTES_PER_CHUNK = 2**20
+
+T = TypeVar("T")
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True):
+    """The small token that stands for a fit. It has no scores if the response could not be fitted."""
+
+    r2: float | None = None
+    rmse: float | None = None
+    dataset: int | None = None
+    delta: float = 0.0
+    problems: tuple[Problem, ...] = ()
+
+
+class Receipt(Struct, frozen=True):
+    outcome: Outcome
+    sizes: dict[str, int]
+    """Bytes of each record."""
+
+
+class SavedFit(Struct, frozen=True):
+    receipt: Receipt
+    lines: dict[str, Floats]
+    """This response's line of each (response, row) array."""
+    records: dict[str, bytes]
+
+
+class Commit(Struct, frozen=True):
+    run_id: str
+    name: str
+    receipts: dict[int, Receipt]
+    checksums: Checksums
+    progress: Progress | None
+
+
+@dataclass(frozen=True)
+class Block:
+    """The responses whose fits one task packs."""
+
+    index: int
+    responses: list[int]
+    widths: dict[str, int]
+    """For each kind of record, the bytes of the stage's largest block."""
+
+
+class Stage:
+    def __init__(
+        self, root: Group, scratch: str, run_id: str, name: str, inputs: Inputs, cache: Cache
+    ) -> None:
+        self.name = name
+        self._group, self._folder = root.child(name), root.folder
+        self._scratch = f"{scratch}/{name.replace('/', '-')}"
+        self._run_id, self._inputs, self._cache = run_id, inputs, cache
+        self._commit: Commit | None = None
+
+    # While the stage is under way.
+
+    def save(self, key: object, record: Any) -> None:
+        self._folder.write(f"{self._scratch}/{key}", pack(record))
+
+    def saved(self, key: object, kind: type[T]) -> T | None:
+        """None too if it was torn by a power cut: it is then fitted again."""
+        with suppress(ValueError):
+            return unpack(data, kind)[0] if (data := self._folder.read(f"{self._scratch}/{key}")) else None
+        return None
+
+    def save_fit(
+        self, response: int, outcome: Outcome, lines: dict[str, Floats], result: Any, model: Any
+    ) -> Receipt:
+        records = dict(zip(_RECORDS, (pack(result), pack(model)), strict=True))
+        receipt = Receipt(outcome, {name: len(data) for name, data in records.items()})
+        self.save(response, SavedFit(receipt, lines, records))
+        return receipt
+
+    def saved_fit(self, response: int) -> SavedFit:
+        if (fit := self.saved(response, SavedFit)) is None:
+            raise self._group.damage("", f"has lost the fit of {self._inputs.responses[response]!r}")
+        return fit
+
+    def saved_line(self, name: str, response: int) -> Floats:
+        def load() -> tuple[Floats, int]:
+            line = self.saved_fit(response).lines[name]
+            return line, line.nbytes
+
+        return self._cache.get((self._scratch, name, response), load)
+
+    def saved_result(self, response: int, kind: type[T]) -> T:
+        return unpack(self.saved_fit(response).records["result"], kind)[0]
+
+    def count_saved(self) -> int:
+        return sum(name.isdigit() for name in self._folder.names(self._scratch))
+
+    # Packing.
+
+    def blocks(self, receipts: Mapping[int, Receipt]) -> list[Block]:
+        members = self._by_block(receipts)
+        widths = {
+            name: max(sum(receipts[response].sizes[name] for response in block) for block in members)
+            for name in _RECORDS
+        }
+        return [Block(index, block, widths) for index, block in enumerate(members)]
+
+    def pack_block(self, block: Block, lines: Sequence[str]) -> Checksums:
+        size, count, rows = self._inputs.manifest.block, len(self._inputs.responses), self._inputs.rows
+        start = block.index * size
+        fits = {response: self.saved_fit(response) for response in block.responses}
+        checksums = {}
+        for name in lines:
+            values = np.full((min(size, count - start), rows), np.nan)
+            for response, fit in fits.items():
+                values[response - start] = fit.lines[name]
+            layout = Layout(("response", "row"), (count, rows), float, (size, rows))
+            checksums[name] = self._group.write(name, layout, values, start)
+        for name, width in block.widths.items():
+            data = np.frombuffer(b"".join(fit.records[name] for fit in fits.values()), np.uint8)
+            shape, chunks = (-(-count // size), width), (1, min(width, _RECORD_BYTES_PER_CHUNK))
+            layout = Layout(("block", f"{name}_byte"), shape, np.uint8, chunks)
+            checksums[name] = self._group.write(name, layout, data[None], block.index)
+        return checksums
+
+    def write_commit(
+        self, receipts: dict[int, Receipt], packed: Sequence[Checksums], progress: Progress | None
+    ) -> None:
+        checksums = {
+            name: {k: crc for block in packed for k, crc in block[name].items()} for name in packed[0]
+        }
+        commit = Commit(self._run_id, self.name, dict(sorted(receipts.items())), checksums, progress)
+        self._group.commit(commit)
+        self._commit = commit
+        self._folder.remove(self._scratch)
+
+    def _by_block(self, receipts: Mapping[int, Receipt]) -> list[list[int]]:
+        size, count = self._inputs.manifest.block, len(self._inputs.responses)
+        spans = (range(start, start + size) for start in range(0, count, size))
+        return [[response for response in span if response in receipts] for span in spans]
+
+    # Once committed.
+
+    @property
+    def committed(self) -> bool:
+        if self._commit is None and (attributes := self._group.attributes()) is not None:
+            commit = self._group.record(attributes, Commit)
+            if (commit.run_id, commit.name) != (self._run_id, self.name):
+                raise self._group.damage(METADATA, "belongs somewhere else")
+            self._commit = commit
+        return self._commit is not None
+
+    @property
+    def commit(self) -> Commit:
+        if not self.committed or self._commit is None:
+            raise self._group.damage(METADATA, "is missing")
+        return self._commit
+
+    @property
+    def progress(self) -> Progress:
+        assert self.commit.progress is not None
+        return self.commit.progress
+
+    @cached_property
+    def outcomes(self) -> dict[int, Outcome]:
+        return {response: receipt.outcome for response, receipt in self.commit.receipts.items()}
+
+    def verify(self) -> None:
+        self._group.verify(self.commit.checksums)
+
+    def discard(self) -> None:
+        # The commit goes first, so that an interruption leaves no half of a stage.
+        self._folder.remove(f"{self._group.path}/{METADATA}")
+        self._folder.remove(self._group.path)
+        self._commit = None
+
+    def lines(self, name: str, responses: Sequence[int] | Ints) -> Floats:
+        """(responses, rows) of one array."""
+        if not len(responses):
+            return np.empty((0, self._inputs.rows))
+        checksums, block = self.commit.checksums, self._inputs.manifest.block
+        return read_responses(self._group, name, checksums, self._cache, block, np.asarray(responses))
+
+    def result(self, response: int, kind: type[T]) -> T:
+        return self._record("result", response, kind)[0]
+
+    def model(self, response: int, kind: type[T]) -> T:
+        return self._cache.get((self.name, "model", response), lambda: self._record("model", response, kind))
+
+    @cached_property
+    def _starts(self) -> dict[tuple[str, int], int]:
+        starts = {}
+        for block in self._by_block(self.commit.receipts):
+            for name in _RECORDS:
+                position = 0
+                for response in block:
+                    starts[name, response] = position
+                    position += self.commit.receipts[response].sizes[name]
+        return starts
+
+    def _record(self, name: str, response: int, kind: type[T]) -> tuple[T, int]:
+        block = response // self._inputs.manifest.block
+        start, size = self._starts[name, response], self.commit.receipts[response].sizes[name]
+        first, skip = divmod(start, _RECORD_BYTES_PER_CHUNK)
+        last = (start + size - 1) // _RECORD_BYTES_PER_CHUNK
+        data = b"".join(self._record_chunk(name, block, index) for index in range(first, last + 1))
+        try:
+            return unpack(data[skip : skip + size], kind)
+        except ValueError as error:
+            raise self._group.damage(name, f"is not readable ({error})") from None
+
+    def _record_chunk(self, name: str, block: int, index: int) -> bytes:
+        def load() -> tuple[bytes, int]:
+            data = self._group.read_chunk(name, self.commit.checksums, block, index).tobytes()
+            return data, len(data)
+
+        return self._cache.get((self.name, name, block, index), load)
