@@ -1,6 +1,6 @@
 """What the fill stage may read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ssel_dask.arrays import Floats, Ints, Mask
 
@@ -25,3 +25,7 @@ class Evidence:
         by_row = self.features, self.own, self.own_half_width, self.predicted, self.measured
         features, own, half_width, predicted, measured = (values[rows] for values in by_row)
         return Evidence(features, own, half_width, predicted, measured, self.logged)
+
+    def about(self, responses: Ints) -> "Evidence":
+        predicted, measured = self.predicted[:, responses], self.measured[:, responses]
+        return replace(self, predicted=predicted, measured=measured, logged=self.logged[responses])

@@ -1,47 +1,60 @@
 """Correlated residuals with gaps: their covariance, and what a row's known ones say about the rest."""
 
 import numpy as np
+from msgspec import Struct
 
 from ssel_dask.arrays import Floats
 
 _PRIOR_ROWS = 4
-_CELLS_AT_ONCE = 1_000_000
+_MOST_FACTORS = 32
+_MOST_GIVEN = 32
+_ROWS_AT_ONCE = 1_000
 
 
-def gappy_covariance(residuals: Floats) -> Floats:
-    """Positive definite second moments. A pair seen together on few rows is drawn toward independence."""
-    known = ~np.isnan(residuals)
-    present, filled = known.astype(float), np.where(known, residuals, 0.0)
-    pairs = present.T @ present
-    squares = np.square(filled).T @ present
-    size = np.sqrt(np.maximum(np.diag(squares) / np.maximum(np.diag(pairs), 1), 1e-12))
-    correlation = filled.T @ filled / np.maximum(np.sqrt(squares * squares.T), 1e-300)
-    correlation *= pairs / (pairs + _PRIOR_ROWS)
-    np.fill_diagonal(correlation, 1.0)
-    values, vectors = np.linalg.eigh(correlation)
-    # Pairs come from different rows and may contradict each other. A negative eigenvalue says by how much.
-    noise = max(-values[0], 0) / 2 + 0.5 * len(size) / (np.median(pairs) + len(size))
-    correlation = (vectors * np.maximum(values, 0)) @ vectors.T + noise * np.eye(len(size))
-    return correlation * np.outer(size, size)
+class Gaussian(Struct, frozen=True):
+    """Residuals as shared factors plus noise of their own. The target's residual is the last."""
 
+    loadings: Floats
+    noise: Floats
 
-def condition(covariance: Floats, residuals: Floats) -> tuple[Floats, Floats]:
-    """Each row's expected residuals given its known ones, and the variance that they explain of the target's.
+    @classmethod
+    def of(cls, residuals: Floats) -> "Gaussian":
+        known = ~np.isnan(residuals)
+        present, filled = known.astype(float), np.where(known, residuals, 0.0)
+        pairs, squares = present.T @ present, np.square(filled).T @ present
+        variance = np.maximum(np.diag(squares) / np.maximum(np.diag(pairs), 1), 1e-12)
+        correlation = filled.T @ filled / np.maximum(np.sqrt(squares * squares.T), 1e-300)
+        correlation *= pairs / (pairs + _PRIOR_ROWS)
+        np.fill_diagonal(correlation, 1.0)
+        values, vectors = np.linalg.eigh(correlation)
+        loadings = (vectors * np.sqrt(np.maximum(values, 0)))[:, -_MOST_FACTORS:]
+        # Pairs come from different rows and may contradict each other. A negative eigenvalue says how much.
+        contradiction = max(-values[0], 0) * 0.3 * min(_MOST_GIVEN / len(values), 1) ** 0.5
+        given = min(len(values), _MOST_GIVEN)
+        noise = np.maximum(1 - np.square(loadings).sum(axis=1), 0) + contradiction
+        noise += given / (np.median(pairs) + given)
+        return cls((loadings * np.sqrt(variance)[:, None]).astype(np.float32), noise * variance)
 
-    The target is the last column of ``covariance`` and of the result, and is not in ``residuals``.
-    """
-    known = ~np.isnan(residuals)
-    counts = known.sum(axis=1)
-    duals = np.zeros((2, *residuals.shape))
-    # Rows with equally many known values make systems of one size, which solve as a batch.
-    for count in np.unique(counts[counts > 0]):
-        alike = np.flatnonzero(counts == count)
-        step = max(_CELLS_AT_ONCE // count**2, 1)
-        for rows in np.split(alike, range(step, len(alike), step)):
-            columns = np.nonzero(known[rows])[1].reshape(len(rows), count)
-            sides = np.stack([residuals[rows[:, None], columns], covariance[columns, -1]], axis=2)
-            solved = np.linalg.solve(covariance[columns[:, :, None], columns[:, None, :]], sides)
-            duals[:, rows[:, None], columns] = solved.transpose(2, 0, 1)
-    expected = duals[0] @ covariance[:-1]
-    expected[:, :-1][known] = residuals[known]
-    return expected, duals[1] @ covariance[:-1, -1]
+    def given(self, residuals: Floats) -> tuple[Floats, Floats]:
+        """Each row's expected residuals, and the variance of the target's that the known ones explain.
+
+        ``residuals`` lacks the target. Only a row's first known ones are used, so put the strongest first.
+        """
+        loadings = self.loadings.astype(float)
+        covariance = loadings @ loadings.T + np.diag(self.noise)
+        known = ~np.isnan(residuals)
+        used = known & (known.cumsum(axis=1) <= _MOST_GIVEN)
+        counts = used.sum(axis=1)
+        duals, explained = np.zeros(residuals.shape), np.zeros(len(residuals))
+        # Rows with equally many known values make systems of one size, which solve as a batch.
+        for count in np.unique(counts[counts > 0]):
+            alike = np.flatnonzero(counts == count)
+            for rows in np.split(alike, range(_ROWS_AT_ONCE, len(alike), _ROWS_AT_ONCE)):
+                columns = np.nonzero(used[rows])[1].reshape(len(rows), count)
+                sides = np.stack([residuals[rows[:, None], columns], covariance[columns, -1]], axis=2)
+                solved = np.linalg.solve(covariance[columns[:, :, None], columns[:, None, :]], sides)
+                duals[rows[:, None], columns] = solved[:, :, 0]
+                explained[rows] = (solved[:, :, 1] * sides[:, :, 1]).sum(axis=1)
+        expected = duals @ covariance[:-1]
+        expected[:, :-1][known] = residuals[known]
+        return expected, explained

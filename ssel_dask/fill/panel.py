@@ -4,78 +4,94 @@ from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.fill.evidence import Evidence
-from ssel_dask.fill.gaussian import condition, gappy_covariance
+from ssel_dask.fill.gaussian import Gaussian
+from ssel_dask.fill.ranking import strength
+from ssel_dask.fill.scales import Scales
 from ssel_dask.learners.scaling import centre_and_spread
 
-_MOST_RESPONSES = 32
+_MOST_RESPONSES = 192
+_OFTEN = 0.05
 
 
 @dataclass(frozen=True)
 class Clues:
-    """The panel's responses on some rows, as standard scores."""
+    """Some rows as a panel sees them. Responses are standard scores, the strongest first."""
 
+    features: Floats
+    own: Floats
+    """The chain's prediction, on the scale that the members learn."""
+    corrected: Floats
+    """``own`` plus its expected error, given the chain's errors on the row's measured responses."""
     measured: Floats
     completed: Floats
-    """Measured where that is so, and otherwise the value expected from the chain and the measured ones."""
+    """Measured where that is so, and otherwise expected in the same way as ``corrected``."""
     surprises: Floats
-    """``completed`` less the chain's prediction."""
-    correction: Floats
-    """The expected error of the chain's prediction of the target."""
+    """``completed`` less the chain's predictions."""
     knowledge: Floats
     """The share that the row tells of what the whole panel could, from 0 to 1."""
 
 
 class Panel(Struct, frozen=True):
-    columns: Ints
-    centre: Floats
-    spread: Floats
-    covariance: Floats
-    """Of the chain's residuals, with the target's last."""
+    responses: Ints
+    scales: Scales
+    strengths: Floats
+    """Negative for a response that falls as the target rises."""
+    gappy: Mask
+    """Which responses are missing often enough for a learner to have seen what that means."""
+    residuals: Gaussian
     unit: float
+    """Of the target's residual in ``residuals``."""
 
-    def scores(self, evidence: Evidence) -> tuple[Floats, Floats]:
-        measured, predicted = (
-            ((values[:, self.columns] - self.centre) / self.spread).clip(-1e6, 1e6)
-            for values in (evidence.measured, evidence.predicted)
+    def read(self, evidence: Evidence, own: Floats) -> Clues:
+        measured, predicted = _scores(self.scales, evidence.about(self.responses))
+        expected, explained = self.residuals.given(measured - predicted)
+        most = self.residuals.given(np.zeros((1, len(self.responses))))[1]
+        surprises, error = expected[:, :-1], expected[:, -1] * self.unit
+        # A response can matter in ways that no covariance shows, so being measured counts for something.
+        size = np.abs(self.strengths)
+        present = (size * ~np.isnan(measured)).sum(axis=1) / size.sum()
+        knowledge = (0.9 * np.minimum(explained / np.maximum(most, 1e-300), 1) + 0.1 * present).clip(0, 1)
+        return Clues(
+            evidence.features, own, own + error, measured, predicted + surprises, surprises, knowledge
         )
-        return measured, np.nan_to_num(predicted)
-
-    def read(self, evidence: Evidence) -> Clues:
-        measured, predicted = self.scores(evidence)
-        expected, explained = condition(self.covariance, measured - predicted)
-        most = condition(self.covariance, np.zeros((1, len(self.columns))))[1]
-        surprises = expected[:, :-1]
-        knowledge = (explained / np.maximum(most, 1e-300)).clip(0, 1)
-        return Clues(measured, predicted + surprises, surprises, expected[:, -1] * self.unit, knowledge)
 
 
-def fit_panel(evidence: Evidence, y: Floats) -> Panel:
-    """``y`` is NaN on the rows whose label may not be read."""
-    centre, spread = centre_and_spread(evidence.measured)
-    rows = ~np.isnan(y)
-    errors = y - evidence.own
-    usable = np.flatnonzero(spread)
-    measured = ((evidence.measured[rows] - centre)[:, usable]) / spread[usable]
-    predicted = np.nan_to_num((evidence.predicted[rows] - centre)[:, usable] / spread[usable])
-    strength = _strength(measured, y[rows]) + _strength(measured - predicted, errors[rows])
-    columns = usable[np.argsort(-strength, kind="stable")[:_MOST_RESPONSES]]
-    unit = float(centre_and_spread(y)[1]) or 1.0
-    panel = Panel(columns, centre[columns], spread[columns], np.empty(0), unit)
-    residuals = np.column_stack([np.subtract(*panel.scores(evidence)), errors / unit])
-    return replace(panel, covariance=gappy_covariance(residuals))
+@dataclass(frozen=True)
+class Pool:
+    """All the other responses on the training rows. It holds no label of the target, so folds share it."""
+
+    scales: Scales
+    measured: Floats
+    residuals: Floats
+
+    @classmethod
+    def of(cls, evidence: Evidence, logged: Mask) -> "Pool":
+        scales = Scales.of(evidence.measured, logged)
+        measured, predicted = _scores(scales, evidence)
+        return cls(scales, measured, measured - predicted)
+
+    def panel(self, y: Floats, own: Floats) -> Panel:
+        """``y`` is NaN on the rows whose label may not be read."""
+        rows = ~np.isnan(y)
+        centre, spread = centre_and_spread(y)
+        unit = float(spread) or 1.0
+        scores, errors = (y[rows] - centre) / unit, (y - own) / unit
+        measured = self.measured[rows]
+        strengths = strength(measured, scores) + strength(self.residuals[rows], errors[rows])
+        chosen = np.argsort(-strengths, kind="stable")[:_MOST_RESPONSES]
+        signs = np.where(scores @ np.nan_to_num(measured[:, chosen]) < 0, -1, 1)
+        return Panel(
+            responses=chosen.astype(np.int32),
+            scales=self.scales.about(chosen),
+            strengths=strengths[chosen] * signs,
+            gappy=np.isnan(measured[:, chosen]).mean(axis=0) >= _OFTEN,
+            residuals=Gaussian.of(np.column_stack([self.residuals[:, chosen], errors])),
+            unit=unit,
+        )
 
 
-def _strength(values: Floats, y: Floats) -> Floats:
-    """Each column's squared correlation with ``y``, less what chance gives on the rows that have both."""
-    known = ~np.isnan(values)
-    count = np.maximum(known.sum(axis=0), 1)
-    x, y = np.where(known, values, 0.0), (y - y.mean()) / (y.std() or 1.0)
-    sum_x, sum_y = x.sum(axis=0), y @ known
-    product = y @ x - sum_x * sum_y / count
-    scale = (np.square(x).sum(axis=0) - sum_x**2 / count) * (np.square(y) @ known - sum_y**2 / count)
-    correlation = np.abs(product) / np.sqrt(np.maximum(scale, 1e-12))
-    return np.square(np.maximum(correlation - 1.5 / np.sqrt(count), 0)) + 1e-9 * count / len(y)
+def _scores(scales: Scales, evidence: Evidence) -> tuple[Floats, Floats]:
+    return scales.scores(evidence.measured), np.nan_to_num(scales.scores(evidence.predicted))

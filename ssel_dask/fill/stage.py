@@ -1,79 +1,74 @@
 """One response's fill on one dataset."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Ints
 from ssel_dask.ensemble.inputs import Target, TrainingView, derive_seed
-from ssel_dask.ensemble.intervals import Spread, fit_spread
+from ssel_dask.ensemble.logscale import LogScale
 from ssel_dask.ensemble.records import Problem
-from ssel_dask.ensemble.stacking import stack_weights
+from ssel_dask.fill.bands import Bands, Filled, fit_bands
+from ssel_dask.fill.committee import Committee, Trainer, Training, member_name, trainers
 from ssel_dask.fill.evidence import Evidence
-from ssel_dask.fill.members import Design, design_columns, fill_members
-from ssel_dask.fill.panel import Panel, fit_panel
-from ssel_dask.learners import Model, Sample
-
-
-@dataclass(frozen=True)
-class Filled:
-    values: Floats
-    doubts: Floats
-    spread: Spread
-
-    def half_widths(self, level: float) -> Floats:
-        return self.spread.half_width(self.doubts, level)
+from ssel_dask.fill.hearing import Hearing
+from ssel_dask.fill.thinning import thin, thinned_rows
 
 
 class FillModel(Struct, frozen=True):
-    panel: Panel
-    models: list[tuple[Design, Model]]
-    weights: Floats
-    spread: Spread
+    committees: list[Committee]
+    members: dict[str, LogScale | None]
+    """In the order of their weights, each with its way back to the response's units."""
+    bands: Bands
 
     def predict(self, evidence: Evidence, bounds: tuple[float, float]) -> Filled:
-        members, knowledge = _members(self.panel, self.models, evidence)
-        values = np.where(knowledge > 0, members.clip(*bounds) @ self.weights, evidence.own)
-        return Filled(values, _doubts(evidence.own_half_width, knowledge), self.spread)
-
-
-def _doubts(half_width: Floats, knowledge: Floats) -> Floats:
-    return np.column_stack([half_width, half_width * (1.1 - knowledge)])
-
-
-def _members(panel: Panel, models: list[tuple[Design, Model]], evidence: Evidence) -> tuple[Floats, Floats]:
-    clues = panel.read(evidence)
-    learned = [model.predict(design_columns(design, evidence, clues)) for design, model in models]
-    return np.column_stack([evidence.own, evidence.own + clues.correction, *learned]), clues.knowledge
+        return self.bands.apply(Hearing.of(self.committees, evidence).opinions(self.members, bounds), bounds)
 
 
 def fit_fill(
     target: Target, view: TrainingView, evidence: Evidence, seed: int
 ) -> tuple[FillModel, Floats, list[Problem]]:
     """The model, its out-of-fold prediction where the target is measured (else NaN), and what failed."""
-    labels = target.labels[view.rows]
-    measured = ~np.isnan(labels)
-    training = np.flatnonzero(view.training)
-    folds = np.unique(view.folds[measured]).tolist()
-    members = np.zeros((len(labels), len(fill_members()) + 2))
-    knowledge = np.zeros(len(labels))
-    for fold in [*folds, -1]:
-        y = np.where(view.folds == fold, np.nan, labels)
-        panel = fit_panel(evidence.take(training), y[training])
-        rows = np.flatnonzero(~np.isnan(y))
-        seen = evidence.take(rows)
-        clues = panel.read(seen)
-        groups = None if view.groups is None else view.groups[rows]
-        models = []
-        for member in fill_members():
-            x = design_columns(member.design, seen, clues)
-            sample = Sample(x, y[rows], view.folds[rows], groups, derive_seed(seed, fold), len(folds))
-            models.append((member.design, member.learner.fit(sample).stored()))
-        if len(held := np.flatnonzero(measured & (view.folds == fold))):
-            members[held], knowledge[held] = _members(panel, models, evidence.take(held))
-    members = np.where(knowledge[:, None] > 0, members, evidence.own[:, None]).clip(*target.bounds)
-    weights = stack_weights(members[measured], labels[measured])
-    oof = np.where(measured, members @ weights, np.nan)
-    spread = fit_spread((labels - oof)[measured], _doubts(evidence.own_half_width, knowledge)[measured])
-    return FillModel(panel, models, weights, spread), oof, []
+    rows = np.flatnonzero(view.training)
+    groups = None if view.groups is None else view.groups[rows]
+    training = Training(evidence.take(rows), target.labels[view.rows[rows]], view.folds[rows], groups)
+    seed = derive_seed(seed, target.name, "fill")
+    scales = trainers(training, target.log)
+    trials, tried = _cross_fit(training, scales, seed)
+    committees = [trainer.fit(None, seed) for trainer in scales]
+
+    y, intact = training.labels[tried], int(np.count_nonzero(~np.isnan(training.labels)))
+    members = {}
+    for committee in committees:
+        log = committee.log
+        for name in committee.names():
+            members[name] = log.smeared(y[:intact], trials.said[name][:intact]) if log else None
+    opinions = trials.opinions(members, target.bounds)
+    bands = fit_bands(opinions, y, intact)
+
+    oof = np.full(len(view.rows), np.nan)
+    oof[rows[tried[:intact]]] = bands.apply(opinions, target.bounds).values[:intact]
+    problems = [
+        Problem(f"{type(error).__name__}: {error}", view.name, member_name(name, trainer.log))
+        for trainer in scales
+        for name, error in trainer.failures.items()
+    ]
+    return FillModel(committees, members, bands), oof, problems
+
+
+def _cross_fit(training: Training, scales: Sequence[Trainer], seed: int) -> tuple[Hearing, Ints]:
+    """Out-of-fold trials and their rows: each measured row as it is, then copies with values hidden."""
+    random = np.random.default_rng(seed)
+    measured = np.flatnonzero(~np.isnan(training.labels))
+    copied = thinned_rows(measured, random)
+    intact, thinned = [], []
+    for fold in np.unique(training.folds[measured]).tolist():
+        committees = [trainer.fit(fold, derive_seed(seed, fold)) for trainer in scales]
+        rows, copies = (each[training.folds[each] == fold] for each in (measured, copied))
+        intact.append((Hearing.of(committees, training.evidence.take(rows)), rows))
+        if committees:
+            fewer = thin(training.evidence.take(copies), committees[0].panel.responses, random)
+            thinned.append((Hearing.of(committees, fewer), copies))
+    hearings, tried = zip(*intact, *thinned, strict=True)
+    return Hearing.joined(hearings), np.concatenate(tried)

@@ -4,13 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 
+from ssel_dask.arrays import Ints
 from ssel_dask.fill.evidence import Evidence
 
+_ENOUGH_TRIALS = 800
+_MOST_COPIES = 4
+_MOST_TRIALS = 5_000
 
-def thin(evidence: Evidence, random: np.random.Generator) -> Evidence:
-    """Each row keeps a random part of its measured values: as often 1 to 3 of them as 10 to 30."""
-    known = ~np.isnan(evidence.measured)
-    kept = np.floor(np.maximum(known.sum(axis=1), 1) ** random.random(len(known))).astype(int)
-    lots = np.where(known, random.random(known.shape), np.inf)
-    last = np.take_along_axis(np.sort(lots, axis=1), kept[:, None] - 1, axis=1)
-    return replace(evidence, measured=np.where(lots <= last, evidence.measured, np.nan))
+
+def thinned_rows(rows: Ints, random: np.random.Generator) -> Ints:
+    """The rows to thin: each several times in a small table, and a sample of a large one."""
+    copies = min(-(-_ENOUGH_TRIALS // len(rows)), _MOST_COPIES)
+    return random.permutation(np.tile(rows, copies))[:_MOST_TRIALS]
+
+
+def thin(evidence: Evidence, responses: Ints, random: np.random.Generator) -> Evidence:
+    """Each row keeps a random part of ``responses``: at least one value, and more often few than many."""
+    known = ~np.isnan(evidence.measured[:, responses])
+    kept = np.rint(np.maximum(known.sum(axis=1) - 1, 1) ** random.random(len(known)))
+    places = np.where(known, random.random(known.shape), np.inf).argsort(axis=1).argsort(axis=1)
+    measured = np.full(evidence.measured.shape, np.nan)
+    measured[:, responses] = np.where(places < kept[:, None], evidence.measured[:, responses], np.nan)
+    return replace(evidence, measured=measured)

@@ -1,0 +1,41 @@
+"""Standard scores for responses of any units, on a log scale where that suits them."""
+
+import numpy as np
+from msgspec import Struct
+
+from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.learners.scaling import centre_and_spread
+
+_SKEWED = 1.0
+_FARTHEST = 1e3
+
+
+class Scales(Struct, frozen=True):
+    floor: Floats
+    """Where a response is logged, lower values count as this one. NaN where it is not."""
+    centre: Floats
+    spread: Floats
+
+    @classmethod
+    def of(cls, measured: Floats, logged: Mask) -> "Scales":
+        smallest = np.where(measured > 0, measured, np.inf).min(axis=0)
+        floor = np.where(logged & np.isfinite(smallest), smallest / 2, np.nan)
+        centre, spread = centre_and_spread(_log_above(measured, floor))
+        return cls(floor, centre, np.where(spread > 0, spread, np.inf))
+
+    def about(self, responses: Ints) -> "Scales":
+        return Scales(self.floor[responses], self.centre[responses], self.spread[responses])
+
+    def scores(self, values: Floats) -> Floats:
+        return ((_log_above(values, self.floor) - self.centre) / self.spread).clip(-_FARTHEST, _FARTHEST)
+
+
+def _log_above(values: Floats, floor: Floats) -> Floats:
+    return np.where(np.isnan(floor), values, np.log(np.maximum(values, floor)))
+
+
+def is_skewed(measured: Floats) -> Mask:
+    """Which columns are positive with a long upper tail, so that ratios may say more than differences."""
+    known = ~np.isnan(measured)
+    scores = np.nan_to_num(Scales.of(measured, np.zeros(measured.shape[1], bool)).scores(measured))
+    return ((scores**3).sum(axis=0) > _SKEWED * known.sum(axis=0)) & ~(measured <= 0).any(axis=0)
