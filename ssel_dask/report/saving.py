@@ -50,7 +50,10 @@ def save_predictions(chunks: Iterable[pd.DataFrame], out: str, sources: Sequence
 
 def _check_destination(out: str, sources: Sequence[str]) -> None:
     path = PurePosixPath(out)
-    if os.path.isdir(out) or out.endswith("/") or STORE in path.parts:
+    if "://" in out:
+        folder_at(out)  # Refuses credentials, before any message or object name can hold them.
+    bucket = "://" in out and len(path.parts) < 3
+    if os.path.isdir(out) or out.endswith("/") or bucket or STORE in path.parts:
         raise InputError(f"--out {out} is a folder, or inside a store. Give a file such as predicted.csv.")
     if path.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"Predictions cannot be written as {path.suffix}. End --out with .csv or .parquet.")

@@ -1,11 +1,9 @@
 """Opening a path or URL as a seekable stream of unpacked bytes."""
 
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from tempfile import SpooledTemporaryFile
 from typing import IO
-from urllib.parse import urlsplit
 from zipfile import ZipFile
 
 import fsspec
@@ -15,17 +13,14 @@ from fsspec.utils import infer_compression
 
 from ssel_dask.errors import InputError
 from ssel_dask.tables import limits
+from ssel_dask.urls import plain_cause, without_secrets
 
 COPY_BYTES = 2**22
-URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|\?\S+")
 
 
 def shown(path: str) -> str:
     """The path without a URL's password or signature, which must not reach messages or the store."""
-    if "://" not in path:
-        return path
-    url = urlsplit(path)
-    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+    return without_secrets(path) if "://" in path else path
 
 
 @contextmanager
@@ -35,14 +30,15 @@ def unreadable_as_input_error(source: str) -> Iterator[None]:
         yield
     except (InputError, MemoryError):
         raise
-    except FileNotFoundError as error:
-        raise InputError(f"{source} does not exist. Check the path.") from error
+    except FileNotFoundError:
+        raise InputError(f"{source} does not exist. Check the path.") from None
     except IsADirectoryError as error:
         raise InputError(f"{source} is a folder. Give the table's file.") from error
     except Exception as error:
-        cause = URL_SECRETS.sub("", str(error)).strip().partition("\n")[0][:200].rstrip(".")
-        cause = cause or type(error).__name__
-        raise InputError(f"{source} cannot be read: {cause}. Check the file, or export it again.") from error
+        problem = f"{source} cannot be read: {plain_cause(error)}."
+        if "://" in source:  # A traceback of the cause would quote the whole URL.
+            raise InputError(f"{problem} Check the file, the store's address and your credentials.") from None
+        raise InputError(f"{problem} Check the file, or export it again.") from error
 
 
 @contextmanager
