@@ -56,7 +56,7 @@ def code_identity() -> dict[str, str]:
     }
 
 
-def obstacle(job: Job) -> str | None:
+def obstacle(job: Job, patient: bool = False) -> str | None:
     """Why this process cannot work on the job, and how to fix that."""
     for name, version in code_identity().items():
         if version != job.code.get(name):
@@ -65,7 +65,7 @@ def obstacle(job: Job) -> str | None:
                 "Install the same versions on the workers, or run them from the same image"
             )
     try:
-        cause = "" if folder_at(job.location).read(job.proof) is not None else "it is not there"
+        cause = "" if folder_at(job.location, patient).read(job.proof) is not None else "it is not there"
     except Exception as error:
         cause = str(error)
     if cause:
@@ -79,7 +79,7 @@ def obstacle(job: Job) -> str | None:
 class Session:
     def __init__(self, job: Job) -> None:
         # Checked here too, for workers that join in the middle of a run.
-        if cause := obstacle(job):
+        if cause := obstacle(job, patient=True):
             raise ClusterError(f"A worker {cause}.")
         self._job = job
         self.store = Store(folder_at(job.location))

@@ -56,6 +56,7 @@ class LocalFolder(Folder):
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().resolve()
         self.location = str(self.path)
+        self._created: list[Path] = []
 
     def read(self, key: str) -> bytes | None:
         try:
@@ -101,12 +102,14 @@ class LocalFolder(Folder):
             target.unlink(missing_ok=True)
 
     def create(self) -> None:
+        self._created += [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         self.path.mkdir(parents=True, exist_ok=True)
 
     def tidy(self) -> None:
         for partial in [*self.path.glob(f"{PARTIAL}*"), *(self.path / STORE).rglob(f"{PARTIAL}*")]:
             partial.unlink(missing_ok=True)
-        for folder, _, _ in os.walk(self.path / STORE, topdown=False):
+        inside = [folder for folder, _, _ in os.walk(self.path / STORE, topdown=False)]
+        for folder in [*inside, *map(str, self._created)]:
             with suppress(OSError):
                 os.rmdir(folder)
 
@@ -142,8 +145,8 @@ class MemoryFolder(Folder):
         self.content = {k: v for k, v in self.content.items() if not f"{k}/".startswith(f"{key}/")}
 
 
-def folder_at(location: str | os.PathLike[str]) -> Folder:
-    """A local path or an fsspec URL."""
+def folder_at(location: str | os.PathLike[str], known: bool = False) -> Folder:
+    """A local path or an fsspec URL. A store that is ``known`` to exist is waited for if it is silent."""
     text = os.fspath(location).removeprefix("file://")
     if not text:
         raise InputError("The run's location is empty. Give a folder or a URL such as s3://bucket/run.")
@@ -151,4 +154,4 @@ def folder_at(location: str | os.PathLike[str]) -> Folder:
         return LocalFolder(text)
     from ssel_dask.store.remote import RemoteFolder
 
-    return RemoteFolder(text)
+    return RemoteFolder(text, known)
