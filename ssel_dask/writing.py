@@ -121,7 +121,7 @@ def resume(folder: Folder, max_iter: int | None, trust: bool, connect: Connect, 
         features = [view.features for view in inputs.views]
         seconds = rough_seconds(len(inputs.responses), len(inputs.responses) * inputs.rows, features) / 4
         with _runner(connect, seconds, folder, claim, _stored_learners(store, trust), emit) as runner:
-            if store.header.done or len(legs) == 1 or legs[-1] != max_iter:
+            if store.header.published or len(legs) == 1 or legs[-1] != max_iter:
                 store.update(legs=[*legs, int(max_iter)])
             Pipeline(store, claim, runner, emit).run()
         _wrap_up(store, emit, products=True)
@@ -151,3 +151,4 @@ def _wrap_up(store: Store, emit: Listener, products: bool) -> None:
     if products:
         emit(Notice("Writing the tables and the report."))
         write_products(store)
+    store.update(published_legs=len(store.header.legs))

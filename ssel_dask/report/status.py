@@ -24,7 +24,7 @@ def run_status(folder: Folder) -> dict[str, Any]:
             return status  # The fit had only just begun.
         raise
     header = store.header
-    if header.done and not running:
+    if header.published and not running:
         status["state"] = "finished"
     status |= {
         "format": FORMAT,

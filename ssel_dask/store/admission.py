@@ -37,7 +37,7 @@ def run_to_continue(folder: Folder, inputs: NewInputs, settings: Settings, overw
     if store.header.checksums is None:
         return None
     differences = _differences(store.header, inputs, settings)
-    if overwrite and (differences or store.header.finish):
+    if overwrite and (differences or store.header.published_legs):
         return None
     if differences:
         raise InputError(

@@ -33,10 +33,16 @@ class Header(Struct, frozen=True):
     """Of the inputs. None while they are being written."""
     finish: Finish | None = None
     """The latest complete result. It stays usable while a resume is under way."""
+    published_legs: int = 0
+    """How many legs had their products written too. Until then, the same resume again adds nothing."""
 
     @property
     def done(self) -> bool:
         return self.finish is not None and self.finish.legs == len(self.legs)
+
+    @property
+    def published(self) -> bool:
+        return self.done and self.published_legs == len(self.legs)
 
 
 def read_header(root: Group) -> Header:
@@ -47,8 +53,8 @@ def read_header(root: Group) -> Header:
         raise StoreError(f"There is no run in {root.folder.location}. Give the folder that fit wrote.")
     if attributes[FORMAT_ATTRIBUTE] != FORMAT:
         raise StoreError(
-            f"The run in {root.folder.location} has store format {attributes[FORMAT_ATTRIBUTE]}, from a newer "
-            f"release. ssel-dask {__version__} reads format {FORMAT}: upgrade it."
+            f"The run in {root.folder.location} has store format {attributes[FORMAT_ATTRIBUTE]}, from a "
+            f"newer release. ssel-dask {__version__} reads format {FORMAT}: upgrade it."
         )
     return root.record(attributes, Header)
 
