@@ -120,12 +120,8 @@ def show_status(status: dict[str, Any]) -> None:
             screen, "Settings: " + ", ".join(f"{name} {str(value)[:80]}" for name, value in settings.items())
         )
     if "responses" in status:
-        _say(
-            screen,
-            "{responses:,} responses, {training_rows:,} training and {prediction_rows:,} prediction rows".format(
-                **status
-            ),
-        )
+        sizes = (f"{status[name]:,} {name}" for name in ("responses", "training_rows", "prediction_rows"))
+        _say(screen, ", ".join(sizes).replace("_", " "))
     if current := status.get("current"):
         _say(screen, "In {stage}: {fits_done:,} of {fits:,} fits done".format(**current))
     if "stopped_because" in status:

@@ -78,7 +78,7 @@ class Runner:
                 self._task(tasks.fit_share, (step.target, share), step, share, shares)
                 for share in range(shares)
             ]
-            waits = [self._key(tasks.fit_response, (step.iteration, other)) for other in sorted(step.fresh)]
+            waits: list[Any] = [self._key(tasks.fit_response, (step.iteration, other)) for other in sorted(step.fresh)]
             waits += [part.key for part in own_parts]
             fits.append(
                 self._task(tasks.fit_response, (step.iteration, step.target), step, *map(TaskRef, waits))
@@ -148,7 +148,7 @@ class Runner:
             self._release([future for _, future in flying])
 
     def _shares(self, steps: Sequence[Step]) -> int:
-        """Into how many tasks to split iteration 0's fits, or 0 if the responses alone keep the cores busy."""
+        """Into how many tasks to split each fit of iteration 0. 0 if the responses keep the cores busy."""
         threads = self._cluster.threads()
         scarce = threads > 1 and len(steps) < _SPLIT_BELOW_RESPONSES_PER_THREAD * threads
         return _MOST_SHARES if scarce and steps[0].iteration == 0 else 0

@@ -23,7 +23,7 @@ def frame(columns: Columns, parts: Sequence[Part]) -> pd.DataFrame:
     for index, (name, kind) in enumerate(columns):
         values, dtype = [part[index] for part in parts], object if kind is str else kind
         if values and isinstance(values[0], np.ndarray):
-            column = np.concatenate(values, dtype=dtype)
+            column: np.ndarray = np.concatenate(values, dtype=dtype)
         else:
             column = np.repeat(np.array(values, dtype=dtype), lengths)
         series.append(pd.Series(column, name=name, dtype="string" if kind is str else kind))

@@ -52,7 +52,7 @@ def _slices(rows: int, columns: int) -> list[slice]:
 
 
 def _transposed(lines: Iterable[Floats], count: int, rows: int) -> Iterator[tuple[slice, Floats]]:
-    """The store is laid out by response and these products by row. A scratch file turns one into the other."""
+    """The store is laid out by response and these products by row. A scratch file does the turning."""
     with tempfile.TemporaryFile() as scratch:
         for line in lines:
             scratch.write(np.ascontiguousarray(line, dtype=float).tobytes())
@@ -106,7 +106,7 @@ def training_deliveries(store: Store) -> Iterator[pd.DataFrame]:
 
 
 def features(store: Store, training: bool) -> Iterator[pd.DataFrame]:
-    """ssel's X or Xo, as the learners saw them. A name that two datasets share gets the dataset's in front."""
+    """ssel's X or Xo, as the learners saw them. A name that datasets share gets theirs in front."""
     inputs, schema = store.inputs, store.inputs.schema
     uses = Counter(name for encoding in schema.encodings for name in encoding.names)
     names = [

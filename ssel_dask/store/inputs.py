@@ -66,7 +66,7 @@ class NewInputs:
         rows = [dataset.rows for dataset in samples.datasets]
         for array in (samples.labels, samples.censored, self.folds, *groups, *rows, *self.features):
             # NaN has many bit patterns.
-            digest.update(np.ascontiguousarray(np.where(np.isnan(array), np.inf, array)))
+            digest.update(np.ascontiguousarray(np.where(np.isnan(array), np.inf, array)).data)
         return digest.hexdigest()
 
     def write(self, root: Group, seed: int) -> Checksums:

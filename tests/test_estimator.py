@@ -1,0 +1,90 @@
+import pickle
+import tempfile
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from ssel_dask import ChainRegressor
+from tests.support import RESPONSES, survey, wait_until
+
+TABLE = survey(90, 0, gaps=0.2)
+X, Y = TABLE[["x1", "x2", "x3", "x4"]], TABLE[RESPONSES]
+
+
+@pytest.fixture(scope="module")
+def model(client):
+    return ChainRegressor(client=client).fit(X[:70], Y[:70])
+
+
+@parametrize_with_checks([ChainRegressor(learners=["ridge"], max_iter=1, folds=3)])
+def test_scikit_learns_checks(estimator, check, threads):
+    with threads.as_current():
+        check(estimator)
+
+
+def test_shapes_names_and_score(model):
+    assert model.predict(X[70:]).shape == (20, 3)
+    lower, upper = np.moveaxis(model.predict_interval(X[70:], level=0.8), -1, 0)
+    assert (lower < model.predict(X[70:])).all() and (model.predict(X[70:]) < upper).all()
+    assert (list(model.feature_names_in_), model.responses_) == (list(X), RESPONSES)
+    assert model.score(X[70:], Y[70:]) > 0.5
+
+
+def test_impute_keeps_measured_values_and_beats_predict(model):
+    truth = survey(90, 0)[RESPONSES][70:]
+    partial = truth.assign(cd=np.nan)
+    filled = model.impute(X[70:], partial[RESPONSES[::-1]])
+    np.testing.assert_array_equal(filled[:, [0, 2]], truth[["Zn", "Cu"]])
+    assert (filled[:, 1] - truth["cd"]).std() < 0.8 * (model.predict(X[70:])[:, 1] - truth["cd"]).std()
+
+
+def test_it_pickles_and_clones_with_a_client(model, client):
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
+    assert clone(model).client is client
+    assert model.client is client
+
+
+def test_one_response_with_text_features_and_groups(threads):
+    text = X.assign(kind=np.where(X["x2"] > 0, "high", "low")).set_axis(range(100, 190))
+    groups = np.repeat(list("abcdefghi"), 10)
+    model = ChainRegressor(learners=["ridge"], client=threads).fit(text, Y["Zn"].to_numpy(), groups=groups)
+    assert model.predict(text.assign(kind="unseen")).shape == (90,)
+    assert model.predict_interval(text).shape == (90, 2)
+    assert (pd.Series(model.run_.store.inputs.folds).groupby(groups).nunique() == 1).all()
+
+
+def test_inside_pipelines_and_searches(threads):
+    quick = ChainRegressor(learners=["ridge"], max_iter=0, fill=False, client=threads)
+    pipeline = make_pipeline(StandardScaler(), quick)
+    assert cross_val_score(pipeline, X, Y, cv=GroupKFold(2), groups=np.arange(90) % 6).min() > 0.3
+    search = GridSearchCV(pipeline, {"chainregressor__bounds": [(0, 5), None]}, cv=2).fit(X, Y)
+    assert search.best_params_ == {"chainregressor__bounds": None}
+
+
+def test_inside_a_task_it_starts_no_processes(client):
+    def fit():
+        before = psutil.Process().children()
+        predicted = ChainRegressor(learners=["ridge"], max_iter=1, workers=2).fit(X, Y).predict(X)
+        return predicted, psutil.Process().children() == before
+
+    predicted, alone = client.submit(fit).result()
+    assert alone
+    expected = ChainRegressor(learners=["ridge"], max_iter=1, client=client).fit(X, Y).predict(X)
+    np.testing.assert_allclose(predicted, expected, rtol=0, atol=1e-12)
+
+
+def test_nothing_is_left_behind(client, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    children = psutil.Process().children(recursive=True)
+    ChainRegressor(learners=["ridge"], workers=2).fit(X, Y)
+    ChainRegressor(learners=["ridge"], client=client).fit(X, Y)
+    assert psutil.Process().children(recursive=True) == children
+    assert not list(tmp_path.iterdir())
+    wait_until(lambda: not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))

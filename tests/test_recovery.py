@@ -1,0 +1,149 @@
+"""Whatever interrupts a fit, the same fit again ends with the numbers of an uninterrupted one."""
+
+import errno
+import itertools
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+
+from ssel_dask import chain_pipeline, open_run
+from ssel_dask.errors import BusyError
+from ssel_dask.execution import tasks
+from ssel_dask.store.folders import LocalFolder
+from tests.support import Stalling, files, products, start, survey, wait_until
+
+NAMES = ["Zn", "cd"]
+SMALL = {"learners": ["ridge"], "max_iter": 1, "folds": 2, "sweep": "gauss-seidel"}
+
+
+class FullDisk:
+    """From the nth write on, each one stops half way."""
+
+    def __init__(self, monkeypatch):
+        self.fail_from, self.count, self.saved_fits = None, itertools.count(), []
+        writing = LocalFolder.writing
+
+        def write(folder, key, data):
+            with writing(folder, key) as stream:
+                stream.write(data[: len(data) // 2])
+                if self.fail_from is not None and next(self.count) >= self.fail_from:
+                    raise OSError(errno.ENOSPC, "No space left on device")
+                stream.write(data[len(data) // 2 :])
+            if "/fits/" in key and key.rpartition("/")[2].isdigit():
+                self.saved_fits.append((folder.location, key))
+
+        monkeypatch.setattr(LocalFolder, "write", write)
+
+    def interrupts(self, nth, action, client):
+        self.fail_from, self.count = nth, itertools.count()
+        try:
+            action()
+        except OSError as error:
+            assert error.errno == errno.ENOSPC
+            return True
+        finally:
+            wait_until(
+                lambda: not any(client.run(lambda dask_worker: dask_worker.state.executing_count).values())
+            )
+            self.fail_from = None
+        return False
+
+
+@pytest.mark.parametrize("part", range(2))
+def test_every_failed_write_of_a_fit_is_recovered(part, threads, tmp_path, monkeypatch):
+    table = survey(20, 2, NAMES, gaps=0.2)
+
+    def fit(out):
+        return chain_pipeline(table, NAMES, out, client=threads, **SMALL)
+
+    expected = fit(tmp_path / "whole").predict(table, fill=True)
+    disk = FullDisk(monkeypatch)
+    for nth in itertools.count(part, 2):
+        out = tmp_path / str(nth)
+        if not disk.interrupts(nth, lambda out=out: fit(out), threads):
+            break
+        assert fit(out).predict(table, fill=True).equals(expected), nth
+        assert products(out) == products(tmp_path / "whole"), nth
+        assert files(out).keys() == files(tmp_path / "whole").keys(), nth
+    assert nth > 50
+    assert len(disk.saved_fits) == len(set(disk.saved_fits)), "a finished fit was made twice"
+
+
+def test_every_failed_write_of_a_resume_is_recovered(threads, tmp_path, monkeypatch):
+    table = survey(20, 2, NAMES)
+    before = chain_pipeline(table, NAMES, tmp_path / "start", client=threads, **SMALL).predict(table)
+    open_run(shutil.copytree(tmp_path / "start", tmp_path / "whole")).resume(1, client=threads)
+    disk = FullDisk(monkeypatch)
+    for nth in itertools.count():
+        out = shutil.copytree(tmp_path / "start", tmp_path / str(nth))
+        if not disk.interrupts(nth, lambda out=out: open_run(out).resume(1, client=threads), threads):
+            break
+        if open_run(out).store.last_iteration == 1:
+            assert open_run(out).predict(table).equals(before), "the earlier result stays usable"
+        open_run(out).resume(1, client=threads)
+        assert products(out) == products(tmp_path / "whole"), nth
+    assert nth > 10
+
+
+def test_a_finished_run_only_rebuilds_its_products(threads, tmp_path, monkeypatch):
+    table = survey(20, 2, NAMES)
+    chain_pipeline(table, NAMES, tmp_path, client=threads, **SMALL)
+    expected = files(tmp_path)
+    (tmp_path / "Yo.csv").unlink()
+    monkeypatch.setattr(tasks, "fit_response", None)
+    chain_pipeline(table, NAMES, tmp_path, workers=7, **SMALL)
+    assert files(tmp_path) == expected
+
+
+class TestRealKills:
+    COMMAND = "-m ssel_dask fit table.csv --responses Zn,cd,Cu --out run --learners tests.support:Stalling"
+    BASELINE_FITS = 3 * 6
+
+    @pytest.fixture
+    def stalled(self, tmp_path, threads):
+        """A fit on two worker processes, held in its first sweep."""
+        survey().to_csv(tmp_path / "table.csv", index=False)
+        self.fit(tmp_path, "whole", threads)
+        (tmp_path / "hold").touch()
+        process = start(*self.COMMAND.split(), "--workers", 2, cwd=tmp_path, STALL_IN=str(tmp_path))
+        wait_until(lambda: list(tmp_path.glob("stalled-*")) or process.poll() is not None)
+        assert process.poll() is None, process.communicate()
+        yield process
+        process.kill()
+        process.communicate()
+
+    def fit(self, folder, out, client):
+        learners = {"Stalling": Stalling()}
+        chain_pipeline(folder / "table.csv", "Zn,cd,Cu", folder / out, client=client, learners=learners)
+
+    @pytest.mark.parametrize(("sent", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+    def test_client(self, sent, status, stalled, tmp_path, threads, monkeypatch):
+        family = [psutil.Process(stalled.pid), *psutil.Process(stalled.pid).children(recursive=True)]
+        listening = [c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"]
+        assert set(listening) == {"127.0.0.1"}
+        assert open_run(tmp_path / "run").status()["state"] == "running"
+        with pytest.raises(BusyError, match=str(stalled.pid)):
+            self.fit(tmp_path, "run", threads)
+
+        stalled.send_signal(sent)
+        assert "Traceback" not in stalled.communicate(timeout=60)[1]
+        assert stalled.returncode == status
+        wait_until(lambda: all(not p.is_running() or p.status() == psutil.STATUS_ZOMBIE for p in family))
+        found = open_run(tmp_path / "run").status()
+        assert (found["state"], found["current"]["stage"]) == ("interrupted", "iteration 1")
+
+        (tmp_path / "hold").unlink()
+        monkeypatch.setenv("STALL_IN", str(tmp_path))
+        self.fit(tmp_path, "run", threads)
+        assert products(tmp_path / "run") == products(tmp_path / "whole")
+        assert Path(tmp_path, "fits").read_text().split().count("4") == self.BASELINE_FITS
+
+    def test_worker(self, stalled, tmp_path):
+        os.kill(int(next(tmp_path.glob("stalled-*")).name.partition("-")[2]), signal.SIGKILL)
+        (tmp_path / "hold").unlink()
+        assert stalled.wait(timeout=120) == 0, stalled.communicate()
+        assert products(tmp_path / "run") == products(tmp_path / "whole")
