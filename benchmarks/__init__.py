@@ -1,0 +1,1 @@
+"""Error and speed, each as a ratio to a peer in the same run."""
