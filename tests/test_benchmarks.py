@@ -1,0 +1,32 @@
+"""The benchmarks run, tiny, so that they cannot rot. Nothing here judges a time."""
+
+import pandas as pd
+
+from tests.support import ROOT, start
+
+
+def run(*arguments):
+    process = start("-m", *arguments, cwd=ROOT)
+    printed, messages = process.communicate()
+    assert process.returncode == 0, messages
+    return printed
+
+
+def test_accuracy(tmp_path):
+    contenders = "ssel-dask,random-forest,hist-boosting,regressor-chain,iterative-imputer,knn-imputer"
+    printed = run("benchmarks.accuracy", "--folds", 0, "--contenders", contenders, "--out", tmp_path)
+    assert all(f"÷ {peer}" in printed for peer in contenders.split(",")[1:])
+    scores = pd.concat(map(pd.read_csv, tmp_path.glob("*ssel-dask*"))).groupby("task")["rrmse"].mean()
+    assert scores["predict"] < 1 and scores["fill"] < 1
+
+
+def test_scaling(tmp_path):
+    run("benchmarks.scaling", "workers", "overhead", "threads", "--shrink", 250, "--out", tmp_path)
+    figures = pd.read_csv(tmp_path / "workers.csv")
+    assert {1, 2} <= set(figures["size"])
+    assert (figures[["fitting s", "storage s"]] > 0).all().all()
+    assert (tmp_path / "scaling.png").exists()
+
+
+def test_command():
+    assert "predict 50 rows" in run("benchmarks.command", "--rows", 50)

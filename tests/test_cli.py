@@ -1,0 +1,180 @@
+import json
+import signal
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ssel_dask import __version__
+from ssel_dask.cli import main
+from ssel_dask.cli.commands import commands
+from tests.support import files, start, survey
+
+FIT = "fit table.csv --responses Zn,cd,Cu --out run --learners ridge"
+
+
+@pytest.fixture
+def command(threads, tmp_path, monkeypatch, capsys):
+    """Runs the command in this process, in a folder that holds table.csv."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    survey(gaps=0.2).to_csv("table.csv", index=False)
+
+    def command(line, status=0):
+        with threads.as_current(), pytest.raises(SystemExit) as stopped:
+            main(line.split())
+        printed = capsys.readouterr()
+        assert (stopped.value.code or 0) == status, printed.err
+        return printed
+
+    return command
+
+
+def test_from_a_table_to_predictions(command, tmp_path):
+    printed = command(f"{FIT} --max-iter 1 --bounds 0: --bounds Zn=9:11")
+    assert printed.out == ""
+    for expected in (
+        "60 to train on",
+        "Iteration 1: mean R²",
+        "δ",
+        "Stopped after",
+        "verdict",
+        "report.html",
+    ):
+        assert expected in printed.err
+    assert "\x1b" not in printed.err
+
+    command("resume run --max-iter 1")
+    status = json.loads(command("status run --json").out)
+    assert (status["state"], len(status["iterations"])) == ("finished", 3)
+    assert status["settings"]["bounds"] == {"Zn": [9, 11], "cd": [0, None], "Cu": [0, None]}
+    assert "finished" in command("status run").out
+
+    command("predict run table.csv --out new/p.csv --fill --level 0.8")
+    command("predict run table.csv --out p.parquet --fill --level 0.8")
+    predicted = pd.read_csv("new/p.csv")
+    assert list(predicted.columns[:4]) == ["id", "Zn", "Zn_lower", "Zn_upper"]
+    pd.testing.assert_frame_equal(predicted, pd.read_parquet("p.parquet"), check_dtype=False)
+    assert (
+        command("predict run table.csv --out - --fill --level 0.8").out
+        == (tmp_path / "new/p.csv").read_text()
+    )
+
+    before = files("run")
+    for product in ("report.html", "metrics.csv"):
+        (tmp_path / "run" / product).unlink()
+    command("report run")
+    assert files("run") == before
+
+
+def test_quiet_prints_nothing(command):
+    assert command(f"{FIT} --quiet") == ("", "")
+
+
+def test_flags_win_over_the_config_file(command, tmp_path):
+    (tmp_path / "fit.toml").write_text(
+        'responses = ["Zn", "cd"]\nout = "run"\nlearners = "ridge"\nmax-iter = 0\nseed = 3\nlevel = 0.5\n'
+        'max_companions = "none"\nfill = false\n[bounds]\nZn = [0, inf]\n'
+    )
+    command("fit table.csv --config fit.toml --seed 4 --ignore Cu --ignore x4")
+    settings = json.loads(command("status run --json").out)["settings"]
+    assert [settings[name] for name in ("max_iter", "seed", "max_companions", "fill")] == [0, 4, None, False]
+    assert list(pd.read_csv("run/X.csv")) == ["id", "x1", "x2", "x3"]
+    (tmp_path / "fit.toml").write_text("max_itre = 1")
+    assert "'max_iter'" in command(f"{FIT} --config fit.toml", 2).err
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit table.csv --out run", "--responses"),
+        ("fit nothing.csv --responses Zn --out run", "nothing.csv"),
+        ("fit table.csv --responses Zm --out run", "'Zn'"),
+        ("fit table.csv --responses Zn --out table.csv", "is a file"),
+        ("fit table.csv --responses Zn --out .", "not a run"),
+        ("fit table.csv --responses Zn --out run --folds 1", "fold"),
+        ("fit table.csv --responses Zn --out run --max-companions many", "many"),
+        ("evaluate table.csv --responses Zn --out .", "other files"),
+        ("status run", "no run"),
+        ("resume run", "no run"),
+        ("predict run table.csv --out p.csv", "no run"),
+    ],
+)
+def test_bad_input_is_a_short_message_and_status_2(line, message, command, tmp_path):
+    before = files(tmp_path)
+    printed = command(line, 2).err
+    assert message in printed.splitlines()[-1]
+    assert "Traceback" not in printed
+    assert files(tmp_path) == before
+
+
+def test_predict_harms_no_file(command, tmp_path):
+    command(f"{FIT} --no-fill --max-iter 0")
+    (tmp_path / "p.csv").write_text("earlier")
+    survey().drop(columns="x2").to_csv("short.csv", index=False)
+    before = files(tmp_path)
+    assert "would be lost" in command("predict run table.csv --out ./table.csv", 2).err
+    assert "x2" in command("predict run short.csv --out p.csv", 2).err
+    assert "--fill" in command("predict run table.csv --out p.csv --fill", 2).err
+    assert "between 0 and 1" in command("predict run table.csv --out p.csv --level 90", 2).err
+    assert "Traceback" in command("predict run short.csv --out p.csv --debug", 2).err
+    assert files(tmp_path) == before
+
+
+def test_a_class_as_a_learner_needs_trust_to_predict(command):
+    command("fit table.csv --responses Zn,cd --out run --learners sklearn.svm:SVR,ridge --max-iter 0")
+    assert {"SVR", "ridge"} < set(pd.read_csv("run/metrics.csv")["method"])
+    assert "--trust" in command("predict run table.csv --out p.csv", 2).err
+    command("predict run table.csv --out p.csv --trust")
+
+
+def test_evaluate_ends_with_verdicts(command):
+    printed = command("evaluate table.csv --responses Zn,cd,Cu --out scores --learners ridge --outer-folds 2")
+    assert "Better than the mean, beyond chance:" in printed.out
+    scores = pd.read_csv("scores/evaluation.csv")
+    assert list(scores) == ["response", "model", "n", "rmse", "rrmse", "r2", "coverage"]
+    assert scores["model"].tolist() == ["mean", "independent", "chain", "fill"] * 3
+
+
+def test_every_command_has_an_example_and_completes(command):
+    for name in commands.commands:
+        assert f"ssel-dask {name}" in command(f"{name} --help").out.partition("Example")[2]
+    assert "_SSEL_DASK_COMPLETE" in command("completion zsh").out
+    assert __version__ in command("--version").out
+
+
+def test_completion_offers_options(tmp_path):
+    shell = {"_SSEL_DASK_COMPLETE": "bash_complete", "COMP_WORDS": "ssel-dask fit --sw", "COMP_CWORD": "2"}
+    assert start("-m", "ssel_dask", cwd=tmp_path, **shell).communicate()[0].strip() == "plain,--sweep"
+
+
+def test_help_and_import_load_nothing_heavy(tmp_path):
+    imported = start("-X", "importtime", "-m", "ssel_dask", "fit", "--help", cwd=tmp_path).communicate()[1]
+    modules = {line.rpartition("|")[2].strip() for line in imported.splitlines()}
+    assert "ssel_dask.cli" in modules
+    assert not modules & {"dask", "sklearn", "pandas", "numpy"}
+
+
+def test_the_demo_predicts_held_out_rows(tmp_path):
+    process = start("-m", "ssel_dask", "demo", cwd=tmp_path)
+    printed, messages = process.communicate()
+    assert process.returncode == 0, messages
+    errors = [float(line.split()[2]) for line in printed.splitlines() if "_ppm" in line]
+    assert len(errors) == 3 and np.max(errors) < 0.6
+    assert (tmp_path / "demo-run/report.html").exists()
+
+
+def test_a_script_needs_no_main_guard(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import os\n"
+        "from sklearn.linear_model import Ridge\n"
+        "from ssel_dask import chain_pipeline\n"
+        "from tests.support import RESPONSES, survey\n"
+        "class Mine(Ridge): pass\n"
+        "before = dict(os.environ)\n"
+        "run = chain_pipeline(survey(), RESPONSES, 'run', workers=2, learners={'mine': Mine()})\n"
+        "print(len(run.predict(survey())), before == dict(os.environ))\n"
+    )
+    assert start("script.py", cwd=tmp_path).communicate() == ("70 True\n", "")

@@ -1,0 +1,95 @@
+"""On responses that are pure correlated noise nothing beats the mean, so a run must not say that it did."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ssel_dask import chain_pipeline, evaluate
+from tests.support import RESPONSES, survey
+
+
+def correlated_noise(rows, responses, gaps=0.0, group_size=1, seed=0):
+    random = np.random.default_rng(seed)
+    group = np.arange(rows) // group_size
+
+    def draw(columns):
+        return random.normal(size=(rows, columns))[group] + 0.3 * random.normal(size=(rows, columns))
+
+    labels = draw(2) @ random.normal(size=(2, responses)) + 0.3 * draw(responses)
+    labels[random.random(labels.shape) < gaps] = np.nan
+    names = [f"y{index}" for index in range(responses)]
+    table = pd.DataFrame(np.hstack([draw(5), labels]), columns=[*"abcde", *names])
+    return table.assign(hole=group), names
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ({"rows": 100, "responses": 12}, {}),
+        ({"rows": 100, "responses": 12}, {"folds": 20}),
+        ({"rows": 100, "responses": 12}, {"folds": 20, "learners": ["ridge"], "sweep": "gauss-seidel"}),
+        ({"rows": 240, "responses": 12, "gaps": 0.6, "group_size": 4}, {}),
+        ({"rows": 60, "responses": 600}, {}),
+    ],
+    ids=["5 folds", "20 folds", "a named learner", "sparse and grouped", "600 responses"],
+)
+def test_noise_is_reported_as_noise(shape, options, client, tmp_path):
+    table, names = correlated_noise(**shape)
+    run = chain_pipeline(table, names, tmp_path, client=client, group="hole", fill=False, **options)
+    reported = run.stitch.set_index("response")["rmse"] / table[names].std(ddof=0)
+    assert reported.mean() >= 0.96
+    assert (run.verdicts["verdict"] == "no better than the mean").mean() >= 0.9
+
+
+def test_evaluate_tells_signal_from_noise(client):
+    table = survey(150, 0, gaps=0.2).assign(noise=np.random.default_rng(5).normal(size=150))
+    found = evaluate(table, [*RESPONSES, "noise"], outer_folds=3, client=client)
+    verdicts, scores = found.verdicts.set_index("response"), found.scores.set_index(["model", "response"])
+    assert verdicts["better_than_mean"].tolist() == ["yes", "yes", "yes", "no"]
+    assert verdicts.loc["noise", "helped_by_chain"] != "yes"
+    assert (scores.loc["fill", "rmse"] < scores.loc["chain", "rmse"])[RESPONSES].all()
+    assert scores.loc["chain", "n"].tolist() == table[[*RESPONSES, "noise"]].count().tolist()
+    assert 0.85 <= scores.loc[["chain", "fill"], "coverage"].mean() <= 0.96
+
+
+def test_outer_folds_keep_groups_whole(threads):
+    table, names = correlated_noise(120, 2, group_size=6)
+    options = {"outer_folds": 3, "client": threads, "learners": ["extra_trees"], "max_iter": 0}
+    leaky, honest = (
+        evaluate(table, names, **options, **role).scores.query("model == 'chain'")["rrmse"].mean()
+        for role in ({"ignore": "hole"}, {"group": "hole"})
+    )
+    assert leaky < 0.8 and honest > 0.93
+
+
+def test_a_hidden_cell_cannot_influence_its_own_fill_or_interval(threads, monkeypatch):
+    """Change one held-out label: the cell's own predictions stay, and its row's other fills move."""
+    from ssel_dask import evaluation
+
+    seen, predict = [], evaluation._predict
+    monkeypatch.setattr(
+        evaluation, "_predict", lambda *arguments: seen.append(predict(*arguments)) or seen[-1]
+    )
+    table = survey(60, 0).assign(outer=np.arange(60) % 2)
+    changed = table.assign(Zn=table["Zn"] + 2 * (table.index == 0))
+    for version in (table, changed):
+        evaluate(version, RESPONSES, outer_folds="outer", client=threads, learners=["ridge"], fill=True)
+    before, after = seen[0], seen[2]
+    for model in ("mean", "independent", "chain", "fill"):
+        np.testing.assert_array_equal(before[model][:, 0], after[model][:, 0])
+    assert before["fill"][0, 1, 0] != after["fill"][0, 1, 0]
+
+
+def test_log_estimates_the_mean_and_takes_zeros(threads, tmp_path):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(3000, 2))
+    y = np.exp(x[:, 0] + random.normal(size=3000)).round(1)
+    table = pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": np.where(np.arange(3000) < 2000, y, np.nan)})
+    run = chain_pipeline(table, ["y"], tmp_path, client=threads, log="y", learners=["ridge"], max_iter=0)
+    predicted = run.predictions
+    assert (y[:2000] == 0).any()
+    assert (predicted["y"] / np.exp(x[2000:, 0] + 0.5)).median() == pytest.approx(1, abs=0.12)
+    assert predicted["y_lower"].min() >= 0
+    assert 0.87 <= ((predicted["y_lower"] <= y[2000:]) & (y[2000:] <= predicted["y_upper"])).mean() <= 0.94
+    widths = predicted["y_upper"] - predicted["y_lower"]
+    assert widths[x[2000:, 0] > 1].mean() > 3 * widths[x[2000:, 0] < -1].mean()
