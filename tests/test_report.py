@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from playwright.sync_api import sync_playwright
 from sklearn.neighbors import KNeighborsRegressor
 
 from ssel_dask import chain_pipeline, open_run
-from ssel_dask.cli import main
+from ssel_dask.cli.commands import commands
 from ssel_dask.events import IterationFinished
 from ssel_dask.report.page import render_report, render_summary
 from ssel_dask.report.page.axes import linear_axis, log_axis
@@ -85,9 +86,9 @@ def visit(browser):
         pages.append(page)
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", complaints.append)
-        page.goto(f"file://{run.location}/report.html", wait_until="commit")
-        page.on("request", lambda request: complaints.append(request.url))
-        page.wait_for_load_state()
+        url = Path(run.location, "report.html").as_uri()
+        page.on("request", lambda request: request.url == url or complaints.append(request.url))
+        page.goto(url)
         return page
 
     yield visit
@@ -151,9 +152,9 @@ def test_users_text_stays_text(awkward, visit):
 def test_the_policy_refuses_requests(awkward, browser):
     with browser.new_context(offline=True) as context:
         page = context.new_page()
-        page.goto(f"file://{awkward.location}/report.html")
+        page.goto(Path(awkward.location, "report.html").as_uri())
         refused = page.evaluate("""() => new Promise((resolve) => {
-            document.addEventListener("securitypolicyviolation", (event) => resolve(event.effectiveDirective));
+            document.addEventListener("securitypolicyviolation", (e) => resolve(e.effectiveDirective));
             Object.assign(new Image(), {src: "verdicts.csv", onerror: () => setTimeout(resolve, 2000)});
         })""")
     assert refused == "img-src"
@@ -215,7 +216,7 @@ def test_many_rows_are_sampled(fit):
     assert len(report) < 100_000
 
 
-def test_the_commands_repeat_the_run(fit, threads, tmp_path):
+def test_the_commands_repeat_the_run(fit, tmp_path):
     table = survey(40, {"1,2-DCE": 0.3, "it's": 0.3}).abs().assign(depth=range(40)).round(3)
     table.to_csv(path := tmp_path / "soil.csv", index=False)
     options = {"ignore": "depth", "log": ["it's"], "bounds": {"1,2-DCE": (-1, None)}, "max_companions": None}
@@ -223,7 +224,7 @@ def test_the_commands_repeat_the_run(fit, threads, tmp_path):
     blanks = {"TABLE": str(path), "RUN": str(tmp_path / "again")}
     for command in command_lines(run.store):
         words = [blanks.get(word, word) for word in shlex.split(command)[1:]]
-        main([*words, "--quiet"], standalone_mode=False)
+        commands.main([*words, "--quiet"], standalone_mode=False)
     assert render_report(open_run(blanks["RUN"]).store) == render_report(run.store)
 
 
