@@ -9,21 +9,34 @@ from ssel_dask.learners.base import BuiltIn, Problem
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.learners.tree_packing import pack, sklearn_nodes
 
+_FOLD_TREES, _FINAL_TREES = 32, 80
+# These bound a tree's time and size on big tables.
+_ROWS_A_TREE = 5_000
+_MOST_CANDIDATES = 48
+_ROWS_A_SPLIT = 500
+
 
 class ExtraTrees(BuiltIn):
     def solve(self, problem: Problem, tunings: Sequence[Any]) -> Fit:
         from sklearn import config_context
         from sklearn.tree import ExtraTreeRegressor
 
-        z = np.asfortranarray(problem.scaler.filled(problem.sample.x), dtype=np.float32)
-        count = 80 if tunings else 32
+        z = problem.scaler.filled(problem.sample.x).astype(np.float32)
+        rows, columns = min(len(z), _ROWS_A_TREE), z.shape[1]
         random = np.random.RandomState(np.random.MT19937(problem.sample.seed))
         grower = ExtraTreeRegressor(
-            max_features=0.5, min_samples_split=max(3, len(z) // 300), random_state=random
+            max_features=min(int(np.ceil(0.4 * columns)), _MOST_CANDIDATES),
+            min_samples_split=2 + rows // _ROWS_A_SPLIT,
+            random_state=random,
         )
+
+        def grow() -> Any:
+            drawn = slice(None) if rows == len(z) else random.randint(len(z), size=rows)
+            return grower.fit(z[drawn], problem.y[drawn], check_input=False).tree_
+
         # The forest class spends longer on checks and clones than on growing small trees.
         with config_context(skip_parameter_validation=True):
-            trees = [grower.fit(z, problem.y, check_input=False).tree_ for _ in range(count)]
+            trees = [grow() for _ in range(_FINAL_TREES if tunings else _FOLD_TREES)]
         importance = np.mean([tree.compute_feature_importances() for tree in trees], axis=0)
-        model = pack(sklearn_nodes(trees), problem.scaler, problem.spread / count, problem.centre)
-        return Fit(model, problem.per_input(importance), tuning=count)
+        model = pack(sklearn_nodes(trees), problem.scaler, problem.spread / len(trees), problem.centre)
+        return Fit(model, problem.per_input(importance), tuning=len(trees))

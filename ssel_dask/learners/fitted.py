@@ -24,7 +24,7 @@ class Fit:
         return self.importance
 
     def relevances(self) -> Floats | None:
-        """A kernel model's share of squared distance for each column, where it has learned them."""
+        """A kernel model's share of the fit for each column, where it has learned a scale for each."""
         return self.relevance
 
     def stored(self) -> Model:

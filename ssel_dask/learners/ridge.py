@@ -1,4 +1,4 @@
-"""Ridge regression, with its penalty chosen by leave-one-out error."""
+"""Ridge regression, averaged over penalties by their leave-one-out error."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,22 +8,25 @@ import numpy as np
 from ssel_dask.learners.base import BuiltIn, Problem
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.learners.models import LinearModel
+from ssel_dask.learners.spectrum import principal_axes
 
-_PENALTIES = np.logspace(-7, 2, 28)
+_PENALTIES = np.logspace(-9, 2, 34)
+_SCORED_ROWS = 5_000
 
 
 class Ridge(BuiltIn):
     def solve(self, problem: Problem, tunings: Sequence[Any]) -> Fit:
         z, y = problem.scaler.filled(problem.sample.x), problem.y
-        rows, columns = z.shape
-        values, vectors = np.linalg.eigh(z.T @ z if rows > columns else z @ z.T)
-        keep = values > values[-1] * 1e-12
-        values, vectors = values[keep], vectors[:, keep]
-        basis = z @ (vectors / np.sqrt(values)) if rows > columns else vectors
-        along = basis.T @ y
-        shrink = values[:, None] / (values[:, None] + _PENALTIES * rows)
-        slack = np.maximum(1 - 1 / rows - np.square(basis) @ shrink, 1e-12)
-        errors = np.square((y[:, None] - basis @ (shrink * along[:, None])) / slack).mean(axis=0)
-        slopes = z.T @ (basis @ (shrink[:, errors.argmin()] * along / values))
+        values, axes = principal_axes(z)
+        inverse = 1 / (values[:, None] + _PENALTIES * len(y))
+        paths = inverse * (y @ z @ axes)[:, None]
+
+        scored = slice(None, None, -(-len(y) // _SCORED_ROWS))
+        scores = z[scored] @ axes
+        slack = np.maximum(1 - 1 / len(y) - np.square(scores) @ inverse, 1e-12)
+        errors = np.square((y[scored, None] - scores @ paths) / slack).mean(axis=0) + 1e-30
+        # The best single penalty is a noisy choice on few rows, so each counts by its likelihood.
+        belief = (errors.min() / errors) ** (len(scores) / 2)
+        slopes = axes @ (paths @ (belief / belief.sum()))
         model = LinearModel(problem.scaler, slopes * problem.spread, problem.centre)
         return Fit(model, problem.per_input(np.abs(slopes)))

@@ -7,7 +7,9 @@ from ssel_dask.arrays import Floats, Ints
 
 # A spread this small beside the values themselves is rounding error.
 _CONSTANT = 1e-13
-# Keeps an absurd input from overflowing a square or a float32.
+# In multiples of the training value that lies farthest from the mean.
+_REACH = 4.0
+# Without a reach, this keeps an absurd input from overflowing a square.
 _FARTHEST = 1e6
 
 
@@ -37,19 +39,25 @@ class Scaler(msgspec.Struct, frozen=True):
     columns: Ints
     centre: Floats
     spread: Floats
+    reach: Floats | None = None
+    """The largest score that a new value gets, so that one wild input cannot give a wild prediction."""
 
     @classmethod
     def of(cls, x: Floats) -> "Scaler":
         centre, spread = centre_and_spread(x)
         columns = np.flatnonzero(spread)
-        return cls(columns.astype(np.int32), centre[columns], spread[columns])
+        scaler = cls(columns.astype(np.int32), centre[columns], spread[columns])
+        scores = np.abs(scaler.with_gaps(x))
+        farthest = scores.max(axis=0, where=np.isfinite(scores), initial=0.0)
+        return msgspec.structs.replace(scaler, reach=_REACH * farthest)
 
     def with_gaps(self, x: Floats) -> Floats:
         """Scores, with NaN where a value is missing."""
-        z = x.take(self.columns, axis=1) - self.centre
         with np.errstate(over="ignore"):
+            z = x.take(self.columns, axis=1) - self.centre
             z /= self.spread
-        return np.clip(z, -_FARTHEST, _FARTHEST, out=z)
+        reach = _FARTHEST if self.reach is None else self.reach
+        return np.clip(z, -reach, reach, out=z)
 
     def filled(self, x: Floats) -> Floats:
         """Scores, with the training mean where a value is missing."""

@@ -7,8 +7,9 @@ from typing import TypeAlias
 
 from ssel_dask.learners.models.kernel import KernelModel
 from ssel_dask.learners.models.linear import LinearModel
+from ssel_dask.learners.models.process import ProcessModel
 from ssel_dask.learners.models.trees import TreeModel
 
-Model: TypeAlias = KernelModel | LinearModel | TreeModel
+Model: TypeAlias = KernelModel | LinearModel | ProcessModel | TreeModel
 
-__all__ = ["KernelModel", "LinearModel", "Model", "TreeModel"]
+__all__ = ["KernelModel", "LinearModel", "Model", "ProcessModel", "TreeModel"]

@@ -1,24 +1,30 @@
-"""A weighted sum of similarities to stored rows."""
+"""One Matérn kernel on scaled columns, for callers that choose the scales themselves."""
 
 import msgspec
 import numpy as np
 
 from ssel_dask.arrays import Floats
+from ssel_dask.learners.models.process import ProcessModel
+from ssel_dask.learners.models.similarity import Similarities, Term
 from ssel_dask.learners.scaling import Scaler
 
 
 def matern(a: Floats, b: Floats) -> Floats:
-    squares = (a * a).sum(1)[:, None] + (b * b).sum(1) - 2 * a @ b.T
-    distance = np.sqrt(np.maximum(squares, 0))
-    return (1 + distance) * np.exp(-distance)
+    return Similarities((Term("matern", 1.0, np.ones(a.shape[1])),), b)(a)
 
 
 class KernelModel(msgspec.Struct, frozen=True, tag="kernel"):
     scaler: Scaler
     scale: float
     centres: Floats
+    """(rows, columns), already multiplied by ``scale``."""
     weights: Floats
     intercept: float
 
     def predict(self, x: Floats) -> Floats:
-        return matern(self.scaler.filled(x) * self.scale, self.centres) @ self.weights + self.intercept
+        ones = np.ones(self.centres.shape[1])
+        terms = (Term("matern", 1.0, self.scale * ones),)
+        centres = self.centres.T / self.scale
+        return ProcessModel(
+            self.scaler, (), terms, centres, self.weights, 0 * ones, self.intercept, None
+        ).predict(x)

@@ -1,0 +1,1 @@
+"""Gaussian-process regression: choose coordinates, tune a covariance, then solve for the mean."""
