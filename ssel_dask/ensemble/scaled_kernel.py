@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ssel_dask.arrays import Floats
-from ssel_dask.learners import Model, Sample
+from ssel_dask.learners import Sample
 from ssel_dask.learners.models import KernelModel
 from ssel_dask.learners.models.kernel import matern
 from ssel_dask.learners.scaling import Scaler, standardise_labels
@@ -13,7 +13,7 @@ from ssel_dask.learners.scaling import Scaler, standardise_labels
 _NOISES = np.logspace(-4, 1.5, 23)
 
 
-def fit_scaled_kernel(sample: Sample, candidates: Sequence[Floats], most_rows: int) -> Model:
+def fit_scaled_kernel(sample: Sample, candidates: Sequence[Floats], most_rows: int) -> KernelModel:
     """Each candidate multiplies the columns' standard scores. The one of highest marginal likelihood wins."""
     rows = np.random.default_rng(sample.seed).permutation(len(sample.y))[:most_rows]
     y, centre, spread = standardise_labels(sample.y)
