@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+TABLE = "survey.csv"
 RESPONSES = ["Cd_ppm", "Cu_ppm", "Zn_ppm", "carbon_pct", "CEC_cmol"]
 
 

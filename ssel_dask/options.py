@@ -76,6 +76,9 @@ class ClusterOptions:
     workers: int | None = option(
         None, "N", "Size of the embedded or Gateway cluster. Default: all cores.", kind=int, minimum=1
     )
+    dashboard: bool | None = option(
+        None, "", "Serve the embedded cluster's dashboard on loopback. Default: unless quiet.", kind=bool
+    )
     scheduler: str | None = option(None, "ADDRESS", "Use a running cluster, such as tls://host:8786.")
     tls_ca_file: str | None = option(None, "FILE", "Certificate authority of a tls:// scheduler.")
     tls_cert: str | None = option(None, "FILE", "This client's certificate.")

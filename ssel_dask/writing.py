@@ -69,7 +69,9 @@ def prepare(samples: Samples, options: Options) -> Request:
         for encoding, dataset in zip(schema.encodings, samples.datasets, strict=True)
     ]
     estimators = learners if has_estimators(chosen) else None
-    return Request(NewInputs(samples, schema, features, folds, estimators), settings, learners)
+    given = {name: getattr(options, name) for name in ("group", "set_column", "folds")}
+    row_options = {name: str(value) for name, value in given.items() if isinstance(value, str | int)}
+    return Request(NewInputs(samples, schema, features, folds, estimators, row_options), settings, learners)
 
 
 def _require_a_response(samples: Samples) -> None:

@@ -49,11 +49,14 @@ def demo(out: str = "demo-run", quiet: bool = False, **options: Any) -> None:
     """
     from ssel_dask import chain_pipeline
     from ssel_dask.cli import display
-    from ssel_dask.demo import RESPONSES, held_out_scores, soil_survey
+    from ssel_dask.demo import RESPONSES, TABLE, held_out_scores, soil_survey
+    from ssel_dask.report.csv_writer import write_frames
 
     table, truth = soil_survey()
     with display.progress(quiet) as listener:
         run = chain_pipeline(table, RESPONSES, out, listener=listener, **options)
+    if TABLE not in run.store.folder.names():
+        write_frames(run.store.folder, TABLE, [table])
     display.show_demo(run, held_out_scores(table, truth, run.predictions), len(truth))
 
 

@@ -9,6 +9,7 @@ from rich.table import Table
 
 from ssel_dask.cli.progress import console, progress
 from ssel_dask.cli.text import printable
+from ssel_dask.demo import TABLE
 from ssel_dask.report.verdicts import MEANINGS, NO_BETTER, NOT_FITTED
 
 if TYPE_CHECKING:
@@ -73,6 +74,7 @@ def show_demo(run: "Run", scores: pd.DataFrame, rows: int) -> None:
     screen = console(stderr=False)
     _say(screen, "", f"On {rows} held-out samples, whose true values the fit never saw:")
     _table(screen, scores)
+    _say(screen, f"Table:       {run.location}/{TABLE}")
     _say(screen, *_where(run), "", "Now your own table: ssel-dask fit TABLE --responses A,B,C --out run")
 
 

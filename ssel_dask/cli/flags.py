@@ -60,6 +60,8 @@ def common_flags(command: Command) -> Command:
             if context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
                 given[name] = value
         given.pop("debug", None)
+        if "dashboard" in values:
+            given.setdefault("dashboard", not given.get("quiet"))
         for name in _COUNT_OR_WORD:
             if re.fullmatch(r"-?\d+", str(given.get(name))):
                 given[name] = int(given[name])

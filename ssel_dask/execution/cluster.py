@@ -41,6 +41,7 @@ def connect(
     client: Client | None, options: ClusterOptions, emit: Listener, seconds: float
 ) -> Iterator[Cluster]:
     """The user's cluster, or else an embedded one sized for about ``seconds`` of work."""
+    dashboard = True
     with ExitStack() as stack:
         if client:
             cluster = Cluster(client)
@@ -53,8 +54,9 @@ def connect(
         else:
             workers, processes = _embedded_size(options.workers, seconds)
             # A job too short for processes is over before anyone could open a dashboard.
-            cluster = Cluster(stack.enter_context(embedded_client(workers, processes, processes)), workers)
-        if cluster.client.dashboard_link:
+            dashboard = processes if options.dashboard is None else options.dashboard
+            cluster = Cluster(stack.enter_context(embedded_client(workers, processes, dashboard)), workers)
+        if dashboard and cluster.client.dashboard_link:
             emit(Notice(f"Dashboard: {cluster.client.dashboard_link}"))
         yield cluster
 

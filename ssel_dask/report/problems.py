@@ -16,15 +16,18 @@ _MOST_LINES = 10
 def describe_problems(store: Store, outcomes: Mapping[int, Outcome]) -> list[str]:
     """A line for each cause, with the responses that it struck."""
     schema = store.inputs.schema
-    struck = defaultdict(list)
+    struck: dict[tuple[str | None, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for response, outcome in outcomes.items():
         for problem in outcome.problems:
-            struck[problem].append(schema.responses[response])
+            struck[problem.learner, problem.cause][schema.responses[response]].add(problem.dataset or "")
     lines = []
-    for problem, names in struck.items():
-        where = f" on {problem.dataset}" if problem.dataset and len(schema.datasets) > 1 else ""
-        what = f"Learner {problem.learner} failed for" if problem.learner else "No model for"
-        lines.append(f"{what} {some(names)}{where}: {' '.join(problem.cause.split())[:300]}")
+    for (learner, cause), datasets in struck.items():
+        names = (
+            name if on & {""} or len(on) == len(schema.datasets) else f"{name} (on {some(sorted(on))})"
+            for name, on in datasets.items()
+        )
+        what = f"Learner {learner} failed for" if learner else "No model for"
+        lines.append(f"{what} {some(names)}: {' '.join(cause.split())[:300]}")
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"{len(lines) - _MOST_LINES:,} more problems are listed in problems.csv."]
     return lines

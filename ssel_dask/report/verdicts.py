@@ -27,7 +27,12 @@ _COLUMNS = (
 
 def verdict_table(store: Store) -> pd.DataFrame:
     """``rrmse`` is the error over the mean's, and ``margin`` is how far from 1 chance alone could put it."""
-    return frame(_COLUMNS, [_judge(store, response) for response in range(len(store.inputs.responses))])
+    responses = range(len(store.inputs.responses))
+    rows = store.cache.get(
+        ("verdicts", store.last_iteration),
+        lambda: ([_judge(store, r) for r in responses], 500 * len(responses)),
+    )
+    return frame(_COLUMNS, rows)
 
 
 def _judge(store: Store, response: int) -> Part:

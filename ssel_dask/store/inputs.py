@@ -42,6 +42,8 @@ class Manifest(Struct, frozen=True):
     datasets: list[DatasetManifest]
     estimators: Pickled | None
     """The learners option, when it holds the user's own estimators."""
+    row_options: dict[str, str]
+    """``group``, ``set_column`` and ``folds`` as they were given, where that was a name or a count."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class NewInputs:
     folds: Ints
     """-1 on prediction rows."""
     estimators: Pickled | None
+    row_options: dict[str, str]
 
     @cached_property
     def digest(self) -> str:
@@ -90,7 +93,9 @@ class NewInputs:
             )
             size = min(_FEATURE_CELLS_PER_CHUNK // max(features.shape[1], 1), len(features))
             yield f"datasets/{index}/features", ("dataset_row", "feature"), features, size
-        manifest = pack(Manifest(self.schema, samples.summary, count, block, datasets, self.estimators))
+        manifest = pack(
+            Manifest(self.schema, samples.summary, count, block, datasets, self.estimators, self.row_options)
+        )
         yield "manifest", ("manifest_byte",), np.frombuffer(manifest, np.uint8), len(manifest)
         yield "response", ("response",), np.array(samples.responses, object), len(samples.responses)
         yield "key", ("row",), np.array(samples.keys, object), count

@@ -26,7 +26,7 @@ class Store:
         self.folder = folder
         self.root = Group(folder)
         self.header = read_header(self.root)
-        self._cache = Cache()
+        self.cache = Cache()
         self._stages: dict[str, Stage] = {}
         self._stitches: dict[int, dict[int, int]] = {}
 
@@ -41,12 +41,12 @@ class Store:
     def inputs(self) -> Inputs:
         if self.header.checksums is None:
             raise self._unfinished()
-        return Inputs(self.root, self.header.checksums, self.settings, self._cache)
+        return Inputs(self.root, self.header.checksums, self.settings, self.cache)
 
     def stage(self, name: str) -> Stage:
         if name not in self._stages:
             run_id = self.header.run_id
-            self._stages[name] = Stage(self.root, f"{FITS}/{run_id}", run_id, name, self.inputs, self._cache)
+            self._stages[name] = Stage(self.root, f"{FITS}/{run_id}", run_id, name, self.inputs, self.cache)
         return self._stages[name]
 
     def iteration(self, number: int) -> Stage:

@@ -34,11 +34,10 @@ def _column_flags(store: Store) -> Iterator[str]:
     yield from _names("features", list(dict.fromkeys(features)))
     if not schema.numbered or schema.key_name == ROW_NUMBER:
         yield from ("--key", schema.key_name)
-    if store.inputs.groups is not None:
-        yield from ("--group", "COLUMN")
     for spelling in schema.missing:
         yield from ("--missing", spelling)
-    yield from ("--folds", str(fold_count(store)))
+    for name, value in ({"folds": "COLUMN"} | store.inputs.manifest.row_options).items():
+        yield from (f"--{name.replace('_', '-')}", value)
 
 
 def _setting_flags(store: Store) -> Iterator[str]:
