@@ -1,7 +1,13 @@
+import shlex
+import signal
+import sys
+
 import pytest
 from hypothesis import settings
 
+from ssel_dask.cli import main
 from ssel_dask.execution.embedded import embedded_client
+from tests.support import survey
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("quick")
@@ -20,3 +26,21 @@ def threads():
     """A worker in this process, so that a test can see or disturb what tasks do."""
     with embedded_client(workers=2, processes=False, dashboard=False) as client:
         yield client
+
+
+@pytest.fixture
+def command(threads, tmp_path, monkeypatch, capsys):
+    """Runs the command in this process, in a folder that holds table.csv."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    survey(gaps=0.2).to_csv("table.csv", index=False)
+
+    def command(line, status=0):
+        with threads.as_current(), pytest.raises(SystemExit) as stopped:
+            main(shlex.split(line))
+        printed = capsys.readouterr()
+        assert (stopped.value.code or 0) == status, printed.err
+        return printed
+
+    return command

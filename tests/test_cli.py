@@ -1,35 +1,14 @@
 import json
-import signal
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from ssel_dask import __version__
-from ssel_dask.cli import main
 from ssel_dask.cli.commands import commands
 from tests.support import files, start, survey
 
 FIT = "fit table.csv --responses Zn,cd,Cu --out run --learners ridge"
-
-
-@pytest.fixture
-def command(threads, tmp_path, monkeypatch, capsys):
-    """Runs the command in this process, in a folder that holds table.csv."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    survey(gaps=0.2).to_csv("table.csv", index=False)
-
-    def command(line, status=0):
-        with threads.as_current(), pytest.raises(SystemExit) as stopped:
-            main(line.split())
-        printed = capsys.readouterr()
-        assert (stopped.value.code or 0) == status, printed.err
-        return printed
-
-    return command
 
 
 def test_from_a_table_to_predictions(command, tmp_path):

@@ -21,7 +21,7 @@ def walk(sweeps, tol=0.0, patience=2, start=None):
 
 def test_order_ignores_ascii_case_and_puts_punctuation_first():
     names = ["_z", ".a", "1", "A", "a", "a_b", "a.b", "a1", "ab", "B", "Zinc", "Ä"]
-    assert sorted(names[::-1], key=name_order) == names
+    assert sorted(names[4::-1] + names[:4:-1], key=name_order) == names
 
 
 @given(st.lists(st.text("aB_.1", min_size=1, max_size=3), min_size=1, max_size=6, unique=True), st.data())
