@@ -7,8 +7,10 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
 from dask.task_spec import Task, TaskRef
 from distributed import Future, KilledWorker, as_completed
+from distributed.comm import CommClosedError
 
 from ssel_dask.chain.companions import all_others, exceeds_cap
 from ssel_dask.chain.gates import active_by_importance, active_by_shadow
@@ -44,16 +46,19 @@ def running(
 ) -> Iterator["Runner"]:
     """A runner that leaves no future behind, and nothing in the workers' memory."""
     job = Job(uuid.uuid4().hex[:12], location, proof, code_identity(), learners, trust)
-    if not cluster.embedded:
-        check_cluster(cluster.client, job, emit)
     try:
+        if not cluster.embedded:
+            check_cluster(cluster.client, job, emit)
         yield Runner(cluster, job, emit)
     except KilledWorker as error:
         raise ClusterError(
             "Workers kept dying on one task, most likely for lack of memory. Give them more, or use fewer, "
             "and run the same command again: finished fits are kept."
         ) from error
-    except CancelledError as error:
+    except Exception as error:
+        # Between two stages, a lost scheduler shows as whatever the next call to it raises.
+        if not isinstance(error, CancelledError | CommClosedError) and cluster.client.status == "running":
+            raise
         raise ClusterError(
             "The cluster went away. Run the same command again: finished fits are kept."
         ) from error
@@ -78,7 +83,9 @@ class Runner:
                 self._task(tasks.fit_share, (step.target, share), step, share, shares)
                 for share in range(shares)
             ]
-            waits: list[Any] = [self._key(tasks.fit_response, (step.iteration, other)) for other in sorted(step.fresh)]
+            waits: list[Any] = [
+                self._key(tasks.fit_response, (step.iteration, other)) for other in sorted(step.fresh)
+            ]
             waits += [part.key for part in own_parts]
             fits.append(
                 self._task(tasks.fit_response, (step.iteration, step.target), step, *map(TaskRef, waits))
@@ -100,7 +107,7 @@ class Runner:
             label = uuid.uuid4().hex[:8]
             blocks = self._run(
                 [
-                    self._task(tasks.choose_companions, (label, block[0]), block, active, cap)
+                    self._task(tasks.choose_companions, (label, block[0]), block, np.array(active), cap)
                     for block in _partitions(targets)
                 ]
             )

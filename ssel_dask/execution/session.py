@@ -1,7 +1,6 @@
 """What a worker keeps in memory while it works for one call."""
 
 import hashlib
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -104,15 +103,12 @@ class Session:
 
     @cached_property
     def fitted_by_name(self) -> Ints:
-        return self.by_name(self.store.fitted)
+        names = self.store.inputs.responses
+        return np.array(sorted(self.store.fitted, key=lambda response: name_order(names[response])))
 
     @cached_property
     def fitted_profiles(self) -> Floats:
         return self.profiles[self.fitted_by_name]
-
-    def by_name(self, responses: Iterable[int]) -> Ints:
-        names = self.store.inputs.responses
-        return np.array(sorted(responses, key=lambda response: name_order(names[response])), dtype=int)
 
 
 class _Sessions:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from msgspec import Struct
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Ints
 from ssel_dask.chain.companions import most_correlated
 from ssel_dask.chain.plan import Step
 from ssel_dask.chain.stopping import change_score
@@ -102,9 +102,9 @@ def _companions(store: Store, step: Step) -> Floats:
     return deliveries.T[inputs.companion_rows]
 
 
-def choose_companions(job: Job, targets: list[int], active: Sequence[int], cap: int) -> dict[int, list[int]]:
+def choose_companions(job: Job, targets: list[int], active: Ints, cap: int) -> dict[int, list[int]]:
     session = open_session(job)
-    candidates = session.by_name(active)
+    candidates = session.fitted_by_name[np.isin(session.fitted_by_name, active)]
     return most_correlated(targets, session.profiles[targets], candidates, session.profiles[candidates], cap)
 
 
