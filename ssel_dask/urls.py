@@ -3,7 +3,7 @@
 import re
 
 # A secret key may hold slashes. Azure's container@account is an address, and no secret.
-_SECRETS = re.compile(r"(?<=://)[^/\s]*:\S*@|(?<=://)(?<!abfs://)(?<!abfss://)(?<!az://)[^/\s]*@|\?\S+")
+_SECRETS = re.compile(r"(?<=://)[^/\s]*:\S*@|(?<=://)(?<!abfs://)(?<!abfss://)(?<!az://)[^/\s]*@|\?[^\s\"]+")
 
 
 def without_secrets(text: str) -> str:

@@ -21,6 +21,15 @@ _SILENT_SECONDS = 10
 _LONGEST_PAUSE_SECONDS = 5
 
 _S3 = ("s3", "s3a")
+_S3_OBJECTIONS = (
+    "AuthorizationHeaderMalformed",
+    "InvalidArgument",
+    "InvalidRequest",
+    "InvalidToken",
+    "KeyTooLongError",
+    "MethodNotAllowed",
+    "NotImplemented",
+)
 _URL = re.compile(r"(?P<bucket>(?P<protocol>[\w+.-]+)://[^/*\[\]]+)[^*\[\]]*")
 
 _known_buckets: set[str] = set()
@@ -42,6 +51,8 @@ class RemoteFolder(Folder):
         if "::" in url or not (parts := _URL.fullmatch(url)):
             raise InputError(f"{url} cannot be used. Give a URL such as s3://bucket/run, without :: * [ ].")
         self.location, self._bucket = url.rstrip("/"), parts["bucket"]
+        if parts["protocol"] in ("http", "https"):
+            raise self._not_an_object_store()
         try:
             self._fs, self._root = _filesystem(self.location, parts["protocol"])
         except Exception as error:
@@ -154,6 +165,8 @@ class RemoteFolder(Folder):
         """The error to report, if asking again cannot help."""
         if _s3_code(error) in ("NoSuchBucket", "InvalidBucketName") or _is(error, "ParamValidationError"):
             return InputError(f"The bucket {self._bucket} does not exist. Check its name, or create it.")
+        if _s3_code(error) in _S3_OBJECTIONS:
+            return OSError(f"{self.location} rejects a request ({plain_cause(error)})")
         if isinstance(error, NotImplementedError | IsADirectoryError | NotADirectoryError):
             return self._not_an_object_store()
         # Credentials that worked before come from a service, which can have an outage of its own.
