@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ssel_dask.ensemble.companion_kernel import CompanionKernel
+from ssel_dask.ensemble.companion_process import CompanionProcess
 from ssel_dask.ensemble.companion_ridge import CompanionRidge
 from ssel_dask.ensemble.inputs import Target, TrainingView
 from ssel_dask.ensemble.recipes import sweep_members
@@ -56,11 +56,12 @@ def test_the_ridge_keeps_real_differences_between_folds():
     assert rmse(y[~seen], fitted.predict(x[~seen])) < 0.2
 
 
-def test_the_kernel_finds_a_curve_in_one_companion_beside_many_features():
-    x = np.random.default_rng(0).standard_normal((300, 101))
-    y = np.abs(x[:, -1])
-    fitted = CompanionKernel(features=100).fit(sample(x[:150], y[:150], np.arange(150) % 5))
-    assert rmse(y[150:], fitted.predict(x[150:])) < 0.5 * y.std()
+def test_the_process_learns_how_the_target_differs_from_a_companion():
+    x = np.random.default_rng(0).standard_normal((300, 6))
+    y = 2 * x[:, -1] + np.abs(x[:, 0])
+    fitted = CompanionProcess().fit(sample(x[:150], y[:150], np.arange(150) % 5))
+    assert rmse(y[150:], fitted.predict(x[150:])) < 0.3
+    assert fitted.importances().argsort()[-2:].tolist() == [0, 5]
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -96,3 +97,12 @@ def test_sweep_weights_follow_the_evidence_as_it_grows():
     own = np.column_stack([y, 2 * baseline])
     few, many = (sweep_weights(baseline[:rows], own[:rows], y[:rows], None) for rows in (8, 2_000))
     assert few[0] < 0.6 and many[0] > 0.95 and many[1] == 0
+
+
+def test_a_named_learner_is_believed_only_as_far_as_its_gain_is_beyond_chance():
+    random = np.random.default_rng(0)
+    y = random.standard_normal(100)
+    slight, clear = (0.05 * y + 0.2 * random.standard_normal(100))[:, None], 0.9 * y[:, None]
+    default, named = (sweep_weights(0 * y, slight, y, None, named)[0] for named in (False, True))
+    assert 0 < named < default / 3
+    assert sweep_weights(0 * y, clear, y, None, named=True)[0] > 0.8

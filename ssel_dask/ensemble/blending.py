@@ -37,6 +37,7 @@ def blend_members(
     carry: DatasetResult | None,
     companions: int,
     shadowed: bool,
+    named: bool = False,
 ) -> tuple[DatasetResult, DatasetModel]:
     """Weigh ``cells`` and the members of ``carry`` on the measured rows, and calibrate the outcome."""
     labels = target.labels[view.rows]
@@ -54,7 +55,7 @@ def blend_members(
     if carry:
         groups = None if view.groups is None else view.groups[measured]
         own = members[measured, len(carried) :]
-        added = sweep_weights(carry.values[measured], own, y, groups) if cells else np.empty(0)
+        added = sweep_weights(carry.values[measured], own, y, groups, named) if cells else np.empty(0)
         kept = max(1 - added.sum(), 0) * np.array([method.weight for method in carried], dtype=float)
         stacked = np.concatenate([kept, added])
     else:

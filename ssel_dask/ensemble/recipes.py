@@ -18,6 +18,6 @@ def sweep_members(
 ) -> list[Member]:
     """ssel's ensembles refit every learner on uncentred companions. The stack carries iteration 0 instead."""
     if stacked and not named:
-        return sharing_members(rows, features, companions) if companions else []
+        return sharing_members(rows) if companions else []
     learners = named or default_learners(rows, features + companions)
     return [Member(name, learner, "both", centred=stacked) for name, learner in learners.items()]

@@ -5,21 +5,28 @@ from scipy.optimize import nnls
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.ensemble.cell import Member
-from ssel_dask.ensemble.companion_kernel import MOST_ROWS, CompanionKernel
+from ssel_dask.ensemble.companion_process import CompanionProcess
 from ssel_dask.ensemble.companion_ridge import CompanionRidge
+from ssel_dask.ensemble.verdict import compare
 
-_PRIOR_SHARE = 0.4
-_PRIOR_ROWS = 16
+_THIN_ROWS = 300
+_PRIOR_SHARE = 0.35
+_PRIOR_ROWS = 40
+_MARGINS_OF_DOUBT = 2
+_LEAST_BELIEF = 0.02
 
 
-def sharing_members(rows: int, features: int, companions: int) -> list[Member]:
+def sharing_members(rows: int) -> list[Member]:
+    """With many labels, iteration 0 leaves a second kernel model too little to be worth its time."""
     members = [Member("companion_ridge", CompanionRidge(), "companions")]
-    if rows <= 2 * MOST_ROWS:
-        members.append(Member("companion_kernel", CompanionKernel(features), "both", centred=True))
+    if rows <= _THIN_ROWS:
+        members.append(Member("companion_process", CompanionProcess(), "both", centred=True))
     return members
 
 
-def sweep_weights(baseline: Floats, own: Floats, y: Floats, groups: Ints | None) -> Floats:
+def sweep_weights(
+    baseline: Floats, own: Floats, y: Floats, groups: Ints | None, named: bool = False
+) -> Floats:
     """The weight of each of the sweep's own members. Iteration 0's ensemble keeps the rest.
 
     Least squares, drawn toward a fixed share. Weights that follow a few labels freely do worse on new rows,
@@ -37,4 +44,16 @@ def sweep_weights(baseline: Floats, own: Floats, y: Floats, groups: Ints | None)
     weights /= max(weights.sum(), 1)
     # The fixed share must not cost accuracy: stop short of where the gain turns into a loss.
     change = changes @ weights
-    return weights * np.clip(1.8 * (change @ errors) / max(change @ change, 1e-300), 0, 1)
+    weights *= np.clip(1.8 * (change @ errors) / max(change @ change, 1e-300), 0, 1)
+    return weights * _belief(errors, changes @ weights, groups) if named else weights
+
+
+def _belief(errors: Floats, change: Floats, groups: Ints | None) -> float:
+    """How much of a gain lies well beyond chance.
+
+    A user's learner can set companions against the features that they came from. What is left differs from
+    fold to fold and betrays each fold's labels, which looks like a small gain.
+    """
+    found = compare(errors, change, np.zeros(len(errors)), groups)
+    gain, doubt = 1 - found.ratio, _MARGINS_OF_DOUBT * found.margin
+    return max(1 - doubt / gain, _LEAST_BELIEF) if gain > 0 else _LEAST_BELIEF

@@ -16,7 +16,7 @@ from ssel_dask.ensemble.stacking import stack_weights
 _KNOWLEDGE = np.array([0.0, 0.05, 0.4, 0.75, 1.0])
 _FEWEST_TRIALS = 60
 _THINNED_SHARE = 0.25
-_EVEN_WEIGHT_ROWS = 10
+_ROWS_TO_HALF_TRUST = 60
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Opinions:
     """What the members say about some rows."""
 
     members: Floats
-    """(rows, members). The chain's prediction is the first."""
+    """(rows, members). The chain's prediction is the last, which stacking falls back on."""
     knowledge: Floats
     chain_half_width: Floats
 
@@ -68,11 +68,13 @@ def fit_bands(trials: Opinions, y: Floats, intact: int) -> Bands:
     """``trials`` are out of fold: ``intact`` rows as they were measured, then thinned ones."""
     votes = np.where(np.arange(len(y)) < intact, 1.0, _THINNED_SHARE * intact / max(len(y) - intact, 1))
     bands = [_nearest(trials.knowledge, level) for level in range(1, len(_KNOWLEDGE))]
-    chain_alone = np.eye(trials.members.shape[1])[0]
+    chain_alone = np.eye(trials.members.shape[1])[-1]
     weights = np.array([chain_alone, *(_weigh(trials.members[b] - y[b, None], votes[b]) for b in bands)])
     values, doubts = trials.blend(weights)
-    chain = _chain_spread((y - trials.members[:, 0])[:intact], doubts[:intact])
-    return Bands(weights, [chain, *(fit_spread((y - values)[band], doubts[band]) for band in bands)])
+    chain = _chain_spread((y - trials.members[:, -1])[:intact], doubts[:intact])
+    # The weights have seen these rows, which hides about two rows' worth of error.
+    errors = (y - values) * (1 + 2 / intact)
+    return Bands(weights, [chain, *(fit_spread(errors[band], doubts[band]) for band in bands)])
 
 
 def _nearest(knowledge: Floats, level: int) -> Ints:
@@ -83,10 +85,12 @@ def _nearest(knowledge: Floats, level: int) -> Ints:
 
 
 def _weigh(errors: Floats, votes: Floats) -> Floats:
-    """Stacking weights, drawn toward an even mix: among near equals, few rows pick the winner by luck."""
-    errors = errors * np.sqrt(votes / votes.mean())[:, None]
-    pull = np.sqrt(_EVEN_WEIGHT_ROWS * np.square(errors).mean(axis=0).min()) * np.eye(errors.shape[1])
-    return stack_weights(np.vstack([errors, pull]), np.zeros(len(errors) + len(pull)))
+    """Stacking weights, mixed with ones from each member's own error while rows are too few to trust them."""
+    errors = errors * np.sqrt(votes)[:, None] / (np.abs(errors).max() or 1.0)
+    losses = np.square(errors).sum(axis=0) + 1e-300
+    merits = (losses.min() / losses) ** 4
+    trust = votes.sum() / (votes.sum() + _ROWS_TO_HALF_TRUST)
+    return trust * stack_weights(errors, np.zeros(len(errors))) + (1 - trust) * merits / merits.sum()
 
 
 def _chain_spread(errors: Floats, doubts: Floats) -> Spread:

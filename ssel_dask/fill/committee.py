@@ -12,7 +12,7 @@ from ssel_dask.fill.evidence import Evidence
 from ssel_dask.fill.members import MEMBERS, SMOOTH_MEMBERS
 from ssel_dask.fill.panel import Panel, Pool
 from ssel_dask.fill.scales import is_skewed
-from ssel_dask.learners import Model, Sample
+from ssel_dask.learners import Fitted, Model, Sample
 
 _MOST_ROWS = 20_000
 _CHECKED_ROWS = 20
@@ -65,6 +65,7 @@ class Trainer:
     members: Sequence[str]
     failures: dict[str, Exception] = field(default_factory=dict)
     """By member. One that failed once is not fitted again."""
+    fold_models: dict[str, list[Fitted]] = field(default_factory=dict)
 
     def fit(self, held_out: int | None, seed: int) -> Committee:
         training = self.training
@@ -82,15 +83,20 @@ class Trainer:
             try:
                 x = MEMBERS[name].columns(panel, clues)
                 sample = Sample(x, y[rows], folds, groups, seed, int(training.folds.max()) + 1)
-                model = MEMBERS[name].fit(panel, sample)
-                if not np.isfinite(model.predict(x[:_CHECKED_ROWS])).all():
-                    raise FloatingPointError("it predicted values that are not finite numbers")
-                models[name] = model
+                models[name] = self._learn(name, panel, sample, final=held_out is None)
             except MemoryError:
                 raise  # It says nothing about the learner, and going on would change the numbers.
             except Exception as error:
                 self.failures[name] = error
         return Committee(self.log, lowest, panel, models)
+
+    def _learn(self, name: str, panel: Panel, sample: Sample, final: bool) -> Model:
+        learner, fold_models = MEMBERS[name].learner(panel), self.fold_models.setdefault(name, [])
+        fitted = learner.refit(sample, fold_models) if final else learner.fit(sample)
+        if not np.isfinite(fitted.predict(sample.x[:_CHECKED_ROWS])).all():
+            raise FloatingPointError("it predicted values that are not finite numbers")
+        fold_models.append(fitted)
+        return fitted.stored()
 
 
 def trainers(training: Training, log: bool) -> list[Trainer]:
@@ -103,7 +109,8 @@ def trainers(training: Training, log: bool) -> list[Trainer]:
         pool = Pool.of(evidence, evidence.logged | is_skewed(evidence.measured))
         return Trainer(training, LogScale.of(labels), pool, members)
 
+    everyone = [name for name, member in MEMBERS.items() if len(labels) >= member.fewest_rows]
     if log:
-        return [logarithmic(list(MEMBERS))]
-    plain = Trainer(training, None, Pool.of(evidence, evidence.logged), list(MEMBERS))
+        return [logarithmic(everyone)]
+    plain = Trainer(training, None, Pool.of(evidence, evidence.logged), everyone)
     return [plain, logarithmic(SMOOTH_MEMBERS)] if is_skewed(labels[:, None])[0] else [plain]

@@ -48,5 +48,5 @@ class Hearing:
     def opinions(self, members: Mapping[str, LogScale | None], bounds: tuple[float, float]) -> Opinions:
         in_units = [log.back(self.said[name]) if log else self.said[name] for name, log in members.items()]
         return Opinions(
-            np.column_stack([self.own, *in_units]).clip(*bounds), self.knowledge, self.own_half_width
+            np.column_stack([*in_units, self.own]).clip(*bounds), self.knowledge, self.own_half_width
         )

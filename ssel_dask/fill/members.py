@@ -1,17 +1,21 @@
 """The fill stage's learners, and the columns that each reads."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ssel_dask.arrays import Floats
-from ssel_dask.ensemble.scaled_kernel import fit_scaled_kernel
 from ssel_dask.fill.panel import Clues, Panel
+from ssel_dask.fill.scaled_kernel import fit_scaled_kernel
 from ssel_dask.fill.summaries import summarise
-from ssel_dask.learners import BUILT_IN, Model, Sample
+from ssel_dask.learners import BUILT_IN, Learner
+from ssel_dask.learners.base import BuiltIn, Problem
+from ssel_dask.learners.fitted import Fit
 
 _STRONGEST = 32
+_PROCESS_RESPONSES = 12
 _KERNEL_RESPONSES = 96
 _KERNEL_ROWS = 500
 _MOST_FEATURES = 64
@@ -20,11 +24,8 @@ _MOST_FEATURES = 64
 @dataclass(frozen=True)
 class FillMember:
     columns: Callable[[Panel, Clues], Floats]
-    fit: Callable[[Panel, Sample], Model]
-
-
-def _built_in(name: str) -> Callable[[Panel, Sample], Model]:
-    return lambda panel, sample: BUILT_IN[name].fit(sample).stored()
+    learner: Callable[[Panel], Learner]
+    fewest_rows: int = 0
 
 
 def _few_features(clues: Clues) -> Floats:
@@ -43,27 +44,39 @@ def _tree_columns(panel: Panel, clues: Clues) -> Floats:
     return np.column_stack([clues.own, clues.corrected, responses, summaries, _few_features(clues)])
 
 
+def _process_columns(panel: Panel, clues: Clues) -> Floats:
+    summaries = summarise(clues.measured, panel.strengths)
+    return np.column_stack([clues.own, clues.corrected, summaries, clues.completed[:, :_PROCESS_RESPONSES]])
+
+
 def _kernel_columns(panel: Panel, clues: Clues) -> Floats:
     gaps = np.isnan(clues.measured[:, np.flatnonzero(panel.gappy[:_KERNEL_RESPONSES])])
     return np.column_stack([clues.own, clues.completed[:, :_KERNEL_RESPONSES], gaps, _few_features(clues)])
 
 
-def _fit_kernel(panel: Panel, sample: Sample) -> Model:
+@dataclass(frozen=True)
+class _PanelKernel(BuiltIn):
     """Rows are alike by their responses, each counting by its strength, or by their features as well."""
-    strengths = np.abs(panel.strengths[:_KERNEL_RESPONSES])
-    responses = np.sqrt(strengths / strengths.sum()) / 2
-    responses = np.concatenate([responses, responses[panel.gappy[:_KERNEL_RESPONSES]] / 2])
-    features = np.ones(sample.x.shape[1] - len(responses) - 1)
-    candidates = [np.concatenate([[0.25], responses, 0 * features])]
-    if len(features):
-        candidates.append(np.concatenate([[0.25], 0.7 * responses, 0.35 * features / np.sqrt(len(features))]))
-    return fit_scaled_kernel(sample, candidates, _KERNEL_ROWS)
+
+    panel: Panel
+
+    def solve(self, problem: Problem, tunings: Sequence[Any]) -> Fit:
+        strengths = np.abs(self.panel.strengths[:_KERNEL_RESPONSES])
+        responses = np.sqrt(strengths / strengths.sum())
+        responses = np.concatenate([responses, responses[self.panel.gappy[:_KERNEL_RESPONSES]] / 2])
+        count = problem.sample.x.shape[1] - len(responses) - 1
+        features = np.full(count, max(count, 1) ** -0.5)
+        mixes = [(0.5, 0.0), (0.35, 0.35)] if count else [(0.5, 0.0)]
+        candidates = [np.concatenate([[0.25], left * responses, right * features]) for left, right in mixes]
+        return Fit(fit_scaled_kernel(problem.sample, candidates, _KERNEL_ROWS))
 
 
 MEMBERS: Mapping[str, FillMember] = {
-    "ridge": FillMember(_ridge_columns, _built_in("ridge")),
-    "kernel": FillMember(_kernel_columns, _fit_kernel),
-    "trees": FillMember(_tree_columns, _built_in("extra_trees")),
+    "ridge": FillMember(_ridge_columns, lambda _: BUILT_IN["ridge"]),
+    "kernel": FillMember(_kernel_columns, _PanelKernel),
+    "trees": FillMember(_tree_columns, lambda _: BUILT_IN["extra_trees"]),
+    "boosting": FillMember(_tree_columns, lambda _: BUILT_IN["lightgbm_huber"], fewest_rows=100),
+    "process": FillMember(_process_columns, lambda _: BUILT_IN["gp_rough"], fewest_rows=100),
 }
 """Names and columns are part of the stored format."""
 

@@ -109,14 +109,14 @@ def test_skewed_responses_are_filled_without_bias(log):
 def test_a_failing_member_is_reported_and_the_rest_go_on(monkeypatch):
     calls = []
 
-    def fails_late(panel, sample):
-        calls.append(sample)
+    def fails_late(panel):
+        calls.append(panel)
         if len(calls) > 1:
             raise ValueError("singular")
-        return ridge.fit(panel, sample)
+        return ridge.learner(panel)
 
     ridge = members.MEMBERS["ridge"]
-    monkeypatch.setitem(members.MEMBERS, "ridge", replace(ridge, fit=fails_late))
+    monkeypatch.setitem(members.MEMBERS, "ridge", replace(ridge, learner=fails_late))
     data = table()
     model, _, (problem,) = data.fit()
     assert (problem.cause, problem.dataset, problem.learner) == ("ValueError: singular", "main", "fill_ridge")
@@ -124,10 +124,10 @@ def test_a_failing_member_is_reported_and_the_rest_go_on(monkeypatch):
 
 
 def test_running_out_of_memory_is_not_a_members_fault(monkeypatch):
-    def exhausts(panel, sample):
+    def exhausts(panel):
         raise MemoryError
 
-    monkeypatch.setitem(members.MEMBERS, "ridge", replace(members.MEMBERS["ridge"], fit=exhausts))
+    monkeypatch.setitem(members.MEMBERS, "ridge", replace(members.MEMBERS["ridge"], learner=exhausts))
     with pytest.raises(MemoryError):
         table().fit()
 

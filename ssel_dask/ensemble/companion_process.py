@@ -1,0 +1,26 @@
+"""A Gaussian process on features and companions, cut down to suit a sweep."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ssel_dask.learners.base import BuiltIn, Problem
+from ssel_dask.learners.fitted import Fit
+from ssel_dask.learners.gaussian.coordinates import rescaled
+from ssel_dask.learners.gaussian.learner import GaussianProcess
+from ssel_dask.learners.gaussian.tuning import Search, leave_one_out
+
+_PROCESS = GaussianProcess(("matern",), (rescaled,), Search(steps=7, loss=leave_one_out, batch=160))
+
+
+class CompanionProcess(BuiltIn):
+    """Its trend can follow the companions while its kernel learns, from features, how the target differs."""
+
+    def solve(self, problem: Problem, tunings: Sequence[Any]) -> Fit:
+        fit = _PROCESS.solve(problem, tunings)
+        assert fit.relevance is not None
+        # Permuting every feature would cost more than the fit. The root puts shares of variance on the
+        # scale of standardised coefficients.
+        return replace(fit, importance=np.sqrt(fit.relevance))
