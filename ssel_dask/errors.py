@@ -1,5 +1,6 @@
 """The errors that users see. Each message names the value at fault and the remedy."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -30,6 +31,12 @@ class ClusterError(SselError, RuntimeError):
 
 class FitError(SselError, RuntimeError):
     """No response could be fitted."""
+
+
+def is_shortage(error: BaseException) -> bool:
+    """Lack of memory or disk is no learner's fault, and going on without one would change the numbers."""
+    shortages = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENOMEM)
+    return isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno in shortages)
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

@@ -23,6 +23,7 @@ from ssel_dask.events import log_event
 from ssel_dask.execution.cluster import connect
 from ssel_dask.options import ChainOptions
 from ssel_dask.replay import Question
+from ssel_dask.request import prepare
 from ssel_dask.run import Run
 from ssel_dask.store import MemoryFolder, Store, folder_at
 from ssel_dask.tables import load_samples, read_new_rows
@@ -116,7 +117,7 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         )
         fold_columns = [options.folds] if isinstance(options.folds, str) else []
         samples = load_samples(pd.concat(parts, axis=1), options, fold_columns, as_given=True)
-        request = writing.prepare(samples, options)
+        request = prepare(samples, options)
         with ExitStack() as stack:
             parent = folder_at(
                 self.store or stack.enter_context(tempfile.TemporaryDirectory(prefix="ssel-dask-"))
@@ -149,13 +150,16 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         return self._like_y(np.where(np.isnan(measured), filled, measured))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The mean coefficient of determination, each response's on the rows where it is measured."""
+        """The mean coefficient of determination, each response's on the rows where it is measured.
+
+        A response with no model counts as 0, the score of guessing its mean.
+        """
         predicted, measured = self._answer(X, Question())[0], self._aligned(y)
         weights = np.ones(len(measured)) if sample_weight is None else np.asarray(sample_weight)
         scores = [
-            r2_score(labels[rows], values[rows], sample_weight=weights[rows])
+            0 if np.isnan(values).any() else r2_score(labels[rows], values[rows], sample_weight=weights[rows])
             for labels, values in zip(measured.T, predicted.T, strict=True)
-            if (rows := ~np.isnan(labels + values)).sum() > 1
+            if (rows := ~np.isnan(labels)).sum() > 1
         ]
         return float(np.mean(scores)) if scores else np.nan
 

@@ -22,14 +22,16 @@ from ssel_dask.fitting import read_samples
 from ssel_dask.options import Columns
 from ssel_dask.replay import Question, Replay
 from ssel_dask.report.csv_writer import write_frames
+from ssel_dask.request import prepare
 from ssel_dask.store import Folder, Store, folder_at
+from ssel_dask.store.admission import EVALUATION_FILES
 from ssel_dask.store.folders import STORE
 from ssel_dask.tables import NewRows, Samples, Tables, assign_folds, subset
 
 if TYPE_CHECKING:
     from distributed import Client
 
-SCORES, VERDICTS = "evaluation.csv", "evaluation_verdicts.csv"
+SCORES, VERDICTS = EVALUATION_FILES
 
 _FOLD_RUNS = "evaluation-folds"
 _QUESTIONS = {
@@ -84,7 +86,7 @@ def evaluate(
     chosen, cluster_options = split_options({"responses": responses, **options})
     check_probability("level", level)
     samples = read_samples(table, chosen, listener, outer_folds)
-    whole = writing.prepare(samples, chosen)
+    whole = prepare(samples, chosen)
     chosen = replace(chosen, fill=whole.settings.fill)
     outer = assign_folds(outer_folds, samples, chosen.seed + 1)
     samples = _rows(samples, samples.training)
@@ -98,7 +100,7 @@ def evaluate(
         cluster = stack.enter_context(connect(client, cluster_options, listener, whole.seconds * folds))
         for fold in range(folds):
             listener(Notice(f"Outer fold {fold + 1} of {folds}"))
-            request = writing.prepare(_rows(samples, outer != fold), chosen)
+            request = prepare(_rows(samples, outer != fold), chosen)
             place = folder_at(f"{folder.location}/{_FOLD_RUNS}/{request.run_id}")
             store = writing.fit(request, place, lambda _: nullcontext(cluster), listener, products=False)
             for response, iteration in store.stitch().items():
@@ -189,6 +191,7 @@ def _verdicts(samples: Samples, held_out: dict[str, Floats], reported: Floats) -
             if models[0] in held_out:
                 ours, theirs = (held_out[model][0, response] for model in models)
                 found = compare(samples.labels[:, response], ours, theirs, samples.groups)
-                row |= {question: _ANSWERS[found.verdict], "{}_over_{}".format(*models): found.ratio}
+                answer = "not scored" if np.isnan(found.ratio) else _ANSWERS[found.verdict]
+                row |= {question: answer, "{}_over_{}".format(*models): found.ratio}
         rows.append(row | {"reported_rmse": reported_rmse[response]})
     return pd.DataFrame(rows)

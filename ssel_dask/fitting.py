@@ -2,16 +2,21 @@
 
 import os
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ssel_dask import writing
 from ssel_dask.config import split_options
+from ssel_dask.errors import InputError
 from ssel_dask.events import Caution, Listener, Notice, log_event
 from ssel_dask.execution.cluster import connect
 from ssel_dask.options import Columns, Options
+from ssel_dask.report.products import PRODUCT_FILES
+from ssel_dask.request import prepare
 from ssel_dask.run import Run
-from ssel_dask.store import folder_at
+from ssel_dask.store import Folder, folder_at
 from ssel_dask.tables import Samples, Tables, load_samples
+from ssel_dask.tables.sources import named_sources
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -60,11 +65,22 @@ def chain_pipeline(
     """
     chosen, cluster = split_options({"responses": responses, **options})
     folder = folder_at(out)
-    request = writing.prepare(read_samples(table, chosen, listener), chosen)
+    _protect_sources(table, folder)
+    request = prepare(read_samples(table, chosen, listener), chosen)
     store = writing.fit(
         request, folder, partial(connect, client, cluster, listener), listener, overwrite=overwrite
     )
     return Run(store, trust=request.inputs.estimators is not None, client=client)
+
+
+def _protect_sources(table: Tables, folder: Folder) -> None:
+    products = {f"{folder.location}/{name}" for name in PRODUCT_FILES}
+    for source in named_sources(table).values():
+        if isinstance(source, str | os.PathLike) and products & {
+            str(source),
+            Path(source).resolve().as_posix(),
+        }:
+            raise InputError(f"The run would write over its own input, {source}. Copy that elsewhere first.")
 
 
 def read_samples(table: Tables, options: Options, emit: Listener, *other_folds: Any) -> Samples:

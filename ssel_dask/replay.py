@@ -171,7 +171,8 @@ class Replay:
         The final models reproduce such a row's labels, which would hide the residuals that fill reads.
         """
         store = self._store
-        matches = np.array([self._training_rows.get(mark, -1) for mark in _marks(views, measured)], dtype=int)
+        known = store.cache.get("training rows", self._training_rows)
+        matches = np.array([known.get(mark, -1) for mark in _marks(views, measured)], dtype=int)
         if not (recalled := matches >= 0).any():
             return
         for response, iteration in self._stitch.items():
@@ -182,11 +183,10 @@ class Replay:
             widths = result.half_widths(store.inputs.views, store.inputs.rows)
             half_widths[response, recalled] = widths[matches[recalled]]
 
-    @cached_property
-    def _training_rows(self) -> dict[bytes, int]:
+    def _training_rows(self) -> tuple[dict[bytes, int], int]:
         inputs = self._store.inputs
         marks = _marks(inputs.views, inputs.labels(np.arange(len(inputs.responses))))
-        return {marks[row]: row for row in np.flatnonzero(inputs.training)[::-1].tolist()}
+        return {marks[row]: row for row in np.flatnonzero(inputs.training)[::-1].tolist()}, 120 * inputs.rows
 
 
 def _delivered(ranked: Sequence[Prediction], count: int, level: float, bounds: tuple[float, float]) -> Floats:

@@ -11,8 +11,8 @@ import pandas as pd
 from ssel_dask.config import check_probability, cluster_options
 from ssel_dask.ensemble.intervals import DEFAULT_LEVEL
 from ssel_dask.ensemble.records import Result
-from ssel_dask.errors import InputError, UntrustedError
-from ssel_dask.events import Listener, log_event
+from ssel_dask.errors import InputError, StoreError, UntrustedError, some
+from ssel_dask.events import Caution, Listener, log_event
 from ssel_dask.learners.foreign import UNTRUSTED
 from ssel_dask.options import ClusterOptions
 from ssel_dask.replay import Answer, Question, Replay
@@ -21,7 +21,8 @@ from ssel_dask.report.products import REPORT, product_table, write_products
 from ssel_dask.report.status import run_status
 from ssel_dask.report.wide import prediction_frame
 from ssel_dask.settings import Settings
-from ssel_dask.store import Store, folder_at
+from ssel_dask.store import MemoryFolder, Store, folder_at
+from ssel_dask.store.header import read_header
 from ssel_dask.tables import NewRows, Tables, read_new_rows
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 
 def _product(name: str, doc: str) -> Any:
-    return property(lambda run: product_table(run.store, name), doc=f"{doc} ({name}.csv)")
+    return property(lambda run: product_table(run._current(), name), doc=f"{doc} ({name}.csv)")
 
 
 class Run:
@@ -92,7 +93,7 @@ class Run:
 
     def report(self) -> str:
         """Rebuild the report and the CSV products from the store, and return the report's location."""
-        write_products(self.store)
+        write_products(self._on_disk())
         return f"{self.location}/{REPORT}"
 
     def resume(
@@ -116,7 +117,7 @@ class Run:
         from ssel_dask.writing import resume
 
         where = partial(connect, client or self._open_client(), cluster_options(cluster), listener)
-        self.store = resume(self.store.folder, max_iter, self._trust, where, listener)
+        self.store = resume(self._on_disk().folder, max_iter, self._trust, where, listener)
         return self
 
     def predict(
@@ -168,6 +169,7 @@ class Run:
         question, schema = Question(level, delivery, fill), self.store.inputs.schema
         replay = self.replay(question)
         chunks = read_new_rows(table, schema, measured=fill, chunk_rows=replay.chunk_rows)
+        chunks = _noticing_no_evidence(chunks, schema.responses) if fill else chunks
         answers = self._answers(
             replay, chunks, question, client or self._open_client(), cluster_options(cluster)
         )
@@ -187,7 +189,7 @@ class Run:
             raise InputError("This run has no fill stage. Fit it with --fill (fill=True in Python).")
         if self.store.inputs.manifest.estimators and not self._trust:
             raise UntrustedError(UNTRUSTED)
-        return Replay(self.store, self._trust)
+        return Replay(self._current(), self._trust)
 
     def _answers(
         self,
@@ -214,13 +216,38 @@ class Run:
                 return
         yield from ((rows, replay.predict(rows, question)) for rows in chunks)
 
+    def _current(self) -> Store:
+        """Follow a resume that was made elsewhere."""
+        header = read_header(self.store.root)
+        if header.run_id != self.store.header.run_id:
+            raise StoreError(f"Another run has replaced the one in {self.location}. Open it again.")
+        if header != self.store.header:
+            self.store = Store(self.store.folder)
+        return self.store
+
+    def _on_disk(self) -> Store:
+        if isinstance(self.store.folder, MemoryFolder):
+            raise InputError(
+                "An estimator's run has no folder. Use chain_pipeline to resume or to get a report."
+            )
+        return self._current()
+
     def _open_client(self) -> "Client | None":
         return self._client if self._client and self._client.status == "running" else None
 
     def _existing(self, iteration: int) -> int:
-        if iteration not in range(self.store.last_iteration + 1):
+        if iteration not in range(self._current().last_iteration + 1):
             raise InputError(f"The run has iterations 0 to {self.store.last_iteration}, not {iteration!r}.")
         return iteration
+
+
+def _noticing_no_evidence(chunks: Iterator[NewRows], responses: list[str]) -> Iterator[NewRows]:
+    found = False
+    for rows in chunks:
+        found = found or not pd.isna(rows.measured).all()
+        yield rows
+    if not found:
+        log_event(Caution(f"Fill found no measured value. Check that the table has {some(responses)}."))
 
 
 def open_run(location: str | os.PathLike[str], *, trust: bool = False) -> Run:

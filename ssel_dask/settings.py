@@ -36,6 +36,10 @@ class Settings(Struct, frozen=True):
 def resolve_settings(options: Options, samples: Samples, learners: dict[str, str] | None) -> Settings:
     gaps = np.isnan(samples.labels[samples.training])
     partly_measured = bool((gaps[:, ~gaps.all(axis=0)].any(axis=1) & ~gaps.all(axis=1)).any())
+    bounds, log = _bounds(options.bounds, samples.responses), _log_responses(options.log, samples)
+    for name in log:
+        if (high := bounds.get(name, (None, None))[1]) is not None and high <= 0:
+            raise InputError(f"{name!r} is on a log scale, so its upper bound must be above 0, not {high:g}.")
     return Settings(
         sweep=options.sweep,
         gate=options.gate,
@@ -47,8 +51,8 @@ def resolve_settings(options: Options, samples: Samples, learners: dict[str, str
         max_companions=_companion_cap(options.max_companions),
         learners=learners,
         ensemble=options.ensemble,
-        bounds=_bounds(options.bounds, samples.responses),
-        log=_log_responses(options.log, samples),
+        bounds=bounds,
+        log=log,
         fill=partly_measured if options.fill is None else bool(options.fill),
         seed=int(options.seed),
     )

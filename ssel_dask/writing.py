@@ -2,87 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 
-import numpy as np
-
-from ssel_dask.arrays import Floats
 from ssel_dask.config import check_number
-from ssel_dask.ensemble.inputs import Target, TrainingView
-from ssel_dask.ensemble.response import obstacle
-from ssel_dask.errors import InputError, some
-from ssel_dask.events import Listener, Notice
+from ssel_dask.errors import some
+from ssel_dask.events import Caution, Listener, Notice
 from ssel_dask.execution.cluster import Cluster
 from ssel_dask.execution.runner import Runner, running
 from ssel_dask.learners.foreign import Pickled
-from ssel_dask.learners.naming import choose_learners, describe_learners, has_estimators
-from ssel_dask.options import Options
 from ssel_dask.pipeline import Pipeline
 from ssel_dask.report.products import PRODUCT_FILES, write_products
-from ssel_dask.settings import Settings, resolve_settings
+from ssel_dask.request import Request, rough_seconds
 from ssel_dask.store import Folder, Store
-from ssel_dask.store.admission import identify, repair, run_to_continue, start_afresh
+from ssel_dask.store.admission import repair, run_to_continue, start_afresh
 from ssel_dask.store.claim import Claim, claiming
-from ssel_dask.store.inputs import NewInputs
-from ssel_dask.tables import Samples, assign_folds, make_schema
+from ssel_dask.store.header import library_versions
 
 Connect = Callable[[float], AbstractContextManager[Cluster]]
 """Gives a cluster for about that many seconds of work."""
-
-
-@dataclass(frozen=True)
-class Request:
-    """A fit whose input has passed every check. Nothing has been written yet."""
-
-    inputs: NewInputs
-    settings: Settings
-    learners: Pickled | None
-
-    @property
-    def run_id(self) -> str:
-        return identify(self.inputs, self.settings)
-
-    @property
-    def seconds(self) -> float:
-        labels = self.inputs.samples.labels[self.inputs.samples.training]
-        return rough_seconds(labels.shape[1], int((~np.isnan(labels)).sum()), self.inputs.features)
-
-
-def rough_seconds(responses: int, labels: int, features: list[Floats]) -> float:
-    """Only to choose between threads and processes."""
-    return sum(0.3 * responses + labels * (1e-3 + 1e-5 * matrix.shape[1]) for matrix in features)
-
-
-def prepare(samples: Samples, options: Options) -> Request:
-    chosen = choose_learners(options.learners)
-    settings = resolve_settings(options, samples, describe_learners(chosen))
-    schema = make_schema(samples)
-    folds = np.full(len(samples.keys), -1, dtype=np.int64)
-    _require_a_response(samples)
-    folds[samples.training] = assign_folds(options.folds, samples, settings.seed)
-    try:
-        learners = Pickled.of(chosen) if chosen else None
-    except Exception as error:
-        raise InputError(f"The learners cannot be sent to workers, as they do not pickle: {error}") from error
-    features = [
-        encoding.transform(dataset.features)
-        for encoding, dataset in zip(schema.encodings, samples.datasets, strict=True)
-    ]
-    estimators = learners if has_estimators(chosen) else None
-    given = {name: getattr(options, name) for name in ("group", "set_column", "folds")}
-    row_options = {name: str(value) for name, value in given.items() if isinstance(value, str | int)}
-    return Request(NewInputs(samples, schema, features, folds, estimators, row_options), settings, learners)
-
-
-def _require_a_response(samples: Samples) -> None:
-    rows = np.flatnonzero(samples.training)
-    view = TrainingView(rows, np.empty(0), np.empty(0), "", np.arange(len(rows)), None)
-    causes = []
-    for name, labels in zip(samples.responses, samples.labels.T, strict=True):
-        if not (problem := obstacle(Target(name, labels), view)):
-            return
-        causes.append(f"{name} is {problem.cause}")
-    raise InputError(f"No response can be fitted. {some(causes, 3)}.")
 
 
 def fit(
@@ -96,6 +32,8 @@ def fit(
 ) -> Store:
     inputs, settings = request.inputs, request.settings
     run_to_continue(folder, inputs, settings, overwrite)  # A refusal leaves no trace.
+    for caution in request.cautions():
+        emit(Caution(caution))
     with claiming(folder) as claim:
         if store := run_to_continue(folder, inputs, settings, overwrite):
             store = repair(store, inputs)
@@ -104,6 +42,8 @@ def fit(
             )
             emit(Notice(f"The run in {folder.location} {done}."))
         if not (store and store.header.done):
+            if store:
+                _note_other_versions(store, emit)
             with _runner(connect, request.seconds, folder, claim, request.learners, emit) as runner:
                 store = store or start_afresh(folder, inputs, settings, PRODUCT_FILES)
                 Pipeline(store, claim, runner, emit).run()
@@ -116,18 +56,41 @@ def resume(folder: Folder, max_iter: int | None, trust: bool, connect: Connect, 
     store = Store(folder)
     max_iter = max(store.settings.max_iter, 1) if max_iter is None else max_iter
     check_number("max_iter", max_iter, int, 0)
-    _stored_learners(store, trust)  # A refusal leaves no trace.
+    # A refusal leaves no trace.
+    _legs_with(store, max_iter)
+    _stored_learners(store, trust)
     with claiming(folder) as claim:
         store = Store(folder)
-        inputs, legs = store.inputs, store.header.legs
+        _note_other_versions(store, emit)
+        inputs = store.inputs
         features = [view.features for view in inputs.views]
         seconds = rough_seconds(len(inputs.responses), len(inputs.responses) * inputs.rows, features) / 4
         with _runner(connect, seconds, folder, claim, _stored_learners(store, trust), emit) as runner:
-            if store.header.published or len(legs) == 1 or legs[-1] != max_iter:
-                store.update(legs=[*legs, int(max_iter)])
+            store.update(legs=_legs_with(store, int(max_iter)))
             Pipeline(store, claim, runner, emit).run()
         _wrap_up(store, emit, products=True)
     return store
+
+
+def _legs_with(store: Store, max_iter: int) -> list[int]:
+    """A resume takes the place of one that was interrupted, and keeps the sweeps that it had committed."""
+    header, last = store.header, store.last_iteration
+    if not header.done:
+        return [*header.legs[:-1], max(max_iter, len(store.committed_iterations()) - 1 - last)]
+    repeated = not header.published and len(header.legs) > 1 and header.legs[-1] == max_iter
+    return header.legs if repeated else [*header.legs, max_iter]
+
+
+def _note_other_versions(store: Store, emit: Listener) -> None:
+    before = store.header.versions
+    if changed := [
+        f"{name} {before.get(name)}" for name, now in library_versions().items() if before.get(name) != now
+    ]:
+        emit(
+            Caution(
+                f"This run began with {some(changed)}. Its new fits may differ from what those would give."
+            )
+        )
 
 
 def _stored_learners(store: Store, trust: bool) -> Pickled | None:

@@ -89,6 +89,17 @@ def test_bad_input_is_a_short_message_and_status_2(line, message, command, tmp_p
     assert files(tmp_path) == before
 
 
+def test_a_fits_fill_option_does_not_make_predict_copy_labels(command, tmp_path, caplog):
+    (tmp_path / "c.toml").write_text('fill = true\nout = "run"\n[predict]\nout = "p.csv"\n')
+    command(f"{FIT} --config c.toml")
+    command("predict run table.csv --config c.toml")
+    assert pd.read_csv("p.csv")["Zn_lower"].notna().all()
+    caplog.set_level("WARNING")
+    survey().add_suffix("_ppm").join(survey().filter(like="x")).to_csv("renamed.csv", index=False)
+    command("predict run renamed.csv --fill --out p.csv")
+    assert "no measured value" in caplog.text
+
+
 def test_predict_harms_no_file(command, tmp_path):
     command(f"{FIT} --no-fill --max-iter 0")
     (tmp_path / "p.csv").write_text("earlier")

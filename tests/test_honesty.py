@@ -41,6 +41,22 @@ def test_noise_is_reported_as_noise(shape, options, client, tmp_path):
     assert (run.verdicts["verdict"] == "no better than the mean").mean() >= 0.9
 
 
+def test_ssels_ensemble_on_tiny_folds_earns_no_verdict(threads, tmp_path):
+    table, names = correlated_noise(40, 4)
+    events = []
+    options = {"ensemble": "rmse", "folds": 40, "learners": "ridge", "ignore": "hole"}
+    run = chain_pipeline(table, names, tmp_path, client=threads, listener=events.append, **options)
+    assert set(run.verdicts["verdict"]) == {"no better than the mean"}
+    assert any("too good" in str(event) for event in events)
+
+
+@pytest.mark.parametrize("rows", [6, 12])
+def test_a_handful_of_rows_rarely_earns_a_verdict_by_chance(rows, threads, tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 103))).add_prefix("c")
+    run = chain_pipeline(table, list(table)[3:], tmp_path, client=threads, learners="ridge", max_iter=0)
+    assert (run.verdicts["verdict"] != "no better than the mean").sum() <= 6
+
+
 def test_evaluate_tells_signal_from_noise(client):
     table = survey(150, 0, gaps=0.2).assign(noise=np.random.default_rng(5).normal(size=150))
     found = evaluate(table, [*RESPONSES, "noise"], outer_folds=3, client=client)
@@ -88,7 +104,7 @@ def test_log_estimates_the_mean_and_takes_zeros(threads, tmp_path):
     run = chain_pipeline(table, ["y"], tmp_path, client=threads, log="y", learners=["ridge"], max_iter=0)
     predicted = run.predictions
     assert (y[:2000] == 0).any()
-    assert (predicted["y"] / np.exp(x[2000:, 0] + 0.5)).median() == pytest.approx(1, abs=0.12)
+    assert predicted["y"].mean() == pytest.approx(np.exp(x[2000:, 0] + 0.5).mean(), rel=0.1)
     assert predicted["y_lower"].min() >= 0
     assert 0.87 <= ((predicted["y_lower"] <= y[2000:]) & (y[2000:] <= predicted["y_upper"])).mean() <= 0.94
     widths = predicted["y_upper"] - predicted["y_lower"]

@@ -5,6 +5,7 @@ import itertools
 import os
 import shutil
 import signal
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -27,16 +28,17 @@ class FullDisk:
         self.fail_from, self.count, self.saved_fits = None, itertools.count(), []
         writing = LocalFolder.writing
 
-        def write(folder, key, data):
+        @contextmanager
+        def failing(folder, key):
             with writing(folder, key) as stream:
-                stream.write(data[: len(data) // 2])
+                yield stream
                 if self.fail_from is not None and next(self.count) >= self.fail_from:
+                    stream.truncate(stream.tell() // 2)
                     raise OSError(errno.ENOSPC, "No space left on device")
-                stream.write(data[len(data) // 2 :])
             if "/fits/" in key and key.rpartition("/")[2].isdigit():
                 self.saved_fits.append((folder.location, key))
 
-        monkeypatch.setattr(LocalFolder, "write", write)
+        monkeypatch.setattr(LocalFolder, "writing", failing)
 
     def interrupts(self, nth, action, client):
         self.fail_from, self.count = nth, itertools.count()
@@ -87,6 +89,33 @@ def test_every_failed_write_of_a_resume_is_recovered(threads, tmp_path, monkeypa
         open_run(out).resume(1, client=threads)
         assert products(out) == products(tmp_path / "whole"), nth
     assert nth > 10
+
+
+def test_an_interrupted_overwrite_never_mixes_two_runs(threads, tmp_path, monkeypatch):
+    def fit(out, seed, **more):
+        return chain_pipeline(survey(20, 2, NAMES, seed=seed), NAMES, out, client=threads, **SMALL, **more)
+
+    fit(tmp_path / "old", 1)
+    fit(tmp_path / "new", 2)
+    disk = FullDisk(monkeypatch)
+    for nth in (0, 1, 2, 3, 9, 24, 36):
+        out = shutil.copytree(tmp_path / "old", tmp_path / str(nth))
+        assert disk.interrupts(nth, lambda out=out: fit(out, 2, overwrite=True), threads)
+        assert products(out) in ({}, products(tmp_path / "old"))
+        fit(out, 2, overwrite=True)
+        assert products(out) == products(tmp_path / "new")
+
+
+def test_a_long_resume_can_be_cut_short(threads, tmp_path):
+    run = chain_pipeline(survey(20, 2, NAMES), NAMES, tmp_path, client=threads, **SMALL, patience=99)
+
+    def interrupt(event):
+        if getattr(event, "iteration", 0) == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run.resume(50, listener=interrupt)
+    assert run.resume(0).convergence["iter"].tolist() == [1, 2, 3]
 
 
 def test_a_finished_run_only_rebuilds_its_products(threads, tmp_path, monkeypatch):

@@ -164,9 +164,11 @@ def test_a_response_whose_sweep_fails_keeps_iteration_0(fit):
     assert run.predict(TABLE).notna().all().all()
 
 
-def test_a_run_that_fits_nothing_fails_and_blocks_no_other(fit):
+def test_a_run_that_fits_nothing_fails_and_blocks_no_other(fit, tmp_path):
+    fit()
+    (tmp_path / "run/notes.txt").write_text("mine")
     with pytest.raises(FitError, match="singular on purpose"):
-        fit(learners={"bad": Broken()})
+        fit(learners={"bad": Broken()}, overwrite=True)
     assert len(fit().stitch) == 3
 
 
@@ -178,3 +180,25 @@ def test_text_never_becomes_a_formula(fit, tmp_path):
     written = pd.read_csv(tmp_path / "run/predictions.csv", dtype={"id": str})
     assert written["id"].tolist()[-6:] == ["'=1+1", "007", "-5", "'-x", 'a,"b"', "'@home"]
     assert written.columns[1] == pd.read_csv(tmp_path / "run/stitch.csv")["response"][0] == "'=Zn"
+
+
+def test_an_open_run_follows_a_resume_and_notices_its_replacement(fit, tmp_path):
+    fit(max_iter=1)
+    held = open_run(tmp_path / "run")
+    resumed = fit(max_iter=1).resume(1)
+    assert held.predict(TABLE, fill=True).equals(resumed.predict(TABLE, fill=True))
+    fit(seed=5, overwrite=True)
+    with pytest.raises(StoreError, match="Open it again"):
+        held.predict(TABLE)
+
+
+def test_a_product_is_not_accepted_as_its_own_runs_input(fit, tmp_path):
+    fit()
+    with pytest.raises(InputError, match="its own input"):
+        fit(tmp_path / "run/X.csv", ["x1"], overwrite=True)
+
+
+def test_a_key_never_repeats_a_products_column(fit):
+    run = fit(TABLE.rename(columns={"id": "value"}), key="value")
+    assert list(run.deliveries)[:4] == ["value_", "response", "p", "value"]
+    assert run.predictions.columns[0] == "value"

@@ -1,5 +1,6 @@
 """The ``ssel-dask`` command. It loads nothing heavy until a command runs."""
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -21,13 +22,15 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         error.show()
         sys.exit(error.exit_code)
     except (click.Abort, KeyboardInterrupt):
-        _fail("Interrupted. The same command goes on from here.", 130)
+        click.echo("Interrupted. The same command goes on from here.", err=True)
+        os._exit(130)  # All is cleaned up by now. An ordinary exit would wait for threads in mid-fit.
     except Exception as error:
         if "--debug" in arguments:
             import traceback
 
             traceback.print_exc()
-        _fail(f"Error: {_explain(error)}", 2 if isinstance(error, InputError) else 1)
+        click.echo(printable(f"Error: {_explain(error)}"), err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)
 
 
 def _explain(error: Exception) -> str:
@@ -36,8 +39,3 @@ def _explain(error: Exception) -> str:
     if isinstance(error, OSError):
         return f"{error}. Once that is fixed, the same command goes on from here."
     return f"{type(error).__name__}: {error}. --debug shows where."
-
-
-def _fail(message: str, status: int) -> NoReturn:
-    click.echo(printable(message), err=True)
-    sys.exit(status)

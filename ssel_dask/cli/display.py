@@ -1,5 +1,6 @@
 """What the commands print at the end."""
 
+import shlex
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -65,7 +66,7 @@ def show_run(run: "Run") -> None:
         _say(screen, "  For the responses that cannot be trusted, measure more samples or add features.")
     _say(
         screen,
-        "  Predict new rows:            ssel-dask predict RUN new.csv --out predicted.csv",
+        f"  Predict new rows: ssel-dask predict {shlex.quote(run.location)} new.csv --out predicted.csv",
         "  Check these errors strictly: ssel-dask evaluate, with the same table and options",
     )
 

@@ -73,12 +73,19 @@ def common_flags(command: Command) -> Command:
 
 
 def _from_file(path: str, context: click.Context) -> dict[str, Any]:
-    """One file can serve several commands: each takes the options that it has."""
+    """One file can serve several commands: each takes the options that it has, then its own table."""
     group = context.find_root().command
     assert isinstance(group, click.Group)
     known = {str(flag.name) for command in group.commands.values() for flag in _options(command)} - {"config"}
     own = {flag.name: flag for flag in _options(context.command)}
     given = read_config(path)
+    tables = {name: given.pop(name) for name in group.commands if isinstance(given.get(name), dict)}
+    if context.command.name == "predict":
+        # These mean something else to fit. Its fill would make predict copy the labels through.
+        given = {name: value for name, value in given.items() if name not in ("fill", "out")}
+    given |= {
+        name.replace("-", "_"): value for name, value in tables.get(str(context.command.name), {}).items()
+    }
     for name, value in given.items():
         if name not in known:
             raise InputError(f"{path}: there is no option {name!r}.{nearest(name, known)}")

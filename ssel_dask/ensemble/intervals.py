@@ -54,7 +54,7 @@ def fit_spread(errors: Floats, doubts: Floats) -> Spread:
 def ensemble_doubts(
     members: Floats, weights: Floats, values: Floats, novelty: Floats, usual: tuple[float, float]
 ) -> Floats:
-    """The members' disagreement, the distance from training rows, and where in its range the prediction is."""
+    """The members' disagreement, the distance from training rows, and the prediction's place in its range."""
     disagreement = np.sqrt((members - values[:, None]) ** 2 @ weights)
     low, high = usual
     return np.column_stack([disagreement, novelty, np.maximum(values - low, 0), np.maximum(high - values, 0)])

@@ -26,8 +26,13 @@ class Comparison:
         return "better" if self.ratio < 1 else "worse"
 
 
-def compare(observed: Floats, challenger: Floats, reference: Floats, groups: Ints | None) -> Comparison:
-    """Compare on the rows that have all three values. A group counts as one observation."""
+def compare(
+    observed: Floats, challenger: Floats, reference: Floats, groups: Ints | None, tuned: int = 0
+) -> Comparison:
+    """Compare on the rows that have all three values. A group counts as one observation.
+
+    ``tuned`` is how many numbers the challenger fitted to these same rows. They widen the margin.
+    """
     usable = ~np.isnan(observed + challenger + reference)
     losses = [(observed - predicted)[usable] ** 2 for predicted in (challenger, reference)]
     if groups is not None:
@@ -37,10 +42,11 @@ def compare(observed: Floats, challenger: Floats, reference: Floats, groups: Int
     if not theirs.any():
         return Comparison(np.nan, np.inf)
     squared = float(ours.sum() / theirs.sum())
-    if len(ours) < 2:
+    if len(ours) < 2 + tuned:
         return Comparison(squared**0.5, np.inf)
     # The standard error of a ratio of sums, by the delta method.
     error = np.std((ours - squared * theirs) / theirs.mean(), ddof=1) / np.sqrt(len(ours))
     reach = float(stdtrit(len(ours) - 1, _CONFIDENCE) * error)
-    nearest_to_one = max(squared + (reach if squared < 1 else -reach), 0)
+    optimism = (len(ours) + tuned) / (len(ours) - tuned)
+    nearest_to_one = (squared + reach) * optimism if squared < 1 else max(squared - reach, 0)
     return Comparison(squared**0.5, abs(nearest_to_one**0.5 - squared**0.5))

@@ -61,6 +61,9 @@ def embedded_client(workers: int, processes: bool, dashboard: bool) -> Iterator[
             yield client
         finally:
             client.close()
+            for worker in cluster.workers.values():
+                # A thread cannot be stopped, and Ctrl-C must not wait for a slow learner.
+                cluster.sync(worker.close, executor_wait=False)
 
 
 def _forget_import_paths(scratch: str) -> None:

@@ -52,8 +52,8 @@ def running(
         yield Runner(cluster, job, emit)
     except KilledWorker as error:
         raise ClusterError(
-            "Workers kept dying on one task, most likely for lack of memory. Give them more, or use fewer, "
-            "and run the same command again: finished fits are kept."
+            f"Workers kept dying on the task {error.task}: they lack memory, or a learner crashes them. "
+            "Once that is fixed, run the same command again: finished fits are kept."
         ) from error
     except Exception as error:
         # Between two stages, a lost scheduler shows as whatever the next call to it raises.

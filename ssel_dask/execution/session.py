@@ -1,6 +1,7 @@
 """What a worker keeps in memory while it works for one call."""
 
 import hashlib
+from collections import deque
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -116,11 +117,14 @@ class _Sessions:
 
     def __init__(self) -> None:
         self._open: dict[str, Session] = {}
+        self._closed: deque[str] = deque(maxlen=100)
         self._lock = Lock()
         self._limit: _ThreadpoolLimiter | None = None
 
     def get(self, job: Job) -> Session:
         with self._lock:
+            if job.session in self._closed:
+                raise ClusterError("This task's call has ended.")
             if job.session not in self._open:
                 if len(self._open) >= _MOST_SESSIONS:  # A killed client never closes its own.
                     del self._open[next(iter(self._open))]
@@ -131,6 +135,7 @@ class _Sessions:
     def close(self, session: str) -> None:
         with self._lock:
             self._open.pop(session, None)
+            self._closed.append(session)  # Or a late task would open it again, for good.
             if self._limit and not self._open:
                 self._limit.restore_original_limits()
                 self._limit = None

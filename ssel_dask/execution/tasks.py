@@ -95,7 +95,7 @@ def _companions(store: Store, step: Step) -> Floats:
     inputs = store.inputs
     deliveries = store.iteration(step.prediction_iteration).lines("delivery", step.companions)
     for line, companion in zip(deliveries, step.companions, strict=True):
-        if companion in step.fresh:
+        if step.training_iteration(companion) == step.iteration:
             np.copyto(
                 line, store.iteration(step.iteration).saved_line("delivery", companion), where=inputs.training
             )

@@ -1,7 +1,7 @@
 """A user's own scikit-learn regressor as a learner."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from ssel_dask.arrays import Floats
 from ssel_dask.errors import UntrustedError
+from ssel_dask.events import logger
 from ssel_dask.learners.protocol import Sample
 
 UNTRUSTED = (
@@ -46,6 +47,8 @@ class FittedEstimator:
     medians: Floats | None
     """Stand-ins for missing values, if the estimator takes none."""
     spread: Floats
+    mean: float | None = None
+    """The final model's stand-in where the estimator has no answer. One odd row must not cost the others."""
 
     def complete(self, x: Floats) -> Floats:
         """A copy, since an estimator may write to its input."""
@@ -53,7 +56,14 @@ class FittedEstimator:
 
     def predict(self, x: Floats) -> Floats:
         with _thread_pools().limit(limits=1, user_api="openmp"):
-            return np.asarray(self.estimator.predict(self.complete(x)), dtype=float).reshape(len(x))
+            values = np.asarray(self.estimator.predict(self.complete(x)), dtype=float).reshape(len(x))
+        if self.mean is None or (finite := np.isfinite(values)).all():
+            return values
+        name, count = type(self.estimator).__name__, np.count_nonzero(~finite)
+        logger.warning(
+            "%s gave no number for %d rows. The training mean stands in for it there.", name, count
+        )
+        return np.where(finite, values, self.mean)
 
     def importances(self) -> Floats | None:
         for attribute, scale in (("feature_importances_", 1), ("coef_", self.spread)):
@@ -86,7 +96,7 @@ class EstimatorLearner:
         return fitted
 
     def refit(self, sample: Sample, fold_models: Sequence[Any]) -> FittedEstimator:
-        return self.fit(sample)
+        return replace(self.fit(sample), mean=float(sample.y.mean()))
 
 
 def _seed(estimator: Any, seed: int) -> None:
@@ -95,6 +105,8 @@ def _seed(estimator: Any, seed: int) -> None:
     for name, value in parameters.items():
         if name.rpartition("__")[2] == "random_state" and value is None:
             estimator.set_params(**{name: seed})
+        elif hasattr(value, "split") and getattr(value, "random_state", 0) is None:
+            value.random_state = seed  # The clone has its own copy of a splitter.
 
 
 def _takes_gaps(estimator: Any) -> bool:

@@ -1,16 +1,13 @@
 """From the ``learners`` option to learners, and to a description that tells two choices apart."""
 
-import hashlib
 import inspect
 import pkgutil
-import re
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from ssel_dask.errors import InputError, nearest
-from ssel_dask.learners import BUILT_IN
+from ssel_dask.learners.catalogue import BUILT_IN
+from ssel_dask.learners.describing import describe
 from ssel_dask.learners.foreign import EstimatorLearner
 from ssel_dask.learners.protocol import Learner
 
@@ -55,7 +52,7 @@ def has_estimators(chosen: Choices | None) -> bool:
 def describe_learners(chosen: Choices | None) -> dict[str, str] | None:
     if chosen is None:
         return None
-    return {name: choice if isinstance(choice, str) else _describe(choice) for name, choice in chosen.items()}
+    return {name: choice if isinstance(choice, str) else describe(choice) for name, choice in chosen.items()}
 
 
 def _split(entry: Any) -> list[Any]:
@@ -86,23 +83,5 @@ def _resolve(name: str, choice: Any) -> Any:
 
 
 def _is_regressor(thing: Any) -> bool:
-    return hasattr(thing, "fit") and hasattr(thing, "predict")
-
-
-def _describe(value: Any) -> str:
-    """Like repr, but complete, and the same in every process."""
-    if inspect.isclass(value) or inspect.isfunction(value):
-        return f"{value.__module__}.{value.__qualname__}"
-    if hasattr(value, "get_params") or _is_regressor(value):
-        parameters = value.get_params(deep=False) if hasattr(value, "get_params") else vars(value)
-        listed = ", ".join(f"{name}={_describe(parameters[name])}" for name in sorted(parameters))
-        return f"{_describe(type(value))}({listed})"
-    if isinstance(value, Mapping):
-        return _describe(list(value.items()))
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_describe, value))}]"
-    if isinstance(value, set | frozenset):
-        return _describe(sorted(value, key=_describe))
-    if isinstance(value, np.ndarray):
-        return f"array({hashlib.sha256(repr(value.tolist()).encode()).hexdigest()[:16]})"
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+    # A meta-estimator may hide predict until it is fitted.
+    return all(hasattr(thing, method) or hasattr(type(thing), method) for method in ("fit", "predict"))

@@ -17,7 +17,6 @@ def part_length(part: Part) -> int:
 
 
 def frame(columns: Columns, parts: Sequence[Part]) -> pd.DataFrame:
-    """Names may repeat, since the user's key can have any name."""
     lengths = [part_length(part) for part in parts]
     series = []
     for index, (name, kind) in enumerate(columns):

@@ -20,7 +20,7 @@ _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".tsv", ".json", ".gz", ".bz2", ".xz"
 
 def save_predictions(chunks: Iterable[pd.DataFrame], out: str, sources: Sequence[str]) -> tuple[int, int]:
     """The file appears only when it is whole. Returns the number of rows, and of those that extrapolate."""
-    counts = [0, 0]
+    counts, out = [0, 0], os.path.expanduser(out)
 
     def counted() -> Iterator[pd.DataFrame]:
         for chunk in chunks:

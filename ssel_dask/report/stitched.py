@@ -189,7 +189,9 @@ def long_batches(store: Store, products: Iterable[str]) -> Iterator[tuple[str, p
     rows = dict.fromkeys(waiting, 0)
 
     def flush(product: str) -> tuple[str, pd.DataFrame]:
-        columns = [(name or store.inputs.schema.key_name, kind) for name, kind in LONG_PRODUCTS[product][1]]
+        columns, key = LONG_PRODUCTS[product][1], store.inputs.schema.key_name
+        key += "_" * (key in dict(columns))
+        columns = [(name or key, kind) for name, kind in columns]
         parts, waiting[product], rows[product] = waiting[product], [], 0
         return product, frame(columns, parts)
 

@@ -17,6 +17,9 @@ MEANINGS = {
     NOT_FITTED: "There is no model. problems.csv gives the cause.",
 }
 
+_TUNED = 2
+"""About how many numbers the weights and the stitch fit to the rows that they are scored on."""
+
 _COLUMNS = (
     ("response", str),
     ("verdict", str),
@@ -43,12 +46,17 @@ def _judge(store: Store, response: int) -> Part:
     oof = store.stitched_predictions(np.array([response]))[0]
     scored = ~np.isnan(labels + oof)
     mean = out_of_fold_mean(labels, inputs.folds)
-    found = compare(labels, oof, mean, inputs.groups)
+    found = compare(labels, oof, mean, inputs.groups, tuned=_TUNED)
+    proofs = [found]
+    if store.settings.ensemble != "stacked":
+        # ssel's ensembles read uncentred companions, which can betray a small fold's labels.
+        baseline = store.iteration(0).lines("prediction", [response])[0]
+        proofs.append(compare(labels, baseline, mean, inputs.groups, tuned=_TUNED))
     verdict = GOOD if found.ratio <= 0.5 else ROUGH if found.ratio <= 0.8 else WEAK
     filled = store.fill(store.last_iteration).outcomes[response].rmse if store.settings.fill else None
     return (
         name,
-        verdict if found.verdict == "better" else NO_BETTER,
+        verdict if all(proof.verdict == "better" for proof in proofs) else NO_BETTER,
         scored.sum(),
         rmse(labels[scored], oof[scored]),
         found.ratio,

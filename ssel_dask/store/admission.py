@@ -10,10 +10,12 @@ from ssel_dask.errors import InputError, StoreError, some
 from ssel_dask.settings import Settings
 from ssel_dask.store import inputs as stored_inputs
 from ssel_dask.store.folders import STORE, Folder
-from ssel_dask.store.groups import METADATA, Group
+from ssel_dask.store.groups import Group
 from ssel_dask.store.header import FORMAT_ATTRIBUTE, Header, library_versions, write_header
 from ssel_dask.store.inputs import NewInputs
 from ssel_dask.store.run_store import FITS, Store
+
+EVALUATION_FILES = ("evaluation.csv", "evaluation_verdicts.csv")
 
 _STAGE_GROUPS = ("iterations", "fill")
 _CONTENT = (*_STAGE_GROUPS, *stored_inputs.NAMES)
@@ -70,10 +72,9 @@ def clear(folder: Folder, products: Iterable[str]) -> None:
 
 
 def abandon(store: Store) -> None:
-    """Remove a run that fitted nothing, so that the next attempt really tries again."""
+    """Empty a run that fitted nothing, so that the next attempt really tries again."""
     store.update(checksums=None)
     clear(store.folder, ())
-    store.folder.remove(f"{STORE}/{METADATA}")
 
 
 def repair(store: Store, inputs: NewInputs) -> Store:
@@ -122,7 +123,9 @@ def _holds_a_run(folder: Folder) -> bool:
             inside = {STORE}
     if {"manifest", "iterations"} <= inside:
         return True  # Its header is damaged.
-    if foreign := sorted((set(folder.names()) - {STORE} - _CLUTTER) | (inside - {"scratch"})):
+    if foreign := sorted(
+        (set(folder.names()) - {STORE, *EVALUATION_FILES} - _CLUTTER) | (inside - {"scratch"})
+    ):
         raise InputError(
             f"{folder.location} holds files that are not a run: {some(foreign, 3)}. "
             "Give --out a new or empty folder."
@@ -133,4 +136,6 @@ def _holds_a_run(folder: Folder) -> bool:
 def _differences(header: Header, inputs: NewInputs, settings: Settings) -> list[str]:
     before, now = msgspec.structs.asdict(header.settings), msgspec.structs.asdict(settings)
     changed = [f"its {name} is {str(before[name])[:60]}" for name in now if before[name] != now[name]]
-    return changed + ["its data, columns or folds differ"] * (header.data_digest != inputs.digest)
+    return changed + ["its data, columns, table names or folds differ"] * (
+        header.data_digest != inputs.digest
+    )

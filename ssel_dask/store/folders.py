@@ -87,7 +87,8 @@ class LocalFolder(Folder):
         except FileNotFoundError:
             return []
         except NotADirectoryError:
-            raise InputError(f"{self.path / key} is a file, and a folder is needed there.") from None
+            file = next(path for path in (self.path / key, *(self.path / key).parents) if path.exists())
+            raise InputError(f"{file} is a file, and a folder is needed there.") from None
 
     def keys_under(self, key: str) -> list[str]:
         return [
