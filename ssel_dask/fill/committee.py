@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.ensemble.logscale import LogScale
+from ssel_dask.errors import is_shortage
 from ssel_dask.fill.evidence import Evidence
 from ssel_dask.fill.members import MEMBERS, SMOOTH_MEMBERS
 from ssel_dask.fill.panel import Panel, Pool
@@ -84,9 +85,9 @@ class Trainer:
                 x = MEMBERS[name].columns(panel, clues)
                 sample = Sample(x, y[rows], folds, groups, seed, int(training.folds.max()) + 1)
                 models[name] = self._learn(name, panel, sample, final=held_out is None)
-            except MemoryError:
-                raise  # It says nothing about the learner, and going on would change the numbers.
             except Exception as error:
+                if is_shortage(error):
+                    raise
                 self.failures[name] = error
         return Committee(self.log, lowest, panel, models)
 
