@@ -11,6 +11,7 @@ from ssel_dask.ensemble.cell import Cell, Importances, Member, fit_cell
 from ssel_dask.ensemble.inputs import Target, TrainingView, centre_within_folds, derive_seed, member_columns
 from ssel_dask.ensemble.recipes import baseline_members, sweep_members
 from ssel_dask.ensemble.records import Problem, ResponseModel, Result
+from ssel_dask.errors import is_shortage
 from ssel_dask.learners.protocol import Learner
 
 FEWEST_LABELS = 5
@@ -64,9 +65,9 @@ class ResponseFit:
                 importances = "permutation" if sweep.shadowed else "own or permutation"
         try:
             return fit_cell(member, x, self.target, view, seed, importances)
-        except MemoryError:
-            raise  # It says nothing about the learner, and going on would change the numbers.
-        except Exception as error:
+        except (Exception, SystemExit) as error:
+            if is_shortage(error):
+                raise
             return Problem(f"{type(error).__name__}: {error}", view.name, member.name)
 
     def run(
@@ -97,6 +98,7 @@ class ResponseFit:
                 carry=baselines.get(dataset) if self.ensemble == "stacked" or not own else None,
                 companions=len(companions),
                 shadowed=bool(sweep and sweep.shadowed),
+                named=bool(self.learners),
             )
             for dataset, own in cells.items()
             if own or sweep
