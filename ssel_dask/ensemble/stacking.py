@@ -5,7 +5,7 @@ import numpy as np
 from ssel_dask.arrays import Floats
 
 # In rows' worth of error. It shares weight between members that the rows cannot tell apart.
-_PENALTY = 5.0
+_PENALTY = 8.0
 # In root-mean-square errors. A row that members miss by more counts linearly, as in Huber's loss.
 _OUTLYING = 1.5
 

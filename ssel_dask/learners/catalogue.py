@@ -32,14 +32,18 @@ BUILT_IN: Mapping[str, Learner] = MappingProxyType(
 
 _HUGE_ROWS = 20_000
 _WIDE = 30
+_VERY_WIDE = 500
 
 
 def default_learners(rows: int, columns: int) -> Mapping[str, Learner]:
     """The mix for a response with this many measured rows."""
-    names = ["ridge", "extra_trees", "lightgbm" if rows >= MANY_ROWS else "lightgbm_huber", "gp_smooth"]
+    names = ["ridge", "extra_trees", "lightgbm" if rows >= MANY_ROWS else "lightgbm_huber"]
     # Boosting overtakes the kernels as rows grow, and their variety stops paying for its time.
     if rows < _HUGE_ROWS:
         names += ["gp_rough", "gp_log"]
+    # Hundreds of free scales overfit, and two other members have them already.
+    if rows >= _HUGE_ROWS or columns < _VERY_WIDE:
+        names.append("gp_smooth")
     if rows < MANY_ROWS or columns >= _WIDE:
         names.append("gp_components")
     return {name: BUILT_IN[name] for name in names}

@@ -8,7 +8,7 @@ from ssel_dask.arrays import Floats, Ints
 # A spread this small beside the values themselves is rounding error.
 _CONSTANT = 1e-13
 # In multiples of the training value that lies farthest from the mean.
-_REACH = 4.0
+_REACH = 2.5
 # Without a reach, this keeps an absurd input from overflowing a square.
 _FARTHEST = 1e6
 

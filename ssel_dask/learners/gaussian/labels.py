@@ -41,7 +41,7 @@ class Labels:
         if self.unit is None:
             return None
         logs = self.centre + self.spread * self.y
-        ceiling = float(logs.max() + 1)
+        ceiling = float(logs.max() + 0.4)
         estimated = np.exp(np.minimum(self.centre + self.spread * estimates, ceiling))
         correction = np.exp(logs[: len(estimates)]).sum() / estimated.sum()
         return Exponential(ceiling, float(self.unit * correction), self.offset)

@@ -17,7 +17,9 @@ from ssel_dask.learners.models.similarity import Shape
 from ssel_dask.learners.models.views import Rotated, View
 
 _EXACT_ROWS = 1_500
-_CENTRES = 600
+# Beyond that, centres are as many as keep rows × centres² near this, within limits.
+_SOLVING_WORK = 1e10
+_FEWEST_CENTRES = 600
 _STORED_NUMBERS = 1_000_000
 _VIEW_ROWS = 3_000
 
@@ -75,7 +77,8 @@ class GaussianProcess(BuiltIn):
         affordable = max(1, _STORED_NUMBERS // covariance.coordinates)
         if len(rows.y) <= min(_EXACT_ROWS, affordable):
             return solve_exactly(covariance, rows, self.robust)
-        return solve_through(rows.points[: min(_CENTRES, affordable)], covariance, rows)
+        centres = int(np.clip(np.sqrt(_SOLVING_WORK / len(rows.y)), _FEWEST_CENTRES, _EXACT_ROWS))
+        return solve_through(rows.points[: min(centres, affordable)], covariance, rows)
 
 
 def _relevance(covariance: Covariance, posterior: Posterior, points: Floats) -> Floats:

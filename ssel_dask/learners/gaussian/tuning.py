@@ -13,6 +13,7 @@ _LOWEST, _HIGHEST = -16.0, 7.0
 _MOMENTUM, _MEMORY = 0.5, 0.8
 # Gradients below this, in nats a stride, take proportionally shorter steps.
 _FAINT = 0.5
+_LONG_ROWS = 1_200
 
 
 def marginal_likelihood(inverse: Floats, y: Floats) -> Floats:
@@ -49,11 +50,14 @@ class Search:
         return replace(self, steps=3, rate=0.25, batch=self.batch * 3 // 2)
 
     def run(self, start: Covariance, rows: Rows, random: np.random.Generator) -> Covariance:
+        rows = _distinct(rows)
         prior = Covariance.expected(start.shapes, start.coordinates).logs
         firmness = start.filled((3, 3, 3), (2, 2), self.freedom or 1) ** -2.0
         stride = start.filled((1.5, 1, 1), (1, 0.7), self.freedom)
         current, mean, square = start, np.zeros(len(prior)), np.zeros(len(prior))
-        for step in range(1, self.steps + 1):
+        # A batch is a noisy picture of a long table, and steps are cheap beside its final solve.
+        steps = self.steps * (2 if len(rows.y) > _LONG_ROWS else 1)
+        for step in range(1, steps + 1):
             batch = rows
             if len(rows.y) > self.batch:
                 batch = rows.take(random.choice(len(rows.y), self.batch, replace=False))
@@ -63,8 +67,15 @@ class Search:
             mean += (1 - _MOMENTUM) * (gradient - mean)
             square += (1 - _MEMORY) * (gradient**2 - square)
             direction = mean / (1 - _MOMENTUM**step) / (np.sqrt(square / (1 - _MEMORY**step)) + _FAINT)
-            rate = self.rate * (1 - 0.7 * (step - 1) / self.steps)
+            rate = self.rate * (1 - 0.7 * (step - 1) / steps)
             current = replace(
                 current, logs=np.clip(current.logs - rate * stride * direction, _LOWEST, _HIGHEST)
             )
         return current
+
+
+def _distinct(rows: Rows) -> Rows:
+    """A row and its copy predict each other perfectly, which would pass for a response without noise."""
+    mixture = np.random.default_rng(0).normal(size=rows.points.shape[1])
+    keys = (rows.points * mixture).sum(axis=1) + rows.y
+    return rows.take(np.sort(np.unique(keys, return_index=True)[1]))
