@@ -45,8 +45,8 @@ class ChainOptions:
         0.0, "PERCENT", "Mean importance that passes the fixed gate.", kind=float, minimum=0
     )
     chain_stable: int = option(1, "N", "Gates in a row that a companion must pass.", kind=int, minimum=1)
-    max_iter: int = option(2, "N", "Most sweeps. 0 fits independent models only.", kind=int, minimum=0)
-    patience: int = option(1, "N", "Strikes in a row that stop the run.", kind=int, minimum=1)
+    max_iter: int = option(1, "N", "Most sweeps. 0 fits independent models only.", kind=int, minimum=0)
+    patience: int = option(2, "N", "Strikes in a row that stop the run.", kind=int, minimum=1)
     tol: float = option(0.0, "X", "Stop when the change score falls below this.", kind=float, minimum=0)
     max_companions: int | None = option(32, "N|none", "Most companions that one response reads.")
     learners: Columns | Mapping[str, Any] | None = option(

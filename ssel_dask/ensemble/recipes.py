@@ -14,10 +14,10 @@ def baseline_members(named: Mapping[str, Learner] | None, rows: int, features: i
 
 
 def sweep_members(
-    named: Mapping[str, Learner] | None, stacked: bool, rows: int, features: int, companions: int
+    named: Mapping[str, Learner] | None, stacked: bool, rows: int, features: int, companions: int, folds: int
 ) -> list[Member]:
     """ssel's ensembles refit every learner on uncentred companions. The stack carries iteration 0 instead."""
     if stacked and not named:
-        return sharing_members(rows) if companions else []
+        return sharing_members(rows, folds) if companions else []
     learners = named or default_learners(rows, features + companions)
     return [Member(name, learner, "both", centred=stacked) for name, learner in learners.items()]

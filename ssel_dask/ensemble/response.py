@@ -46,7 +46,8 @@ class ResponseFit:
             size = rows, view.features.shape[1]
             if self.sweep:
                 stacked = self.ensemble == "stacked"
-                members = sweep_members(self.learners, stacked, *size, len(self.sweep.companions))
+                folds = int(view.folds.max()) + 1
+                members = sweep_members(self.learners, stacked, *size, len(self.sweep.companions), folds)
             else:
                 members = baseline_members(self.learners, *size)
             yield from ((dataset, member) for member in members)

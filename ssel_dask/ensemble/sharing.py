@@ -10,17 +10,20 @@ from ssel_dask.ensemble.companion_ridge import CompanionRidge
 from ssel_dask.ensemble.verdict import compare
 
 _THIN_ROWS = 300
-_PRIOR_SHARE = 0.35
-_PRIOR_ROWS = 40
+_FOLDS_SAFE_UNCENTRED = 5
+_PRIOR_SHARE = 0.5
+_PRIOR_ROWS = 20
 _MARGINS_OF_DOUBT = 2
 _LEAST_BELIEF = 0.02
 
 
-def sharing_members(rows: int) -> list[Member]:
+def sharing_members(rows: int, folds: int) -> list[Member]:
     """With many labels, iteration 0 leaves a second kernel model too little to be worth its time."""
     members = [Member("companion_ridge", CompanionRidge(), "companions")]
     if rows <= _THIN_ROWS:
-        members.append(Member("companion_process", CompanionProcess(), "both", centred=True))
+        # Centring costs real signal, and a few large folds betray too little of their labels to need it.
+        centred = folds > _FOLDS_SAFE_UNCENTRED
+        members.append(Member("companion_process", CompanionProcess(), "both", centred))
     return members
 
 
