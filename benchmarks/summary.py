@@ -30,8 +30,11 @@ def error_table(scores: pd.DataFrame, task: str) -> pd.DataFrame:
         if peer != "ssel-dask" and len(pair):
             table[f"÷ {peer}"] = pair["ours"] / pair["theirs"]
     if "reported_rmse" in own:
-        claimed = (own["reported_rmse"] * own["rrmse"] / own["rmse"]).groupby(own["set"]).mean()
-        table["reported ÷ held-out"] = claimed / table["rrmse"]
+        squares = (
+            (own.set_index(["set", "response"])[["reported_rmse", "rmse"]] ** 2).groupby(level=[0, 1]).mean()
+        )
+        ratios = np.sqrt(squares["reported_rmse"] / squares["rmse"])
+        table["reported ÷ held-out"] = ratios.groupby("set").agg(_geometric)
     table.loc["geometric mean"] = table.apply(_geometric)
     coverage = own.groupby("set")["coverage"].mean()
     table["coverage"] = pd.concat([coverage, pd.Series({"geometric mean": _geometric(coverage)})])

@@ -58,6 +58,8 @@ def held_out_scores(table: pd.DataFrame, truth: pd.DataFrame, predictions: pd.Da
     scores = []
     for name, observed in truth.items():
         error, guess = (np.sqrt(((observed - v) ** 2).mean()) for v in (predicted[name], table[name].mean()))
-        inside = observed.between(predicted[f"{name}_lower"], predicted[f"{name}_upper"]).mean()
+        inside = observed.between(
+            *(predicted[f"{name}_{end}"].to_numpy() for end in ("lower", "upper"))
+        ).mean()
         scores.append((name, error, error / guess, inside))
     return pd.DataFrame(scores, columns=["response", "RMSE", "error / mean's", "inside 90% interval"])

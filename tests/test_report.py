@@ -85,7 +85,7 @@ def visit(browser):
         page = browser.new_page(viewport=viewport, java_script_enabled=scripts, offline=True)
         pages.append(page)
         page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", complaints.append)
+        page.on("pageerror", lambda error: complaints.append(error))
         url = Path(run.location, "report.html").as_uri()
         page.on("request", lambda request: request.url == url or complaints.append(request.url))
         page.goto(url)

@@ -52,14 +52,16 @@ def blend_members(
     ]
 
     mean = out_of_fold_mean(labels, view.folds)
+    groups = None if view.groups is None else view.groups[measured]
     if carry:
-        groups = None if view.groups is None else view.groups[measured]
         own = members[measured, len(carried) :]
         added = sweep_weights(carry.values[measured], own, y, groups, named) if cells else np.empty(0)
         kept = max(1 - added.sum(), 0) * np.array([method.weight for method in carried], dtype=float)
         stacked = np.concatenate([kept, added])
     else:
-        stacked = stack_weights(np.column_stack([members, mean.clip(*target.bounds)])[measured], y)[:-1]
+        stacked = stack_weights(np.column_stack([members, mean.clip(*target.bounds)])[measured], y, groups)[
+            :-1
+        ]
     scores = [method.score for method in methods]
     weighings = {
         "r2": r2_weights(scores) if scores else stacked,

@@ -13,6 +13,7 @@ _THIN_ROWS = 300
 _FOLDS_SAFE_UNCENTRED = 5
 _PRIOR_SHARE = 0.5
 _PRIOR_ROWS = 20
+_FEW_GROUPS = 30
 _MARGINS_OF_DOUBT = 2
 _LEAST_BELIEF = 0.02
 
@@ -48,14 +49,16 @@ def sweep_weights(
     # The fixed share must not cost accuracy: stop short of where the gain turns into a loss.
     change = changes @ weights
     weights *= np.clip(1.8 * (change @ errors) / max(change @ change, 1e-300), 0, 1)
-    return weights * _belief(errors, changes @ weights, groups) if named else weights
+    doubtful = named or (groups is not None and independent < min(_FEW_GROUPS, len(y) / 2))
+    return weights * _belief(errors, changes @ weights, groups) if doubtful else weights
 
 
 def _belief(errors: Floats, change: Floats, groups: Ints | None) -> float:
     """How much of a gain lies well beyond chance.
 
     A user's learner can set companions against the features that they came from. What is left differs from
-    fold to fold and betrays each fold's labels, which looks like a small gain.
+    fold to fold and betrays each fold's labels, which looks like a small gain. With only a few groups in
+    a fold, any member can do the same.
     """
     found = compare(errors, change, np.zeros(len(errors)), groups)
     gain, doubt = 1 - found.ratio, _MARGINS_OF_DOUBT * found.margin

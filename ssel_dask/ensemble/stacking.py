@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Ints
 
 # In rows' worth of error. It shares weight between members that the rows cannot tell apart.
 _PENALTY = 8.0
@@ -10,7 +10,7 @@ _PENALTY = 8.0
 _OUTLYING = 1.5
 
 
-def stack_weights(oof: Floats, y: Floats) -> Floats:
+def stack_weights(oof: Floats, y: Floats, groups: Ints | None = None) -> Floats:
     """Non-negative least-squares weights that sum to 1, for ``oof`` of shape (rows, members).
 
     The last member is the fallback, usually the training mean: its weight alone is not penalised.
@@ -18,7 +18,7 @@ def stack_weights(oof: Floats, y: Floats) -> Floats:
     from scipy.optimize import nnls
 
     errors = oof - y[:, None]
-    rows, members = errors.shape
+    members = errors.shape[1]
     exact = np.flatnonzero(~errors.any(axis=0))
     if members == 1 or len(exact):
         return np.eye(members)[exact[-1] if len(exact) else 0]
@@ -28,10 +28,19 @@ def stack_weights(oof: Floats, y: Floats) -> Floats:
 
     # With weights that sum to 1 the stack's error is errors @ weights. The row of ones only sets
     # their sum, and leaves their proportions as they would be under the constraint.
-    penalty = np.sqrt(_PENALTY / rows) * np.eye(members)[:-1]
+    best = errors[:, np.linalg.norm(errors, axis=0).argmin()]
+    penalty = np.sqrt(_PENALTY / independent_rows(best, groups)) * np.eye(members)[:-1]
     system = np.vstack([errors, penalty, np.ones(members)])
     weights = nnls(system, np.append(np.zeros(len(system) - 1), 1.0), maxiter=100 * members)[0]
     return weights / weights.sum()
+
+
+def independent_rows(errors: Floats, groups: Ints | None) -> float:
+    """How many rows these are worth. Rows of a group that err together count as one."""
+    if groups is None or not errors.any():
+        return len(errors)
+    together = np.square(np.bincount(groups, errors)).sum() / (errors @ errors)
+    return len(errors) / max(together, 1)
 
 
 def _row_scales(errors: Floats) -> Floats:

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from ssel_dask.ensemble.stacking import stack_weights
+from ssel_dask.ensemble.stacking import independent_rows, stack_weights
 from ssel_dask.learners import default_learners
 from tests.learners.support import cross_fit, curved, relative_error
 
@@ -64,3 +64,9 @@ def test_the_default_mix_finds_nothing_in_noise():
         stacked, mean, _ = stack(table[:, 1:], table[:, 0])
         ratios.append(relative_error(stacked, table[:, 0]) / relative_error(mean, table[:, 0]))
     assert np.mean(ratios) > 0.97
+
+
+def test_rows_that_err_together_count_as_one():
+    groups = np.repeat(np.arange(4), 3)
+    assert independent_rows(np.array([1.0, -1, 2, -2])[groups], groups) == 4
+    assert independent_rows(np.tile([1.0, -1, 0], 4), groups) == 12
