@@ -22,7 +22,9 @@ from benchmarks.summary import summarise
 @click.option("--contenders", help="Default: ssel-dask and every peer that is installed.")
 @click.option("--cores", default=1, show_default=True)
 @click.option("--autogluon-python", help="The Python of another environment that has AutoGluon.")
-@click.option("--out", type=Path, default="benchmark-results", help="Scores already there are kept.")
+@click.option(
+    "--out", type=Path, default="benchmark-results", help="Scores there are reused: empty it after a change."
+)
 def main(
     data: Path | None,
     sets: str | None,
@@ -45,7 +47,10 @@ def main(
     out.mkdir(parents=True, exist_ok=True)
     for name in names:
         for contender in contenders.split(",") if contenders else abilities:
-            file = out.resolve() / f"{name}.{contender}.{'-'.join(sorted(abilities[contender]))}.{folds}.csv"
+            file = (
+                out.resolve()
+                / f"{name}.{contender}.{'-'.join(sorted(abilities[contender]))}.{folds}.{cores}.csv"
+            )
             if not file.exists():
                 click.echo(f"{name}: {contender}", err=True)
                 job = {

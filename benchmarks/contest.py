@@ -24,7 +24,10 @@ def _scores(data: Set, train: pd.DataFrame, test: pd.DataFrame, predicted: Any) 
     for name in data.scored:
         measured = test[name].notna().to_numpy()
         observed = test[name].to_numpy()[measured]
-        values = np.nan_to_num(np.asarray(predicted[name]), nan=train[name].mean())[measured]
+        values = np.asarray(predicted[name], dtype=float)[measured]
+        if unanswered := np.isnan(values).sum():
+            print(f"{name}: the mean stands in for {unanswered} missing predictions", file=sys.stderr)
+        values = np.nan_to_num(values, nan=train[name].mean())
         rmse, guess = (np.sqrt(np.mean((observed - v) ** 2)) for v in (values, train[name].mean()))
         row = {"response": name, "n": len(observed), "rmse": rmse, "rrmse": rmse / guess}
         if f"{name}_lower" in predicted:

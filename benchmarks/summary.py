@@ -62,7 +62,8 @@ def yardstick_lines(scores: pd.DataFrame) -> list[str]:
     forest = _paired(scores, "predict", "random-forest", "cpu")
     forest_then = _paired(scores, "predict", "sklearn-random-forest (recorded)", "cpu")["theirs"]
     lines = []
-    if len(sets := _paired(scores, "predict", "ssel (recorded)", "cpu").index.intersection(forest.index)):
+    sets = scores.loc[scores["contender"] == "ssel (recorded)", "set"].unique().tolist()
+    if sets and set(sets) <= set(forest.index):
         ratio = forest["ours"][sets].sum() / (_SSEL_OVER_FOREST * forest["theirs"][sets].sum())
         lines.append(f"CPU time ÷ ssel's, over {len(sets)} sets: 1/{1 / ratio:.1f}")
     autogluon = _paired(scores, "predict", "autogluon (recorded)", "cpu")["theirs"]

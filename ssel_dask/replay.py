@@ -11,7 +11,7 @@ from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.ensemble.inputs import View, first_available
 from ssel_dask.ensemble.intervals import DEFAULT_LEVEL
 from ssel_dask.ensemble.records import Prediction, ResponseModel, Result
-from ssel_dask.fill.response import Known, ResponseFill
+from ssel_dask.fill.response import Known, ResponseFill, implausible
 from ssel_dask.store import Store
 from ssel_dask.tables import NewRows
 
@@ -66,18 +66,20 @@ class Replay:
         return min(max(_CELLS_PER_CHUNK // cells, 100), _MOST_ROWS_PER_CHUNK)
 
     def predict(self, rows: NewRows, question: Question) -> Answer:
-        inputs, count = self._store.inputs, len(rows.keys)
+        store, inputs, count = self._store, self._store.inputs, len(rows.keys)
         views = [
             View(positions, features, dataset.novelty.of(features))
             for (positions, features), dataset in zip(rows.features, inputs.manifest.datasets, strict=True)
         ]
         values, half_widths, usual_widths, delivered = self._chain(views, count, question)
+        extrapolating = farthest(views, count) > 1
         if question.fill:
             assert rows.measured is not None
             self._fill(views, rows.measured.T, values, half_widths, usual_widths, question)
+            extrapolating |= implausible(rows.measured.T[store.fitted], inputs.plausible[:, store.fitted])
         values, lower, upper = with_interval(self._store, values, half_widths, range(len(values)))
         values = values if question.delivery is None else delivered
-        return Answer(values, lower, upper, farthest(views, count) > 1)
+        return Answer(values, lower, upper, extrapolating)
 
     def _model(self, iteration: int, response: int) -> ResponseModel:
         return self._store.iteration(iteration).model(response, ResponseModel)
@@ -156,6 +158,7 @@ class Replay:
                 chain[others],
                 measured[others],
                 store.inputs.logged[others],
+                store.inputs.plausible[:, others],
             )
             filled, widths = model.predict(
                 views, known, wanted, store.inputs.bounds(response), question.level

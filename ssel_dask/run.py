@@ -186,7 +186,9 @@ class Run:
             if question.fill:
                 raise InputError("A filled value has no delivery offset. Give fill or delivery, not both.")
         if question.fill and not self.settings.fill:
-            raise InputError("This run has no fill stage. Fit it with --fill (fill=True in Python).")
+            raise InputError(
+                "This run has no fill stage. Fit it again with --fill --overwrite (fill=True in Python)."
+            )
         if self.store.inputs.manifest.estimators and not self._trust:
             raise UntrustedError(UNTRUSTED)
         return Replay(self._current(), self._trust)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from ssel_dask.config import check_number
 from ssel_dask.errors import InputError, nearest
 from ssel_dask.options import Options, Range
-from ssel_dask.tables import Samples, match_names
+from ssel_dask.tables import BELOW_LIMIT, Samples, match_names
 
 
 class Settings(Struct, frozen=True):
@@ -37,6 +37,10 @@ def resolve_settings(options: Options, samples: Samples, learners: dict[str, str
     gaps = np.isnan(samples.labels[samples.training])
     partly_measured = bool((gaps[:, ~gaps.all(axis=0)].any(axis=1) & ~gaps.all(axis=1)).any())
     bounds, log = _bounds(options.bounds, samples.responses), _log_responses(options.log, samples)
+    for name in _concentrations(samples):
+        low, high = bounds.get(name, (None, None))
+        if low is None and (high is None or high > 0):
+            bounds[name] = 0.0, high
     for name in log:
         if (high := bounds.get(name, (None, None))[1]) is not None and high <= 0:
             raise InputError(f"{name!r} is on a log scale, so its upper bound must be above 0, not {high:g}.")
@@ -56,6 +60,13 @@ def resolve_settings(options: Options, samples: Samples, learners: dict[str, str
         fill=partly_measured if options.fill is None else bool(options.fill),
         seed=int(options.seed),
     )
+
+
+def _concentrations(samples: Samples) -> list[str]:
+    """A value below a detection limit lies between 0 and the limit, so such a response has a floor."""
+    limited = (samples.censored[samples.training] == BELOW_LIMIT).any(axis=0)
+    negative = (samples.labels[samples.training] < 0).any(axis=0)
+    return [samples.responses[column] for column in np.flatnonzero(limited & ~negative)]
 
 
 def _companion_cap(cap: Any) -> int | None:

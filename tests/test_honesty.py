@@ -41,6 +41,14 @@ def test_noise_is_reported_as_noise(shape, options, client, tmp_path):
     assert (run.verdicts["verdict"] == "no better than the mean").mean() >= 0.9
 
 
+def test_repeated_rows_do_not_turn_noise_into_signal(threads):
+    table, names = correlated_noise(30, 2)
+    table = pd.concat([table.drop(columns="hole")] * 3)
+    found = evaluate(table, names, outer_folds=3, client=threads, learners="extra_trees", max_iter=0)
+    assert found.verdicts["chain_over_mean"].min() > 0.85
+    assert (found.verdicts["reported_rmse"].to_numpy() > 0.8 * table[names].std()).all()
+
+
 def test_ssels_ensemble_on_tiny_folds_earns_no_verdict(threads, tmp_path):
     table, names = correlated_noise(40, 4)
     events = []

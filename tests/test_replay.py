@@ -137,3 +137,29 @@ def test_xarray_opens_the_store(run, table):
     tree = xr.open_datatree(f"{run.location}/store.zarr", engine="zarr", consolidated=False)
     np.testing.assert_array_equal(tree["label"].sel(response="cd"), table["cd"])
     assert tree["iterations/1/delivery"].shape == (3, len(table))
+
+
+def test_a_row_without_its_main_feature_gets_an_honest_interval(threads, tmp_path):
+    table = survey(1100, 0)
+    run = chain_pipeline(table[:100], RESPONSES, tmp_path, client=threads, max_iter=0)
+    for lacking, flagged in ((["x2"], False), (["x1", "x2", "x3", "x4"], True)):
+        predicted = run.predict(table[100:].assign(**dict.fromkeys(lacking, np.nan)))
+        observed = table["Zn"][100:].to_numpy()
+        assert ((predicted["Zn_lower"] <= observed) & (observed <= predicted["Zn_upper"])).mean() > 0.85
+        assert (predicted["extrapolating"].mean() > 0.5) == flagged
+
+
+def test_a_slipped_decimal_is_flagged_and_not_followed(run, table):
+    filled = run.predict(table.loc[[80] * 3].assign(cd=[10, 100, 1e6]), fill=True)
+    assert filled["extrapolating"].tolist() == [False, True, True]
+    assert filled.loc[1, "Zn"] == filled.loc[2, "Zn"] < 3 * table["Zn"].max()
+    assert filled.loc[1, "Zn_lower"] < filled.loc[0, "Zn"]
+
+
+def test_a_detection_limit_gives_a_response_a_floor(threads, tmp_path):
+    table = survey()
+    table["Zn"] = (table["Zn"] - 10).astype(object).mask(table["Zn"] < 10.1, "<0.1")
+    table["cd"] -= table["cd"].min()
+    predicted = chain_pipeline(table, RESPONSES, tmp_path, client=threads, **QUICK).predict(table)
+    assert predicted["Zn_lower"].min() == 0
+    assert predicted["cd_lower"].min() < 0

@@ -13,7 +13,7 @@ REASONS = {
     "tol": "δ fell below tol",
     "diverging": "δ kept growing",
     "not_improving": "the mean R² stopped improving",
-    "max_iter": "max_iter was reached",
+    "max_iter": "all sweeps were done (max_iter)",
 }
 
 

@@ -38,7 +38,7 @@ def _table(screen: Console, rows: pd.DataFrame, rest_in: str = "") -> None:
 
 def _say(screen: Console, *lines: str) -> None:
     for line in lines:
-        screen.print(printable(line), soft_wrap=True)
+        screen.print(printable(line), soft_wrap=not screen.is_terminal or "/" in line)
 
 
 def _where(run: "Run") -> tuple[str, ...]:
@@ -62,6 +62,8 @@ def show_run(run: "Run") -> None:
     counts = verdicts["verdict"].value_counts()
     _say(screen, *(f"{counts[name]:,} {name}: {text}" for name, text in MEANINGS.items() if name in counts))
     _say(screen, "", *_where(run), "", "Next:")
+    if not run.settings.bounds and not run.settings.log:
+        _say(screen, "  If the responses cannot be negative, say so: fit with --bounds 0: or --log.")
     if NO_BETTER in counts or NOT_FITTED in counts:
         _say(screen, "  For the responses that cannot be trusted, measure more samples or add features.")
     _say(

@@ -87,4 +87,4 @@ class _Display:
 
     def _line(self, text: str, style: str | None = None) -> None:
         self._last_line = time.monotonic()
-        self._screen.print(printable(text), style=style, soft_wrap=True)
+        self._screen.print(printable(text), style=style, soft_wrap=not self._screen.is_terminal)

@@ -9,7 +9,7 @@ from ssel_dask.arrays import Floats
 from ssel_dask.chain.gates import normalise_importances
 from ssel_dask.ensemble.cell import Cell
 from ssel_dask.ensemble.inputs import Target, TrainingView
-from ssel_dask.ensemble.intervals import DEFAULT_LEVEL, ensemble_doubts, fit_spread, widen_outside
+from ssel_dask.ensemble.intervals import DEFAULT_LEVEL, ensemble_doubts, fit_spread
 from ssel_dask.ensemble.records import (
     CARRIED,
     DELIVERY_LEVELS,
@@ -23,6 +23,7 @@ from ssel_dask.ensemble.records import (
 from ssel_dask.ensemble.scores import out_of_fold_mean, score
 from ssel_dask.ensemble.sharing import sweep_weights
 from ssel_dask.ensemble.stacking import stack_weights
+from ssel_dask.ensemble.unfamiliar import Reliance
 from ssel_dask.ensemble.weights import ENSEMBLE_NAMES, inverse_rmse_weights, r2_weights
 
 
@@ -33,13 +34,13 @@ def blend_members(
     cells: Sequence[Cell],
     ensemble: str,
     *,
-    is_baseline: bool,
-    carry: DatasetResult | None,
+    baseline: DatasetResult | None,
     companions: int,
     shadowed: bool,
     named: bool = False,
 ) -> tuple[DatasetResult, DatasetModel]:
-    """Weigh ``cells`` and the members of ``carry`` on the measured rows, and calibrate the outcome."""
+    """Weigh ``cells`` on the measured rows, and calibrate the outcome. A stack carries ``baseline`` too."""
+    carry = baseline if ensemble == "stacked" else None
     labels = target.labels[view.rows]
     measured = ~np.isnan(labels)
     y = labels[measured]
@@ -59,9 +60,8 @@ def blend_members(
         kept = max(1 - added.sum(), 0) * np.array([method.weight for method in carried], dtype=float)
         stacked = np.concatenate([kept, added])
     else:
-        stacked = stack_weights(np.column_stack([members, mean.clip(*target.bounds)])[measured], y, groups)[
-            :-1
-        ]
+        candidates = np.column_stack([members, mean.clip(*target.bounds)])[measured]
+        stacked = stack_weights(candidates, y, groups)[:-1]
     scores = [method.score for method in methods]
     weighings = {
         "r2": r2_weights(scores) if scores else stacked,
@@ -74,16 +74,19 @@ def blend_members(
     residuals = y - values[measured]
     usual = float(values[measured].min()), float(values[measured].max())
     doubts = ensemble_doubts(members, weights, values, view.novelty, usual)
+    shares = {method.name: float(w) for method, w in zip(methods, weights, strict=True) if w > 0}
+    importances = baseline.feature_importances if baseline else _feature_importances(cells, shares)
     blend = Blend(
-        weights={method.name: float(w) for method, w in zip(methods, weights, strict=True) if w > 0},
+        weights=shares,
         mean=float(y.mean()),
         usual=usual,
         residuals=np.sort(residuals),
         spread=fit_spread(residuals, doubts[measured]),
+        reliance=Reliance.of(view.features[measured], values[measured], importances),
     )
 
     listed = [
-        replace(method, weight=float(weight), oof=column[view.training] if is_baseline and weight else None)
+        replace(method, weight=float(weight), oof=column[view.training] if weight and not baseline else None)
         for method, weight, column in zip(methods, weights, columns, strict=True)
     ]
     width = view.features.shape[1] + companions + shadowed
@@ -97,13 +100,13 @@ def blend_members(
         score=score(y, values[measured]),
         methods=listed,
         values=values,
-        half_widths=widen_outside(blend.spread.half_width(doubts, DEFAULT_LEVEL), view.novelty),
+        half_widths=blend.half_widths(doubts, view, DEFAULT_LEVEL),
         offsets=np.quantile(residuals, DELIVERY_LEVELS).tolist(),
         companion_importances=[
             _companion_importance(cell, blend.weights.get(cell.name, 0), companions, shadowed)
             for cell in (cells if companions else [])
         ],
-        feature_importances=_feature_importances(cells, blend.weights) if is_baseline else None,
+        feature_importances=None if baseline else importances,
     )
     predictors = {cell.name: cell.predictor for cell in cells if cell.name in blend.weights}
     return result, DatasetModel(dataset, blend, predictors, shadowed)

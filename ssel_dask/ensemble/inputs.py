@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -21,6 +22,10 @@ class View:
     features: Floats
     novelty: Floats
     """How far each is from the training rows. Above 1 is extrapolation."""
+
+    @cached_property
+    def gappy(self) -> Mask:
+        return np.isnan(self.features).any(axis=1)
 
 
 @dataclass(frozen=True)

@@ -57,9 +57,6 @@ def ensemble_doubts(
     """The members' disagreement, the distance from training rows, and the prediction's place in its range."""
     disagreement = np.sqrt((members - values[:, None]) ** 2 @ weights)
     low, high = usual
-    return np.column_stack([disagreement, novelty, np.maximum(values - low, 0), np.maximum(high - values, 0)])
-
-
-def widen_outside(half_width: Floats, novelty: Floats) -> Floats:
-    """No residual says anything about rows past the training data, so their intervals grow with distance."""
-    return half_width * np.maximum(novelty, 1)
+    return np.column_stack(
+        [disagreement, np.minimum(novelty, 1), np.maximum(values - low, 0), np.maximum(high - values, 0)]
+    )

@@ -9,8 +9,9 @@ from msgspec import Struct
 from ssel_dask.arrays import Floats
 from ssel_dask.ensemble.cell import Predictor
 from ssel_dask.ensemble.inputs import View, first_available, member_columns
-from ssel_dask.ensemble.intervals import Spread, ensemble_doubts, widen_outside
+from ssel_dask.ensemble.intervals import Spread, ensemble_doubts
 from ssel_dask.ensemble.scores import Overfit, Score
+from ssel_dask.ensemble.unfamiliar import Reliance
 
 DELIVERY_LEVELS = (0.5, 0.9, 0.95)
 CARRIED = "@0"
@@ -95,6 +96,10 @@ class Blend(Struct, frozen=True):
     """The range of its out-of-fold predictions."""
     residuals: Floats
     spread: Spread
+    reliance: Reliance
+
+    def half_widths(self, doubts: Floats, view: View, level: float) -> Floats:
+        return self.reliance.widen(self.spread.half_width(doubts, level), view, level)
 
     def offset(self, level: float) -> float:
         return float(np.quantile(self.residuals, level))
@@ -119,7 +124,7 @@ class Prediction:
     doubts: Floats
 
     def half_widths(self, level: float) -> Floats:
-        return widen_outside(self.blend.spread.half_width(self.doubts, level), self.view.novelty)
+        return self.blend.half_widths(self.doubts, self.view, level)
 
 
 class DatasetModel(Struct, frozen=True):

@@ -95,8 +95,7 @@ class ResponseFit:
                 own,
                 # When every learner of a sweep fails, the response keeps iteration 0's ensemble.
                 self.ensemble if own else "stacked",
-                is_baseline=not sweep,
-                carry=baselines.get(dataset) if self.ensemble == "stacked" or not own else None,
+                baseline=baselines.get(dataset),
                 companions=len(companions),
                 shadowed=bool(sweep and sweep.shadowed),
                 named=bool(self.learners),

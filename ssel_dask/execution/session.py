@@ -98,7 +98,7 @@ class Session:
         inputs = self.store.inputs
         count, rows = len(inputs.responses), np.flatnonzero(inputs.training)
         rows = rows[:: -(-count * len(rows) // _MOST_PROFILE_CELLS)]
-        blocks = np.split(np.arange(count), range(inputs.manifest.block, count, inputs.manifest.block))
+        blocks = inputs.blocks()
         baseline = self.store.iteration(0)
         return np.concatenate([unit_profiles(baseline.lines("delivery", block)[:, rows]) for block in blocks])
 

@@ -136,6 +136,7 @@ def fill_response(job: Job, last_iteration: int, response: int) -> Receipt:
         store.stitched_predictions(others, last_iteration),
         measured[:-1],
         inputs.logged[others],
+        inputs.plausible[:, others],
     )
     target, ranked = inputs.target(response), [fit.dataset for fit in chain.datasets]
     seed = derive_seed(store.settings.seed, target.name, "fill")

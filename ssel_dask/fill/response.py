@@ -13,11 +13,24 @@ from ssel_dask.ensemble.scores import Score, score
 from ssel_dask.fill.stage import Evidence, FillModel, fit_fill
 
 _POOL_CELLS = 4_000_000
+_REACH = 2.5
 
 
 def pool_size(rows: int) -> int:
     """How many other responses one fill may choose from, so that its cost stays flat."""
     return min(max(_POOL_CELLS // rows, 64), 2_000)
+
+
+def plausible_range(labels: Floats) -> Floats:
+    """(2, responses, 1) for labels of (responses, rows). Fill does not follow a measured value past it."""
+    centre = np.nansum(labels, axis=1) / np.maximum((~np.isnan(labels)).sum(axis=1), 1)
+    reach = _REACH * np.fmax.reduce(np.abs(labels - centre[:, None]), axis=1, initial=0)
+    return np.stack([centre - reach, centre + reach])[:, :, None]
+
+
+def implausible(measured: Floats, plausible: Floats) -> Mask:
+    """The rows of (responses, rows) that hold such a value."""
+    return ((measured < plausible[0]) | (measured > plausible[1])).any(axis=0)
 
 
 @dataclass(frozen=True)
@@ -29,10 +42,11 @@ class Known:
     predicted: Floats
     measured: Floats
     logged: Mask
+    plausible: Floats
 
     def on(self, view: View, within: Mask | slice = slice(None)) -> Evidence:
         rows = view.rows[within]
-        predicted, measured = self.predicted.T[rows], self.measured.T[rows]
+        predicted, measured = self.predicted.T[rows], self.measured[:, rows].clip(*self.plausible).T
         return Evidence(
             view.features[within], self.own[rows], self.own_half_width[rows], predicted, measured, self.logged
         )
@@ -64,6 +78,9 @@ class ResponseFill(Struct, frozen=True):
                 filled, rows = model.predict(known.on(view, within), bounds), view.rows[within]
                 values[rows], half_widths[rows] = filled.values, filled.half_widths(level)
                 waiting[rows] = False
+        # Whatever an implausible value did to the fill may be all wrong, or only the start.
+        odd = implausible(known.measured, known.plausible)
+        half_widths[odd] += np.abs(values - known.own)[odd]
         return values, half_widths
 
 

@@ -12,10 +12,13 @@ GOOD, ROUGH, WEAK, NO_BETTER, NOT_FITTED = "good", "rough", "weak", "no better t
 MEANINGS = {
     GOOD: "The error is at most half that of guessing the mean.",
     ROUGH: "The error is at most 80% of that of guessing the mean. Use the intervals.",
-    WEAK: "Better than guessing the mean, but by less than 20%. Good for ranking at best.",
-    NO_BETTER: "Any gain over guessing the mean could be chance. Do not use these predictions.",
+    WEAK: "Better than guessing the mean, but not surely by 20%. Good for ranking at best.",
+    NO_BETTER: "From features alone, any gain could be chance. Use only values that fill improves.",
     NOT_FITTED: "There is no model. problems.csv gives the cause.",
 }
+
+_USUAL_MARGIN = 0.1
+"""An error less certain than this, as when a few rows decide it, is graded as worse by the excess."""
 
 _TUNED = 2
 """About how many numbers the weights and the stitch fit to the rows that they are scored on."""
@@ -52,7 +55,8 @@ def _judge(store: Store, response: int) -> Part:
         # ssel's ensembles read uncentred companions, which can betray a small fold's labels.
         baseline = store.iteration(0).lines("prediction", [response])[0]
         proofs.append(compare(labels, baseline, mean, inputs.groups, tuned=_TUNED))
-    verdict = GOOD if found.ratio <= 0.5 else ROUGH if found.ratio <= 0.8 else WEAK
+    cautious = found.ratio + max(found.margin - _USUAL_MARGIN, 0)
+    verdict = GOOD if cautious <= 0.5 else ROUGH if cautious <= 0.8 else WEAK
     filled = store.fill(store.last_iteration).outcomes[response].rmse if store.settings.fill else None
     return (
         name,

@@ -13,6 +13,7 @@ from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.ensemble.inputs import Target, TrainingView
 from ssel_dask.ensemble.novelty import Novelty, fit_novelty
 from ssel_dask.ensemble.response import FEWEST_LABELS
+from ssel_dask.fill.response import plausible_range
 from ssel_dask.learners.foreign import Pickled
 from ssel_dask.settings import Settings
 from ssel_dask.store.cache import Cache
@@ -191,6 +192,17 @@ class Inputs:
         """For each dataset: its input columns' names, and which of them each encoded column comes from."""
         sources = (np.array(encoding.sources, dtype=object) for encoding in self.schema.encodings)
         return [np.unique(names, return_inverse=True) for names in sources]
+
+    @cached_property
+    def plausible(self) -> Floats:
+        """Each response's `plausible_range`."""
+        ranges = [plausible_range(self.labels(block)[:, self.training]) for block in self.blocks()]
+        return np.concatenate(ranges, axis=1)
+
+    def blocks(self) -> list[Ints]:
+        """The responses that share each chunk."""
+        count, size = len(self.responses), self.manifest.block
+        return np.split(np.arange(count), range(size, count, size))
 
     @cached_property
     def logged(self) -> Mask:

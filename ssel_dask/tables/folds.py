@@ -10,6 +10,7 @@ from ssel_dask.arrays import Ints
 from ssel_dask.errors import InputError, nearest
 from ssel_dask.tables.encoding import fit_encoding
 from ssel_dask.tables.random_folds import random_folds
+from ssel_dask.tables.replicates import replicate_sets
 from ssel_dask.tables.samples import Samples
 
 
@@ -51,7 +52,7 @@ def _counted(count: int, samples: Samples, groups: Ints | None, seed: int) -> In
     if count < 2:
         raise InputError(f"At least 2 folds are needed, not {count}.")
     measured = ~np.isnan(samples.labels)[samples.training]
-    units = np.arange(len(measured)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    units = replicate_sets(samples) if groups is None else np.unique(groups, return_inverse=True)[1]
     available = units.max(initial=-1) + 1
     if available < 2:
         cause = (

@@ -13,8 +13,10 @@ MOST_LISTED = 12
 
 def summarise(samples: Samples, roles: Roles, findings: Findings) -> Summary:
     training = int(samples.training.sum())
+    gaps = int(np.isnan(samples.labels[samples.training]).any(axis=1).sum())
     lines = [
-        f"Rows: {training:,} to train on, {len(samples.keys) - training:,} to predict.",
+        f"Rows: {training:,} to train on, {len(samples.keys) - training:,} to predict."
+        + (f" {gaps:,} of the training rows have gaps, which are predicted too." if gaps else ""),
         _roles(samples, roles),
         *(_features(dataset, len(samples.datasets) > 1) for dataset in samples.datasets),
         *_responses(samples),
