@@ -7,12 +7,13 @@ from ssel_dask.arrays import Floats, Ints
 from ssel_dask.ensemble.cell import Member
 from ssel_dask.ensemble.companion_process import CompanionProcess
 from ssel_dask.ensemble.companion_ridge import CompanionRidge
+from ssel_dask.ensemble.stacking import outlier_discounts
 from ssel_dask.ensemble.verdict import compare
 
-_THIN_ROWS = 300
+_THIN_ROWS = 600
 _FOLDS_SAFE_UNCENTRED = 5
-_PRIOR_SHARE = 0.5
-_PRIOR_ROWS = 20
+_PRIOR_SHARE = 0.4
+_PRIOR_ROWS = 30
 _FEW_GROUPS = 30
 _MARGINS_OF_DOUBT = 2
 _LEAST_BELIEF = 0.02
@@ -41,16 +42,21 @@ def sweep_weights(
     if not unit:
         return np.zeros(count)
     errors, changes = (y - baseline) / unit, (own - baseline[:, None]) / unit
+    scales = outlier_discounts(np.column_stack([errors, errors[:, None] - changes]))
+    calm_errors, calm_changes = errors * scales, changes * scales[:, None]
     independent = len(y) if groups is None else len(np.unique(groups))
-    pull = np.sqrt(_PRIOR_ROWS * count * (errors @ errors) / independent)
-    system = np.vstack([changes, pull * np.eye(count)])
-    weights = nnls(system, np.append(errors, np.full(count, pull * _PRIOR_SHARE / count)))[0]
+    pull = np.sqrt(_PRIOR_ROWS * count * (calm_errors @ calm_errors) / independent)
+    system = np.vstack([calm_changes, pull * np.eye(count)])
+    weights = nnls(system, np.append(calm_errors, np.full(count, pull * _PRIOR_SHARE / count)))[0]
     weights /= max(weights.sum(), 1)
-    # The fixed share must not cost accuracy: stop short of where the gain turns into a loss.
-    change = changes @ weights
-    weights *= np.clip(1.8 * (change @ errors) / max(change @ change, 1e-300), 0, 1)
+    weights *= min(_safe_step(errors, changes @ weights), _safe_step(calm_errors, calm_changes @ weights))
     doubtful = named or (groups is not None and independent < min(_FEW_GROUPS, len(y) / 2))
     return weights * _belief(errors, changes @ weights, groups) if doubtful else weights
+
+
+def _safe_step(errors: Floats, change: Floats) -> float:
+    """The fixed share must not cost accuracy: stop short of where the gain turns into a loss."""
+    return float(np.clip(1.8 * (change @ errors) / max(change @ change, 1e-300), 0, 1))
 
 
 def _belief(errors: Floats, change: Floats, groups: Ints | None) -> float:

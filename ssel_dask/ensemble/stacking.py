@@ -23,7 +23,7 @@ def stack_weights(oof: Floats, y: Floats, groups: Ints | None = None) -> Floats:
     if members == 1 or len(exact):
         return np.eye(members)[exact[-1] if len(exact) else 0]
     errors = errors / np.abs(errors).max()
-    errors *= _row_scales(errors[:, :-1])[:, None]
+    errors *= outlier_discounts(errors[:, :-1])[:, None]
     errors /= max(np.linalg.norm(errors, axis=0).min(), 1e-100)
 
     # With weights that sum to 1 the stack's error is errors @ weights. The row of ones only sets
@@ -43,7 +43,7 @@ def independent_rows(errors: Floats, groups: Ints | None) -> float:
     return len(errors) / max(together, 1)
 
 
-def _row_scales(errors: Floats) -> Floats:
+def outlier_discounts(errors: Floats) -> Floats:
     """Keep one or two extreme rows from deciding the weights."""
     miss = np.median(np.abs(errors), axis=1)
     limit = _OUTLYING * np.sqrt(np.mean(miss**2))
