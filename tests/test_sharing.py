@@ -14,7 +14,7 @@ from ssel_dask.learners import BUILT_IN, Sample
 
 
 def sample(x, y, folds):
-    return Sample(x, y, folds, None, seed=0, folds_in_run=folds.max() + 1)
+    return Sample(x, y, folds, None, seed=0)
 
 
 def test_a_thin_response_borrows_from_a_well_predicted_one():

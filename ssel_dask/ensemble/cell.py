@@ -66,7 +66,7 @@ def fit_cell(
 
     def sample(rows: Ints, fold: int | None) -> Sample:
         groups = None if view.groups is None else view.groups[rows]
-        return Sample(x[rows], y[rows], view.folds[rows], groups, derive_seed(seed, fold), len(folds))
+        return Sample(x[rows], y[rows], view.folds[rows], groups, derive_seed(seed, fold))
 
     values = np.empty(len(x))
     fold_models = []

@@ -1,6 +1,7 @@
 """Weigh an ensemble's members by their out-of-fold predictions."""
 
 import numpy as np
+from scipy.optimize import nnls
 
 from ssel_dask.arrays import Floats, Ints
 
@@ -15,8 +16,6 @@ def stack_weights(oof: Floats, y: Floats, groups: Ints | None = None) -> Floats:
 
     The last member is the fallback, usually the training mean: its weight alone is not penalised.
     """
-    from scipy.optimize import nnls
-
     errors = oof - y[:, None]
     members = errors.shape[1]
     exact = np.flatnonzero(~errors.any(axis=0))

@@ -83,7 +83,7 @@ class Trainer:
                 continue
             try:
                 x = MEMBERS[name].columns(panel, clues)
-                sample = Sample(x, y[rows], folds, groups, seed, int(training.folds.max()) + 1)
+                sample = Sample(x, y[rows], folds, groups, seed)
                 models[name] = self._learn(name, panel, sample, final=held_out is None)
             except Exception as error:
                 if is_shortage(error):

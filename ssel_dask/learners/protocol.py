@@ -19,8 +19,6 @@ class Sample:
     """Each row's fold. Folds respect groups, so a learner may tune on them."""
     groups: Ints | None
     seed: int
-    folds_in_run: int
-    """How many fold models this cell will fit, for learners that share a budget between them."""
 
 
 class Fitted(Protocol):

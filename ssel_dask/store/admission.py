@@ -14,6 +14,7 @@ from ssel_dask.store.groups import Group
 from ssel_dask.store.header import FORMAT_ATTRIBUTE, Header, library_versions, write_header
 from ssel_dask.store.inputs import NewInputs
 from ssel_dask.store.run_store import FITS, Store
+from ssel_dask.store.stages import Stage
 
 EVALUATION_FILES = ("evaluation.csv", "evaluation_verdicts.csv")
 
@@ -84,33 +85,31 @@ def repair(store: Store, inputs: NewInputs) -> Store:
     except StoreError:
         store.update(checksums=inputs.write(store.root, store.settings.seed))
     intact = 0
-    with suppress(StoreError):
-        while store.iteration(intact).committed:
-            store.iteration(intact).verify()
-            intact += 1
-    stages = [
-        (group, int(name))
-        for group in reversed(_STAGE_GROUPS)
-        for name in store.folder.names(f"{STORE}/{group}")
-        if name.isdigit()
-    ]
-    lost = [(group, number) for group, number in stages if number >= intact or _broken(store, group, number)]
+    while _is_sound(store.iteration(intact)):
+        intact += 1
+    iterations, fills = (
+        {int(name) for name in store.folder.names(f"{STORE}/{group}") if name.isdigit()}
+        for group in _STAGE_GROUPS
+    )
+    sound_fills = {number for number in fills if number < intact and _is_sound(store.fill(number))}
     if finish := store.header.finish:
         last = finish.last_iteration
-        if last >= intact or (store.settings.fill and _broken(store, "fill", last)):
+        if last >= intact or (store.settings.fill and last not in sound_fills):
             store.update(finish=None)
-    for group, number in lost:
-        store.stage(f"{group}/{number}").discard()
+    for number in fills - sound_fills:
+        store.fill(number).discard()
+    for number in iterations - set(range(intact)):
+        store.iteration(number).discard()
     return Store(store.folder)
 
 
-def _broken(store: Store, group: str, number: int) -> bool:
+def _is_sound(stage: Stage) -> bool:
+    """Committed, and every object as its commit describes it."""
     try:
-        if group == "fill":
-            store.fill(number).verify()
+        stage.verify()
     except StoreError:
-        return True
-    return False
+        return False
+    return True
 
 
 def _holds_a_run(folder: Folder) -> bool:

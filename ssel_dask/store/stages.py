@@ -155,9 +155,7 @@ class Stage:
         self._folder.remove(self._scratch)
 
     def _by_block(self, receipts: Mapping[int, Receipt]) -> list[list[int]]:
-        size, count = self._inputs.manifest.block, len(self._inputs.responses)
-        spans = (range(start, start + size) for start in range(0, count, size))
-        return [[response for response in span if response in receipts] for span in spans]
+        return [[r for r in block.tolist() if r in receipts] for block in self._inputs.blocks()]
 
     # Once committed.
 

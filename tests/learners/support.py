@@ -7,7 +7,7 @@ from ssel_dask.learners import Sample
 
 def sample_of(x, y, groups=None, seed=0):
     folds = (np.arange(len(y)) if groups is None else groups) % 5
-    return Sample(np.asarray(x, float), np.asarray(y, float), folds, groups, seed, 5)
+    return Sample(np.asarray(x, float), np.asarray(y, float), folds, groups, seed)
 
 
 def cross_fit(learner, x, y):
