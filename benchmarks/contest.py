@@ -92,8 +92,8 @@ def _fit(
     fill: bool,
 ) -> Iterator[Row]:
     from ssel_dask import chain_pipeline
-    from ssel_dask.replay import Question, Replay
-    from ssel_dask.report.wide import prediction_frame
+    from ssel_dask.predict.replay import Question, Replay
+    from ssel_dask.products.wide import prediction_frame
     from ssel_dask.tables import read_new_rows
 
     marks: dict[str, float] = {}
@@ -121,7 +121,7 @@ def _fit(
     def replayed(question: Question, last: int | None = None) -> pd.DataFrame:
         (rows,) = read_new_rows(test, schema, measured=True, chunk_rows=len(test) + 1)
         return prediction_frame(
-            schema, rows.keys, Replay(run.store, False, last).predict(rows, question), None, None
+            schema, rows.keys, Replay(run.store, False, last).predict(rows, question), None
         )
 
     count, reported = len(data.responses), run.stitch.set_index("response")["rmse"]

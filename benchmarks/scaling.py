@@ -19,9 +19,9 @@ from joblib import Parallel, delayed
 from benchmarks.sets import made_up
 from benchmarks.summary import markdown
 from benchmarks.timing import Sleeper, timed_fit
-from ssel_dask.ensemble.inputs import Target, TrainingView
-from ssel_dask.ensemble.response import ResponseFit
 from ssel_dask.execution.embedded import CONFIG, LOOPBACK, embedded_client
+from ssel_dask.stack.inputs import Target, TrainingView
+from ssel_dask.stack.response import ResponseFit
 
 Row = dict[str, Any]
 

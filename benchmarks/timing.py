@@ -35,7 +35,7 @@ def _fitting_seconds() -> float:
     """On a worker: the time inside fits since the last call."""
     import threading
 
-    from ssel_dask.ensemble.response import ResponseFit
+    from ssel_dask.stack.response import ResponseFit
 
     if not hasattr(ResponseFit, "spent"):
         ResponseFit.spent, inside = [], threading.local()

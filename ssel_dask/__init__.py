@@ -7,11 +7,11 @@ from ssel_dask.errors import ClusterError, FitError, InputError, SselError, Stor
 from ssel_dask.version import __version__
 
 if TYPE_CHECKING:
+    from ssel_dask.api.estimator import ChainRegressor
+    from ssel_dask.api.evaluation import Evaluation, evaluate
+    from ssel_dask.api.pipeline import chain_pipeline
+    from ssel_dask.api.run import Run, extract_chain_importance, open_run
     from ssel_dask.chain.gates import active_by_importance, active_by_shadow, compute_active_by_importance
-    from ssel_dask.estimator import ChainRegressor
-    from ssel_dask.evaluation import Evaluation, evaluate
-    from ssel_dask.fitting import chain_pipeline
-    from ssel_dask.run import Run, extract_chain_importance, open_run
 
 __all__ = [
     "ChainRegressor",
@@ -35,10 +35,10 @@ __all__ = [
 # Dask and scikit-learn take seconds to import, so each name's module is loaded on first use.
 _HOMES = {
     "chain.gates": ("active_by_importance", "active_by_shadow", "compute_active_by_importance"),
-    "estimator": ("ChainRegressor",),
-    "evaluation": ("Evaluation", "evaluate"),
-    "fitting": ("chain_pipeline",),
-    "run": ("Run", "extract_chain_importance", "open_run"),
+    "api.estimator": ("ChainRegressor",),
+    "api.evaluation": ("Evaluation", "evaluate"),
+    "api.pipeline": ("chain_pipeline",),
+    "api.run": ("Run", "extract_chain_importance", "open_run"),
 }
 
 

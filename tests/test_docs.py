@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from ssel_dask.api.demo import soil_survey
 from ssel_dask.cli.commands import commands
-from ssel_dask.demo import soil_survey
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

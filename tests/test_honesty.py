@@ -88,7 +88,7 @@ def test_outer_folds_keep_groups_whole(threads):
 
 def test_a_hidden_cell_cannot_influence_its_own_fill_or_interval(threads, monkeypatch):
     """Change one held-out label: the cell's own predictions stay, and its row's other fills move."""
-    from ssel_dask import evaluation
+    from ssel_dask.api import evaluation
 
     seen, predict = [], evaluation._predict
     monkeypatch.setattr(

@@ -5,8 +5,9 @@ import xarray as xr
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 
-from ssel_dask import chain_pipeline, open_run, replay
+from ssel_dask import chain_pipeline, open_run
 from ssel_dask.errors import UntrustedError
+from ssel_dask.predict import replay
 from tests.support import QUICK, RESPONSES, survey
 
 OWN = {"lm": LinearRegression(), "knn": KNeighborsRegressor(4)}
@@ -104,7 +105,7 @@ def test_no_rows_give_an_empty_table(run, table):
 
 
 def test_members_without_weight_are_dropped_and_carried_ones_stored_once(run):
-    from ssel_dask.ensemble.records import ResponseModel
+    from ssel_dask.stack.records import ResponseModel
 
     for response in range(3):
         (baseline,), (swept,) = (

@@ -14,11 +14,11 @@ from sklearn.neighbors import KNeighborsRegressor
 from ssel_dask import chain_pipeline, open_run
 from ssel_dask.cli.commands import commands
 from ssel_dask.events import IterationFinished
-from ssel_dask.report.page import render_report, render_summary
-from ssel_dask.report.page.axes import linear_axis, log_axis
-from ssel_dask.report.page.command import command_lines
-from ssel_dask.report.page.selection import MOST_PICTURED
-from ssel_dask.report.page.wording import number
+from ssel_dask.report import render_report, render_summary
+from ssel_dask.report.axes import linear_axis, log_axis
+from ssel_dask.report.command import command_lines
+from ssel_dask.report.selection import MOST_PICTURED
+from ssel_dask.report.wording import number
 from ssel_dask.store.stages import Stage
 
 SCRIPT, SVG, QUOTES = "<script>window.hit=1</script>", "</svg><img src=x>", "\" onload='x' &amp; {{ 1 }}"

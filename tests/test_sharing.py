@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ssel_dask.ensemble.companion_process import CompanionProcess
-from ssel_dask.ensemble.companion_ridge import CompanionRidge
-from ssel_dask.ensemble.inputs import Target, TrainingView
-from ssel_dask.ensemble.recipes import sweep_members
-from ssel_dask.ensemble.response import ResponseFit, Sweep
-from ssel_dask.ensemble.scores import out_of_fold_mean, rmse
-from ssel_dask.ensemble.sharing import sweep_weights
 from ssel_dask.learners import BUILT_IN, Sample
+from ssel_dask.stack.companion_process import CompanionProcess
+from ssel_dask.stack.companion_ridge import CompanionRidge
+from ssel_dask.stack.inputs import Target, TrainingView
+from ssel_dask.stack.recipes import sweep_members
+from ssel_dask.stack.response import ResponseFit, Sweep
+from ssel_dask.stack.scores import out_of_fold_mean, rmse
+from ssel_dask.stack.sharing import sweep_weights
 
 
 def sample(x, y, folds):

@@ -48,9 +48,9 @@ def demo(out: str = "demo-run", quiet: bool = False, **options: Any) -> None:
       ssel-dask demo --out demo-run
     """
     from ssel_dask import chain_pipeline
+    from ssel_dask.api.demo import RESPONSES, TABLE, held_out_scores, soil_survey
     from ssel_dask.cli import display
-    from ssel_dask.demo import RESPONSES, TABLE, held_out_scores, soil_survey
-    from ssel_dask.report.csv_writer import write_frames
+    from ssel_dask.products.csv_writer import write_frames
 
     table, truth = soil_survey()
     with display.progress(quiet) as listener:
@@ -133,7 +133,7 @@ def predict(
     require(options, "out")
     from ssel_dask import open_run
     from ssel_dask.cli import display
-    from ssel_dask.report.saving import save_predictions
+    from ssel_dask.products.saving import save_predictions
 
     out = options.pop("out")
     chunks = open_run(run, trust=trust).predict_chunks(list(tables), **options)
@@ -178,7 +178,7 @@ def status(run: str, as_json: bool = False, quiet: bool = False) -> None:
       ssel-dask status run --json
     """
     from ssel_dask.cli import display
-    from ssel_dask.report.status import run_status
+    from ssel_dask.products.status import run_status
     from ssel_dask.store import folder_at
 
     found = run_status(folder_at(run))

@@ -8,10 +8,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ssel_dask.api.demo import TABLE
 from ssel_dask.cli.progress import console, progress
 from ssel_dask.cli.text import printable
-from ssel_dask.demo import TABLE
-from ssel_dask.report.verdicts import MEANINGS, NO_BETTER, NOT_FITTED
+from ssel_dask.products.verdicts import MEANINGS, NO_BETTER, NOT_FITTED
 
 if TYPE_CHECKING:
     from ssel_dask import Evaluation, Run
@@ -89,7 +89,7 @@ def show_predicted(out: str, rows: int, extrapolating: int) -> None:
 
 
 def show_evaluation(evaluation: "Evaluation", out: str) -> None:
-    from ssel_dask.evaluation import SCORES, VERDICTS
+    from ssel_dask.api.evaluation import SCORES, VERDICTS
 
     screen = console(stderr=False)
     chain = evaluation.scores.query("model == 'chain'").set_index("response")

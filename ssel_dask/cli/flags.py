@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
-from ssel_dask.config import read_config
 from ssel_dask.errors import InputError, nearest
+from ssel_dask.options.checks import read_config
 
 Command = Callable[..., None]
 

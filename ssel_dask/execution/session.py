@@ -18,7 +18,7 @@ from ssel_dask.errors import ClusterError
 from ssel_dask.learners.foreign import Pickled
 from ssel_dask.learners.naming import build_learners
 from ssel_dask.learners.protocol import Learner
-from ssel_dask.replay import Replay
+from ssel_dask.predict.replay import Replay
 from ssel_dask.store import Store, folder_at
 from ssel_dask.store.header import library_versions
 

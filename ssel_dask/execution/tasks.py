@@ -10,17 +10,17 @@ from ssel_dask.arrays import Floats, Ints
 from ssel_dask.chain.companions import most_correlated
 from ssel_dask.chain.plan import Step
 from ssel_dask.chain.stopping import change_score
-from ssel_dask.ensemble.cell import Cell, Member
-from ssel_dask.ensemble.inputs import derive_seed
-from ssel_dask.ensemble.intervals import DEFAULT_LEVEL
-from ssel_dask.ensemble.records import Problem, Result
-from ssel_dask.ensemble.response import ResponseFit, Sweep
 from ssel_dask.execution.session import Job, Session, open_session
-from ssel_dask.fill.response import Known, fit_response_fill, pool_size
-from ssel_dask.replay import Answer, Question
-from ssel_dask.report.importance import importance_frame
+from ssel_dask.predict.replay import Answer, Question
+from ssel_dask.stack.cell import Cell, Member
+from ssel_dask.stack.inputs import derive_seed
+from ssel_dask.stack.intervals import DEFAULT_LEVEL
+from ssel_dask.stack.records import Problem, Result
+from ssel_dask.stack.response import ResponseFit, Sweep
+from ssel_dask.stages.fill.response import Known, fit_response_fill, pool_size
 from ssel_dask.store import Store
 from ssel_dask.store.groups import Checksums
+from ssel_dask.store.importance import importance_frame
 from ssel_dask.store.stages import Block, Outcome, Receipt, SavedFit
 from ssel_dask.tables import NewRows
 

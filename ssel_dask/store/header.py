@@ -7,7 +7,7 @@ from importlib.metadata import version
 from msgspec import Struct
 
 from ssel_dask.errors import StoreError
-from ssel_dask.settings import Settings
+from ssel_dask.options.settings import Settings
 from ssel_dask.store.groups import METADATA, Checksums, Group
 from ssel_dask.version import __version__
 

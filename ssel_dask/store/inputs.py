@@ -10,12 +10,12 @@ import numpy as np
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints, Mask
-from ssel_dask.ensemble.inputs import Target, TrainingView
-from ssel_dask.ensemble.novelty import Novelty, fit_novelty
-from ssel_dask.ensemble.response import FEWEST_LABELS
-from ssel_dask.fill.response import plausible_range
 from ssel_dask.learners.foreign import Pickled
-from ssel_dask.settings import Settings
+from ssel_dask.options.settings import Settings
+from ssel_dask.stack.inputs import Target, TrainingView
+from ssel_dask.stack.novelty import Novelty, fit_novelty
+from ssel_dask.stack.response import FEWEST_LABELS
+from ssel_dask.stages.fill.response import plausible_range
 from ssel_dask.store.cache import Cache
 from ssel_dask.store.codec import pack, unpack
 from ssel_dask.store.groups import Checksums, Group, Layout
@@ -68,7 +68,7 @@ class NewInputs:
         )
         groups = [] if samples.groups is None else [samples.groups]
         rows = [dataset.rows for dataset in samples.datasets]
-        for array in (samples.labels, samples.censored, self.folds, *groups, *rows, *self.features):
+        for array in (samples.labels.lower, samples.labels.upper, self.folds, *groups, *rows, *self.features):
             # NaN has many bit patterns.
             digest.update(np.ascontiguousarray(np.where(np.isnan(array), np.inf, array)).data)
         return digest.hexdigest()
@@ -103,8 +103,18 @@ class NewInputs:
         yield "fold", ("row",), self.folds, count
         if samples.groups is not None:
             yield "group", ("row",), samples.groups, count
-        yield "label", ("response", "row"), samples.labels.T, block
-        yield "censored", ("response", "row"), samples.censored.T, block
+        yield (
+            "label",
+            ("response", "row"),
+            np.where(np.isinf(samples.labels.lower), samples.labels.upper / 2, samples.labels.stated).T,
+            block,
+        )
+        yield (
+            "censored",
+            ("response", "row"),
+            (np.isinf(samples.labels.upper).astype(np.int8) - np.isinf(samples.labels.lower)).T,
+            block,
+        )
 
 
 def read_responses(

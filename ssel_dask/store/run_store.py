@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.chain.stitch import best_iteration
 from ssel_dask.errors import StoreError
-from ssel_dask.settings import Settings
+from ssel_dask.options.settings import Settings
 from ssel_dask.store.cache import Cache
 from ssel_dask.store.folders import STORE, Folder
 from ssel_dask.store.groups import Group

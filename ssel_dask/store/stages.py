@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.chain.stopping import Progress
-from ssel_dask.ensemble.records import Problem
+from ssel_dask.stack.records import Problem
 from ssel_dask.store.cache import Cache
 from ssel_dask.store.codec import pack, unpack
 from ssel_dask.store.groups import METADATA, Checksums, Group, Layout

@@ -1,14 +1,14 @@
 """Reading tables: files, column roles, encoding and folds."""
 
-from ssel_dask.tables.encoding import Encoding, fit_encoding
-from ssel_dask.tables.folds import assign_folds
+from ssel_dask.tables.columns.encoding import Encoding, fit_encoding
+from ssel_dask.tables.columns.names import match_names
+from ssel_dask.tables.folds.assignment import assign_folds
+from ssel_dask.tables.formats.sources import Tables
+from ssel_dask.tables.formats.spreadsheet import spreadsheet_safe
 from ssel_dask.tables.loading import load_samples
-from ssel_dask.tables.names import match_names
 from ssel_dask.tables.new_rows import read_new_rows
 from ssel_dask.tables.samples import ABOVE_LIMIT, BELOW_LIMIT, Dataset, NewRows, Samples, Summary, subset
 from ssel_dask.tables.schema import Schema, make_schema
-from ssel_dask.tables.sources import Tables
-from ssel_dask.tables.spreadsheet import spreadsheet_safe
 
 __all__ = [
     "ABOVE_LIMIT",

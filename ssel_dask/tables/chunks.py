@@ -5,6 +5,7 @@ from itertools import accumulate
 
 import numpy as np
 
+from ssel_dask.labels import Labels
 from ssel_dask.tables.samples import NewRows
 
 
@@ -30,8 +31,8 @@ def _sliced(rows: NewRows, start: int, stop: int) -> NewRows:
     for positions, matrix in rows.features:
         first, last = np.searchsorted(positions, [start, stop])
         features.append((positions[first:last] - start, matrix[first:last]))
-    labels = (None if each is None else each[start:stop] for each in (rows.measured, rows.censored))
-    return NewRows(rows.keys[start:stop], features, *labels)
+    labels = None if rows.labels is None else rows.labels[start:stop]
+    return NewRows(rows.keys[start:stop], features, labels)
 
 
 def _concatenated(blocks: list[NewRows]) -> NewRows:
@@ -48,7 +49,6 @@ def _concatenated(blocks: list[NewRows]) -> NewRows:
         for pieces in zip(*(block.features for block in blocks), strict=True)
     ]
     rows = NewRows([key for block in blocks for key in block.keys], features)
-    if blocks[0].measured is not None:
-        rows.measured = np.concatenate([np.asarray(block.measured) for block in blocks])
-        rows.censored = np.concatenate([np.asarray(block.censored) for block in blocks])
+    if labels := [block.labels for block in blocks if block.labels is not None]:
+        rows.labels = Labels.concatenated(labels)
     return rows

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.arrays import Ints, Mask
 from ssel_dask.errors import InputError
-from ssel_dask.tables import limits
+from ssel_dask.labels import Labels
+from ssel_dask.tables.formats import limits
 from ssel_dask.tables.parts import Part
 
 AGREEMENT = 1e-9
@@ -18,8 +19,7 @@ class Joined:
     keys: list[str]
     positions: list[Ints]
     """For each part, where each of its rows lies among the keys."""
-    labels: Floats
-    censored: Ints
+    labels: Labels
     training: Mask
 
 
@@ -37,13 +37,13 @@ def join(parts: list[Part], key: str | None, responses: list[str]) -> Joined:
         if key is not None:
             _check_keys(part, rows, key)
         positions.append(rows)
-    labels, censored = _merged_labels(parts, positions, len(places), responses)
-    measured = (~np.isnan(labels)).any(axis=1).tolist()
+    labels = _merged_labels(parts, positions, len(places), responses)
+    measured = np.asarray(labels.measured.any(axis=1)).tolist()
     training = [
         any_label if stated is None else stated
         for (_, stated), any_label in zip(places, measured, strict=True)
     ]
-    return Joined([each for each, _ in places], positions, labels, censored, np.array(training, bool))
+    return Joined([each for each, _ in places], positions, labels, np.array(training, bool))
 
 
 def _row_classes(parts: list[Part]) -> list[list[bool | None]]:
@@ -87,31 +87,28 @@ def _check_keys(part: Part, rows: Ints, key: str) -> None:
         )
 
 
-def _merged_labels(
-    parts: list[Part], positions: list[Ints], count: int, responses: list[str]
-) -> tuple[Floats, Ints]:
+def _merged_labels(parts: list[Part], positions: list[Ints], count: int, responses: list[str]) -> Labels:
     if len(parts) == 1:
-        return parts[0].labels, parts[0].censored
+        return parts[0].labels
     limits.check_shape("The joined table", count, len(responses))
-    labels = np.full((count, len(responses)), np.nan)
-    censored = np.zeros(labels.shape, np.int8)
+    labels = Labels(*np.full((2, count, len(responses)), np.nan))
     for part, rows in zip(parts, positions, strict=True):
-        earlier = labels[rows]
-        differs = np.abs(earlier - part.labels) > AGREEMENT * np.abs(earlier)
+        earlier, stated = labels[rows].stated, part.labels.stated
+        differs = np.abs(earlier - stated) > AGREEMENT * np.abs(earlier)
         if differs.any():
             row, response = np.argwhere(differs)[0]
             other = next(
                 each.table.source
                 for each, its_rows in zip(parts, positions, strict=True)
-                if np.isfinite(each.labels[its_rows == rows[row], response]).any()
+                if each.labels[its_rows == rows[row], response].measured.any()
             )
             raise part.table.fault(
                 responses[response],
                 row,
-                f"the datasets disagree on {part.keys[row]!r}: {part.labels[row, response]} here, but "
+                f"the datasets disagree on {part.keys[row]!r}: {stated[row, response]} here, but "
                 f"{earlier[row, response]} in {other}. Correct one of them.",
             )
         is_new = np.isnan(earlier)
-        labels[rows] = np.where(is_new, part.labels, earlier)
-        censored[rows] = np.where(is_new, part.censored, censored[rows])
-    return labels, censored
+        for merged, ends in ((labels.lower, part.labels.lower), (labels.upper, part.labels.upper)):
+            merged[rows] = np.where(is_new, ends, merged[rows])
+    return labels

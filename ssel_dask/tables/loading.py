@@ -9,15 +9,11 @@ import pandas as pd
 from ssel_dask.arrays import Ints
 from ssel_dask.errors import InputError, some
 from ssel_dask.options import TableOptions
-from ssel_dask.tables.column import Missing
-from ssel_dask.tables.copies import copies
-from ssel_dask.tables.findings import Findings
-from ssel_dask.tables.frames import without_empty_rows
-from ssel_dask.tables.groupings import fold_codes, group_codes
-from ssel_dask.tables.join import Joined, join
-from ssel_dask.tables.names import entries
-from ssel_dask.tables.parts import Part, read_features, read_keys, read_labels
-from ssel_dask.tables.roles import (
+from ssel_dask.tables.cells.column import Missing
+from ssel_dask.tables.columns.copies import copies
+from ssel_dask.tables.columns.groupings import fold_codes, group_codes
+from ssel_dask.tables.columns.names import entries
+from ssel_dask.tables.columns.roles import (
     ROW_NUMBER,
     Roles,
     check_product_names,
@@ -26,11 +22,15 @@ from ssel_dask.tables.roles import (
     training_rows,
     wanted_columns,
 )
+from ssel_dask.tables.columns.unusable_columns import identifiers, remarks, unusable
+from ssel_dask.tables.findings import Findings
+from ssel_dask.tables.formats.frames import without_empty_rows
+from ssel_dask.tables.formats.sources import Tables, named_sources, read_table
+from ssel_dask.tables.formats.table import Table
+from ssel_dask.tables.join import Joined, join
+from ssel_dask.tables.parts import Part, read_features, read_keys, read_labels
 from ssel_dask.tables.samples import Dataset, Reading, Samples, Summary
-from ssel_dask.tables.sources import Tables, named_sources, read_table
 from ssel_dask.tables.summary import summarise
-from ssel_dask.tables.table import Table
-from ssel_dask.tables.traps import identifiers, remarks, unusable
 
 
 def load_samples(
@@ -70,7 +70,6 @@ def load_samples(
         training=joined.training,
         responses=roles.responses,
         labels=joined.labels,
-        censored=joined.censored,
         datasets=datasets,
         groups=None if roles.group is None else group_codes(parts, joined, roles.group, findings, as_given),
         summary=Summary([], []),
@@ -96,7 +95,7 @@ def _part(table: Table, roles: Roles, missing: Missing, readings: dict[str, Read
         raise InputError(f"{table.source} has a header but no rows. Export it again.")
     training = training_rows(table, own[roles.set_column]) if roles.set_column in own else None
     keys = read_keys(table, None if roles.key is None else own[roles.key])
-    return Part(table, keys, training, *read_labels(table, roles.responses, own, missing, readings, as_given))
+    return Part(table, keys, training, read_labels(table, roles.responses, own, missing, readings, as_given))
 
 
 def _check_rows(parts: list[Part], joined: Joined, roles: Roles, findings: Findings) -> None:
@@ -151,7 +150,7 @@ def _dataset(
     frame = pd.DataFrame(features)
     findings.warn(
         "Features that copy a response (--ignore them unless new samples will have them)",
-        *copies(frame, joined.labels[rows], roles.responses),
+        *copies(frame, joined.labels[rows].stated, roles.responses),
     )
     findings.warn(
         "Used as a feature, though named like a fold column (see --folds and --ignore)",

@@ -7,18 +7,18 @@ import pandas as pd
 
 from ssel_dask.arrays import Floats
 from ssel_dask.errors import InputError, nearest, some
+from ssel_dask.tables.cells.column import Missing
 from ssel_dask.tables.chunks import rechunked
-from ssel_dask.tables.column import Missing
-from ssel_dask.tables.frames import without_empty_rows
+from ssel_dask.tables.columns.names import Names
+from ssel_dask.tables.columns.roles import SET_COLUMN, states_row_classes, training_rows
+from ssel_dask.tables.formats.frames import without_empty_rows
+from ssel_dask.tables.formats.parquet import BLOCK_CELLS
+from ssel_dask.tables.formats.sources import Source, Tables, named_sources, read_blocks, read_table
+from ssel_dask.tables.formats.table import Table
 from ssel_dask.tables.join import join
-from ssel_dask.tables.names import Names
-from ssel_dask.tables.parquet import BLOCK_CELLS
 from ssel_dask.tables.parts import Part, read_features, read_keys, read_labels
-from ssel_dask.tables.roles import SET_COLUMN, states_row_classes, training_rows
 from ssel_dask.tables.samples import NewRows, Reading
 from ssel_dask.tables.schema import Schema
-from ssel_dask.tables.sources import Source, Tables, named_sources, read_blocks, read_table
-from ssel_dask.tables.table import Table
 
 
 def read_new_rows(
@@ -101,7 +101,7 @@ class _Reader:
         names = {name: own[name] for name in self.features}
         features = read_features(table, names, self.missing, self.readings, self.as_given)
         keys = read_keys(table, self.key_in(own), first_number)
-        return Part(table, keys, None, *labels), self.encoding.transform(pd.DataFrame(features))
+        return Part(table, keys, None, labels), self.encoding.transform(pd.DataFrame(features))
 
 
 def _no_features(schema: Schema) -> list[tuple[np.ndarray, Floats]]:
@@ -124,7 +124,7 @@ def _streamed(reader: _Reader) -> Iterator[NewRows]:
             features = _no_features(reader.schema)
             features[reader.dataset] = (np.arange(len(table)), matrix)
             done += len(table)
-            yield NewRows(part.keys, features, *((part.labels, part.censored) if reader.measured else ()))
+            yield NewRows(part.keys, features, part.labels if reader.measured else None)
 
 
 def _joined(readers: list[_Reader]) -> NewRows:
@@ -152,4 +152,4 @@ def _joined(readers: list[_Reader]) -> NewRows:
     for reader, rows, matrix in zip(readers, joined.positions, matrices, strict=True):
         order = np.argsort(rows)
         features[reader.dataset] = (rows[order], matrix[order])
-    return NewRows(joined.keys, features, *((joined.labels, joined.censored) if measured else ()))
+    return NewRows(joined.keys, features, joined.labels if measured else None)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ssel_dask.arrays import Floats, Ints, Mask
-from ssel_dask.tables import limits
-from ssel_dask.tables.column import Column, Missing
+from ssel_dask.arrays import Floats, Mask
+from ssel_dask.labels import Labels
+from ssel_dask.tables.cells.column import Column, Missing
+from ssel_dask.tables.cells.values import read_values
+from ssel_dask.tables.formats import limits
+from ssel_dask.tables.formats.table import Table
 from ssel_dask.tables.samples import Reading
-from ssel_dask.tables.table import Table
-from ssel_dask.tables.values import read_values
 
 
 @dataclass
@@ -20,8 +21,7 @@ class Part:
     keys: list[str]
     training: Mask | None
     """What its set column says."""
-    labels: Floats
-    censored: Ints
+    labels: Labels
 
 
 def read_keys(table: Table, name: str | None, first_number: int = 1) -> list[str]:
@@ -37,8 +37,8 @@ def read_labels(
     missing: Missing,
     readings: dict[str, Reading],
     as_given: bool,
-) -> tuple[Floats, Ints]:
-    """The labels and their censoring. ``readings`` is followed, and brought up to date."""
+) -> Labels:
+    """``readings`` is followed, and brought up to date."""
     limits.check_shape(table.source, len(table), len(responses))
     labels = np.full((len(responses), len(table)), np.nan)
     censored = np.zeros(labels.shape, np.int8)
@@ -49,7 +49,9 @@ def read_labels(
             labels[position], readings[response] = read.values, read.reading
             if read.censored is not None:
                 censored[position] = read.censored
-    return np.ascontiguousarray(labels.T), np.ascontiguousarray(censored.T)
+    lower = np.where(censored < 0, -np.inf, labels)
+    upper = np.select([censored < 0, censored > 0], [2 * labels, np.inf], labels)
+    return Labels(np.ascontiguousarray(lower.T), np.ascontiguousarray(upper.T))
 
 
 def read_features(

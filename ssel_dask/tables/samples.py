@@ -8,6 +8,7 @@ import pandas as pd
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.labels import Labels
 
 BELOW_LIMIT, ABOVE_LIMIT = -1, 1
 
@@ -49,6 +50,8 @@ class Dataset:
     """One line per entry of ``rows``. Columns are float64 or categorical."""
     readings: dict[str, Reading] = field(default_factory=dict)
     """How its features and responses were read."""
+    notations: dict[str, Literal["smiles", "formula"]] = field(default_factory=dict)
+    """The categorical features that hold molecules or formulas, with their text as it was written."""
 
 
 @dataclass
@@ -59,10 +62,8 @@ class Samples:
     keys: list[str]
     training: Mask
     responses: list[str]
-    labels: Floats
-    """(rows, responses). NaN is not measured."""
-    censored: Ints
-    """int8, like ``labels``: ``BELOW_LIMIT`` (the label is half the limit), ``ABOVE_LIMIT`` or 0."""
+    labels: Labels
+    """(rows, responses)."""
     datasets: list[Dataset]
     groups: Ints | None
     summary: Summary
@@ -81,8 +82,8 @@ class NewRows:
     keys: list[str]
     features: list[tuple[Ints, Floats]]
     """For each dataset of the run: which of these rows it has, and their encoded features."""
-    measured: Floats | None = None
-    censored: Ints | None = None
+    labels: Labels | None = None
+    """(rows, responses), if they were asked for."""
 
 
 def subset(samples: Samples, rows: Ints, training: Mask) -> Samples:
@@ -93,7 +94,6 @@ def subset(samples: Samples, rows: Ints, training: Mask) -> Samples:
         keys=[samples.keys[row] for row in rows],
         training=np.array(training, dtype=bool),
         labels=samples.labels[rows],
-        censored=samples.censored[rows],
         datasets=[_dataset_subset(dataset, rows) for dataset in samples.datasets],
         groups=None if samples.groups is None else samples.groups[rows],
         fold_columns={name: codes[rows] for name, codes in samples.fold_columns.items()},

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from ssel_dask.tables.encoding import Encoding, fit_encoding
+from ssel_dask.tables.columns.encoding import Encoding, fit_encoding
 from ssel_dask.tables.samples import Reading, Samples
 
 

@@ -4,16 +4,16 @@ import numpy as np
 import pandas as pd
 
 from ssel_dask.errors import some
+from ssel_dask.tables.columns.roles import Roles
 from ssel_dask.tables.findings import Findings, sentences
-from ssel_dask.tables.roles import Roles
-from ssel_dask.tables.samples import ABOVE_LIMIT, BELOW_LIMIT, Dataset, Samples, Summary
+from ssel_dask.tables.samples import Dataset, Samples, Summary
 
 MOST_LISTED = 12
 
 
 def summarise(samples: Samples, roles: Roles, findings: Findings) -> Summary:
     training = int(samples.training.sum())
-    gaps = int(np.isnan(samples.labels[samples.training]).any(axis=1).sum())
+    gaps = int((~samples.labels.measured[samples.training]).any(axis=1).sum())
     lines = [
         f"Rows: {training:,} to train on, {len(samples.keys) - training:,} to predict."
         + (f" {gaps:,} of the training rows have gaps, which are predicted too." if gaps else ""),
@@ -49,12 +49,12 @@ def _features(dataset: Dataset, is_one_of_several: bool) -> str:
 
 def _responses(samples: Samples) -> list[str]:
     rows = int(samples.training.sum())
-    measured = (~np.isnan(samples.labels))[samples.training].sum(axis=0)
-    censored = samples.censored[samples.training]
-    below, above = (censored == BELOW_LIMIT).sum(axis=0), (censored == ABOVE_LIMIT).sum(axis=0)
+    measured = samples.labels.measured[samples.training].sum(axis=0)
+    labels = samples.labels[samples.training]
+    below, above = np.isinf(labels.lower).sum(axis=0), np.isinf(labels.upper).sum(axis=0)
     names = samples.responses
     heading = f"Responses ({len(names):,})"
-    if (measured == rows).all() and not censored.any():
+    if (measured == rows).all() and not labels.censored.any():
         return [f"{heading}, measured on every training row: {some(names, MOST_LISTED)}."]
 
     def line(position: int) -> str:

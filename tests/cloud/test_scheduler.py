@@ -9,7 +9,7 @@ import pytest
 from distributed import Client
 
 from ssel_dask import open_run
-from ssel_dask.replay import Replay
+from ssel_dask.predict.replay import Replay
 from tests.cloud.case import FLAGS, TABLE, leaks
 from tests.cloud.machines import Machines, issue_certificates, reserved_port
 from tests.support import wait_until

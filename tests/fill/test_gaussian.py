@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ssel_dask.fill.gaussian import Gaussian
+from ssel_dask.stages.fill.gaussian import Gaussian
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)

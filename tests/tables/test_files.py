@@ -13,7 +13,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from ssel_dask.tables import delimited, limits
+from ssel_dask.tables.formats import delimited, limits
 from tests.tables.helpers import NAN, features, load, matrix, new_rows, refusal, same, told, write
 
 HEADER = "SampleID,set,day,rock,T °C,Fe,Cd,Cu\n"
@@ -32,8 +32,8 @@ def check_clean(table):
     samples = load(table, "Cd,Cu")
     assert samples.keys == ["007", "008", "009", "010", "011"]
     same(samples.training, [True, True, True, True, False])
-    same(samples.labels, [[0.25, 10], [0.005, 20], [1.125, NAN], [0.5, 500], [NAN, NAN]])
-    same(samples.censored, [[0, 0], [-1, 0], [0, 0], [0, 1], [0, 0]])
+    same(samples.labels.lower, [[0.25, 10], [-np.inf, 20], [1.125, NAN], [0.5, 500], [NAN, NAN]])
+    same(samples.labels.upper, [[0.25, 10], [0.01, 20], [1.125, NAN], [0.5, np.inf], [NAN, NAN]])
     expected = [
         [45322, 1, 0, -1.5, 1200.5],
         [45323, 0, 1, 2.25, 980],
@@ -45,8 +45,8 @@ def check_clean(table):
     again = new_rows(table, samples, measured=True)
     assert again.keys == samples.keys
     same(again.features[0][1], expected)
-    same(again.measured, samples.labels)
-    same(again.censored, samples.censored)
+    same(again.labels.lower, samples.labels.lower)
+    same(again.labels.upper, samples.labels.upper)
     return samples
 
 
@@ -244,7 +244,7 @@ def test_total_as_a_category_is_no_footer(tmp_path):
 def test_short_rows_are_pointed_out(tmp_path):
     samples = load(write(tmp_path, "id,x,y\na,1,2\nb,2\nc,3,4\n"))
     assert "Shorter than the header" in told(samples)
-    same(samples.labels[:, 0], [2, NAN, 4])
+    same(samples.labels.stated[:, 0], [2, NAN, 4])
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 
 from ssel_dask.errors import InputError
+from ssel_dask.labels import Labels
 from ssel_dask.tables import assign_folds
-from ssel_dask.tables.random_folds import random_folds
+from ssel_dask.tables.folds.random_folds import random_folds
 from tests.tables.helpers import load, same
 
 pytestmark = pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
@@ -61,7 +62,7 @@ def test_one_group_is_refused(frame):
 def test_only_the_seed_and_the_gaps_matter():
     samples = load(pd.DataFrame({"x": 0.5, "y": np.arange(50.0)}))
     folds = assign_folds(5, samples, 1)
-    same(assign_folds(5, replace(samples, labels=-samples.labels), 1), folds)
+    same(assign_folds(5, replace(samples, labels=Labels.exactly(-samples.labels.stated)), 1), folds)
     assert (assign_folds(5, samples, 2) != folds).any()
 
 

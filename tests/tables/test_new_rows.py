@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from ssel_dask.errors import InputError
-from ssel_dask.tables import Schema, delimited, fit_encoding, make_schema, parquet, read_new_rows
+from ssel_dask.tables import Schema, fit_encoding, make_schema, read_new_rows
+from ssel_dask.tables.formats import delimited, parquet
 from tests.tables.helpers import NAN, load, new_rows, same, write
 
 TRAINING = """\
@@ -62,7 +63,7 @@ def test_one_row_is_read_as_training_was(samples, tmp_path):
     rows = new_rows(path, samples, measured=True)
     assert rows.keys == ["1"]
     same(rows.features[0][1], [[NAN, 0, 0, 1, 45323, 1100]])
-    same([rows.measured, rows.censored], [[[0.1]], [[-1]]])
+    same([rows.labels.lower, rows.labels.upper], [[[-np.inf]], [[0.2]]])
 
 
 def test_a_code_within_the_training_range_is_a_value(samples):
@@ -74,10 +75,10 @@ def test_a_code_within_the_training_range_is_a_value(samples):
 def test_responses_are_read_only_when_asked(samples, tmp_path):
     path = write(tmp_path, "id,depth,rock,day,Fe,y\nk,1,shale,,1,lost\nk,2,shale,,1,\n")
     rows = new_rows(path, samples)
-    assert (rows.keys, rows.measured) == (["k", "k"], None)
+    assert (rows.keys, rows.labels) == (["k", "k"], None)
     with pytest.raises(InputError, match="line 2, column 'y'"):
         new_rows(path, samples, measured=True)
-    same(new_rows(pd.read_csv(path).drop(columns="y"), samples, measured=True).measured, [[NAN], [NAN]])
+    same(new_rows(pd.read_csv(path).drop(columns="y"), samples, measured=True).labels.stated, [[NAN], [NAN]])
 
 
 @pytest.mark.parametrize(
@@ -104,7 +105,7 @@ def test_no_rows_give_one_empty_chunk(samples, tmp_path):
     pd.read_csv(path).to_parquet(tmp_path / "t.parquet")
     for table in (path, pd.read_csv(path), tmp_path / "t.parquet"):
         rows = new_rows(table, samples, measured=True)
-        assert (rows.keys, rows.features[0][1].shape, rows.measured.shape) == ([], (0, 6), (0, 1))
+        assert (rows.keys, rows.features[0][1].shape, rows.labels.shape) == ([], (0, 6), (0, 1))
 
 
 @pytest.mark.parametrize("chunk_rows", [1, 7, 100, 1000])
@@ -120,7 +121,7 @@ def test_chunks(tmp_path, monkeypatch, chunk_rows, kind):
     assert [key for chunk in chunks for key in chunk.keys] == [str(row) for row in range(1, 101)]
     for chunk in chunks:
         same(chunk.features[0][0], range(len(chunk.keys)))
-    same(np.vstack([np.hstack([chunk.features[0][1], chunk.measured]) for chunk in chunks]), frame)
+    same(np.vstack([np.hstack([chunk.features[0][1], chunk.labels.stated]) for chunk in chunks]), frame)
 
 
 def test_a_file_is_streamed(tmp_path, monkeypatch):
@@ -150,7 +151,7 @@ def test_several_datasets():
     rows = new_rows({"field": field, "SCAN": scan}, samples, measured=True)
     assert rows.keys == ["p", "q", "p"]
     assert [each.tolist() for each in rows.features[1]] == [[1, 2], [[8], [9]]]
-    same(rows.measured, samples.labels)
+    same(rows.labels.stated, samples.labels.stated)
 
     alone = new_rows({"scan": scan}, samples)
     assert (alone.features[0][1].shape, alone.features[1][1].tolist()) == ((0, 1), [[9], [8]])

@@ -64,7 +64,7 @@ def test_set_column(tmp_path):
     samples = load(write(tmp_path, "id,Set,x,y\na,Train,1,2\nb,train,2,\na, PREDICT,3,4\n"))
     assert samples.keys == ["a", "b", "a"]
     same(samples.training, [True, True, False])
-    same(samples.labels[:, 0], [2, NAN, 4])
+    same(samples.labels.stated[:, 0], [2, NAN, 4])
 
 
 def test_another_column_named_set(frame):
@@ -176,8 +176,8 @@ def test_datasets_join_by_key(two):
     samples = load(two, "y,z", group="hole")
     assert samples.keys == ["p", "q", "r", "s"]
     same(samples.training, [True, True, False, True])
-    same(samples.labels, [[10, 8], [20, 1], [NAN, NAN], [NAN, 7]])
-    same(samples.censored[:, 1], [0, -1, 0, 0])
+    same(samples.labels.stated, [[10, 8], [20, 2], [NAN, NAN], [NAN, 7]])
+    same(samples.labels.censored[:, 1], [0, 1, 0, 0])
     scan = samples.datasets[1]
     assert (scan.name, scan.rows.tolist(), scan.features["b"].tolist()) == ("scan", [0, 2, 3], [6, 5, 4])
 
@@ -186,7 +186,7 @@ def test_subset(two):
     part = subset(load(two, "y,z", group="hole"), np.array([3, 1, 0]), np.array([True, False, True]))
     assert part.keys == ["s", "q", "p"]
     same(part.training, [True, False, True])
-    same(part.labels[:, 1], [7, 1, 8])
+    same(part.labels.stated[:, 1], [7, 2, 8])
     assert (part.datasets[1].rows.tolist(), part.datasets[1].features["b"].tolist()) == ([0, 2], [4, 6])
 
 

@@ -25,15 +25,19 @@ class TreeModel(msgspec.Struct, frozen=True, tag="trees"):
     intercept: float
 
     def predict(self, x: Floats) -> Floats:
+        return self.leaves(x).astype(float).sum(axis=1) * self.gain + self.intercept
+
+    def leaves(self, x: Floats) -> Floats:
+        """float32, (rows, trees): the value of each row's leaf in each tree."""
         first_child = np.arange(len(self.jump)) + self.jump
         threshold = np.where(self.jump == 0, np.float32(np.inf), self.number)
         feature = self.feature.astype(np.intp)
-        total = np.empty(len(x))
+        values = np.empty((len(x), len(self.roots)), np.float32)
         step = max(1, _WALKERS // max(len(self.roots), x.shape[1], 1))
         for start in range(0, len(x), step):
             leaves = self._descend(x[start : start + step], first_child, feature, threshold)
-            total[start : start + step] = self.number[leaves].astype(float).sum(axis=1)
-        return total * self.gain + self.intercept
+            values[start : start + step] = self.number[leaves]
+        return values
 
     def _descend(self, x: Floats, first_child: Ints, feature: Ints, threshold: Floats) -> Ints:
         """The leaf of each row in each tree."""

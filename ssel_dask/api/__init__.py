@@ -1,0 +1,1 @@
+"""What users call: chain_pipeline, Run, ChainRegressor, evaluate and the demo."""

@@ -1,0 +1,197 @@
+"""Outer cross-validation: the whole fit, stitch included, scored on rows that it never saw."""
+
+import os
+import tempfile
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ssel_dask.api.pipeline import read_samples
+from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.errors import InputError, some
+from ssel_dask.events import Listener, Notice, log_event
+from ssel_dask.execution.cluster import connect
+from ssel_dask.fit import lifecycle
+from ssel_dask.fit.request import prepare
+from ssel_dask.options import Columns
+from ssel_dask.options.checks import check_probability, split_options
+from ssel_dask.predict.replay import Question, Replay
+from ssel_dask.products.csv_writer import write_frames
+from ssel_dask.stack.intervals import DEFAULT_LEVEL
+from ssel_dask.stack.scores import score
+from ssel_dask.stack.verdict import compare
+from ssel_dask.store import Folder, Store, folder_at
+from ssel_dask.store.folders import STORE
+from ssel_dask.store.recovery import EVALUATION_FILES
+from ssel_dask.tables import NewRows, Samples, Tables, assign_folds, subset
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+SCORES, VERDICTS = EVALUATION_FILES
+
+_FOLD_RUNS = "evaluation-folds"
+_QUESTIONS = {
+    "better_than_mean": ("chain", "mean"),
+    "helped_by_chain": ("chain", "independent"),
+    "helped_by_fill": ("fill", "chain"),
+}
+_ANSWERS = {"better": "yes", "worse": "no, worse", "no clear difference": "no"}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What `evaluate` found."""
+
+    scores: pd.DataFrame
+    """``response, model, n, rmse, rrmse, r2, coverage``, over all held-out rows."""
+    verdicts: pd.DataFrame
+    """A row for each response. "yes" needs a gain beyond the noise of the comparison."""
+
+    def _repr_html_(self) -> str:
+        return self.verdicts.to_html(index=False, max_rows=30, float_format="{:.3f}".format)
+
+
+def evaluate(
+    table: Tables,
+    responses: Columns,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    outer_folds: Any = 5,
+    level: float = DEFAULT_LEVEL,
+    client: "Client | None" = None,
+    listener: Listener = log_event,
+    **options: Any,
+) -> Evaluation:
+    """Measure the error on new samples, by repeating the whole fit inside outer folds.
+
+    Parameters
+    ----------
+    table, responses, client, listener, **options
+        As for `chain_pipeline`.
+    out : path or fsspec URL, optional
+        Where the tables are written. The same call after a crash keeps the finished fits there.
+    outer_folds : int, column name or scikit-learn splitter
+        They keep each ``group`` whole.
+    level : float
+        The level of the intervals whose coverage is measured.
+
+    Returns
+    -------
+    Evaluation
+    """
+    chosen, cluster_options = split_options({"responses": responses, **options})
+    check_probability("level", level)
+    samples = read_samples(table, chosen, listener, outer_folds)
+    whole = prepare(samples, chosen)
+    chosen = replace(chosen, fill=whole.settings.fill)
+    outer = assign_folds(outer_folds, samples, chosen.seed + 1)
+    samples = _rows(samples, samples.training)
+    folds = int(outer.max()) + 1
+    held_out: dict[str, Floats] = {}
+    reported = np.full((folds, len(samples.responses)), np.nan)
+    with ExitStack() as stack:
+        folder = _results_folder(
+            out if out is not None else stack.enter_context(tempfile.TemporaryDirectory())
+        )
+        cluster = stack.enter_context(connect(client, cluster_options, listener, whole.seconds * folds))
+        for fold in range(folds):
+            listener(Notice(f"Outer fold {fold + 1} of {folds}"))
+            request = prepare(_rows(samples, outer != fold), chosen)
+            place = folder_at(f"{folder.location}/{_FOLD_RUNS}/{request.run_id}")
+            store = lifecycle.fit(request, place, lambda _: nullcontext(cluster), listener)
+            for response, iteration in store.stitch().items():
+                reported[fold, response] = store.iteration(iteration).outcomes[response].rmse
+            trust = request.inputs.estimators is not None
+            for model, cells in _predict(store, _rows(samples, outer == fold), level, trust).items():
+                if model not in held_out:
+                    held_out[model] = np.full((3, *samples.labels.T.shape), np.nan)
+                held_out[model][:, :, outer == fold] = cells
+        evaluation = Evaluation(_scores(samples, held_out), _verdicts(samples, held_out, reported))
+        write_frames(folder, SCORES, [evaluation.scores])
+        write_frames(folder, VERDICTS, [evaluation.verdicts])
+        folder.remove(_FOLD_RUNS)
+    return evaluation
+
+
+def _results_folder(out: str | os.PathLike[str]) -> Folder:
+    folder = folder_at(out)
+    names = {name for name in folder.names() if not name.startswith(".")}
+    if names and not names & {STORE, VERDICTS, _FOLD_RUNS}:
+        raise InputError(
+            f"{folder.location} holds other files: {some(sorted(names), 3)}. "
+            "Give --out a new or empty folder, or a run's."
+        )
+    return folder
+
+
+def _rows(samples: Samples, keep: Mask) -> Samples:
+    return subset(samples, np.flatnonzero(keep), np.ones(keep.sum(), dtype=bool))
+
+
+def _predict(store: Store, test: Samples, level: float, trust: bool) -> dict[str, Floats]:
+    """For each model, (value, lower, upper) by response and row."""
+    chain = Replay(store, trust)
+    asked = {"independent": (Replay(store, trust, 0), Question(level)), "chain": (chain, Question(level))}
+    if store.settings.fill:
+        asked["fill"] = chain, Question(level, fill=True, hide_each=True)
+    cells = {model: np.empty((3, *test.labels.T.shape)) for model in ("mean", *asked)}
+    for response in range(len(test.responses)):
+        cells["mean"][:, response] = _mean_interval(store.inputs.target(response).labels, level)[:, None]
+    for start in range(0, len(test.keys), chain.chunk_rows):
+        rows = np.arange(start, min(start + chain.chunk_rows, len(test.keys)))
+        for model, (replay, question) in asked.items():
+            answer = replay.predict(_new_rows(store, test, rows), question)
+            cells[model][:, :, rows] = answer.values, answer.lower, answer.upper
+    return cells
+
+
+def _mean_interval(labels: Floats, level: float) -> Floats:
+    labels = labels[~np.isnan(labels)]
+    if not len(labels):
+        return np.full(3, np.nan)
+    return labels.mean() + np.array([0, -1, 1]) * np.quantile(
+        np.abs(labels - labels.mean()), level, method="higher"
+    )
+
+
+def _new_rows(store: Store, test: Samples, rows: Ints) -> NewRows:
+    chunk = subset(test, rows, np.zeros(len(rows), dtype=bool))
+    pairs = zip(chunk.datasets, store.inputs.schema.encodings, strict=True)
+    features = [(dataset.rows, encoding.transform(dataset.features)) for dataset, encoding in pairs]
+    return NewRows(chunk.keys, features, chunk.labels)
+
+
+def _scores(samples: Samples, held_out: dict[str, Floats]) -> pd.DataFrame:
+    rows = []
+    for response, name in enumerate(samples.responses):
+        labels = samples.labels.stated[:, response]
+        scored = ~np.isnan(labels + held_out["chain"][0, response] + held_out["mean"][0, response])
+        for model, cells in held_out.items():
+            row = {"response": name, "model": model, "n": int(scored.sum())}
+            if scored.any():
+                observed, (values, lower, upper) = labels[scored], cells[:, response, scored]
+                found = score(observed, values)
+                relative = compare(observed, values, held_out["mean"][0, response, scored], None).ratio
+                covered = ((lower <= observed) & (observed <= upper)).mean()
+                row |= {"rmse": found.rmse, "rrmse": relative, "r2": found.r2, "coverage": covered}
+            rows.append(row)
+    return pd.DataFrame(rows, columns=["response", "model", "n", "rmse", "rrmse", "r2", "coverage"])
+
+
+def _verdicts(samples: Samples, held_out: dict[str, Floats], reported: Floats) -> pd.DataFrame:
+    reported_rmse = np.sqrt(pd.DataFrame(reported**2).mean())
+    rows = []
+    for response, name in enumerate(samples.responses):
+        row: dict[str, Any] = {"response": name}
+        for question, models in _QUESTIONS.items():
+            if models[0] in held_out:
+                ours, theirs = (held_out[model][0, response] for model in models)
+                found = compare(samples.labels.stated[:, response], ours, theirs, samples.groups)
+                answer = "not scored" if np.isnan(found.ratio) else _ANSWERS[found.verdict]
+                row |= {question: answer, "{}_over_{}".format(*models): found.ratio}
+        rows.append(row | {"reported_rmse": reported_rmse[response]})
+    return pd.DataFrame(rows)

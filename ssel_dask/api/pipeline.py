@@ -1,0 +1,100 @@
+"""``chain_pipeline``: from a table to a finished run."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ssel_dask.api.publishing import PRODUCTS
+from ssel_dask.api.run import Run
+from ssel_dask.errors import InputError
+from ssel_dask.events import Caution, Listener, Notice, log_event
+from ssel_dask.execution.cluster import connect
+from ssel_dask.fit import lifecycle
+from ssel_dask.fit.request import prepare
+from ssel_dask.options import Columns, Options
+from ssel_dask.options.checks import split_options
+from ssel_dask.products.catalogue import PRODUCT_FILES
+from ssel_dask.store import Folder, folder_at
+from ssel_dask.tables import Samples, Tables, load_samples
+from ssel_dask.tables.formats.sources import named_sources
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+def chain_pipeline(
+    table: Tables,
+    responses: Columns,
+    out: str | os.PathLike[str],
+    *,
+    client: "Client | None" = None,
+    overwrite: bool = False,
+    listener: Listener = log_event,
+    **options: Any,
+) -> Run:
+    """Fit the chain, and predict whatever the table has not measured.
+
+    The same call after a crash keeps every finished fit, and ends with the same numbers.
+
+    Parameters
+    ----------
+    table : DataFrame, path, or dict of dataset name to either
+    responses : list of str
+        The columns to predict: names, globs or ``@file``.
+    out : path or fsspec URL
+        The run's folder. It must be new, empty, or hold this same run.
+    client : distributed.Client, optional
+        Default: the current client, or else an embedded cluster that is closed afterwards.
+    overwrite : bool
+        Replace a different run in ``out``.
+    listener : callable
+        Is given each progress event. Default: they go to the ``ssel_dask`` logger.
+    **options
+        The command's options with underscores, such as ``group``, ``sweep``, ``max_iter`` or ``workers``.
+        ``learners`` also takes a dict of name to scikit-learn regressor, ``folds`` a splitter, and
+        ``bounds`` a ``(low, high)`` pair or a dict of those by response.
+
+    Returns
+    -------
+    Run
+
+    Raises
+    ------
+    ValueError
+        For bad input, before anything is fitted or written.
+    """
+    chosen, cluster = split_options({"responses": responses, **options})
+    folder = folder_at(out)
+    _protect_sources(table, folder)
+    request = prepare(read_samples(table, chosen, listener), chosen)
+    store = lifecycle.fit(
+        request,
+        folder,
+        partial(connect, client, cluster, listener),
+        listener,
+        overwrite=overwrite,
+        products=PRODUCTS,
+    )
+    return Run(store, trust=request.inputs.estimators is not None, client=client)
+
+
+def _protect_sources(table: Tables, folder: Folder) -> None:
+    products = {f"{folder.location}/{name}" for name in PRODUCT_FILES}
+    for source in named_sources(table).values():
+        if isinstance(source, str | os.PathLike) and products & {
+            str(source),
+            Path(source).resolve().as_posix(),
+        }:
+            raise InputError(f"The run would write over its own input, {source}. Copy that elsewhere first.")
+
+
+def read_samples(table: Tables, options: Options, emit: Listener, *other_folds: Any) -> Samples:
+    """Read the table, and say what was understood."""
+    fold_columns = [folds for folds in (options.folds, *other_folds) if isinstance(folds, str)]
+    samples = load_samples(table, options, fold_columns)
+    for line in samples.summary.lines:
+        emit(Notice(line))
+    for line in samples.summary.warnings:
+        emit(Caution(line))
+    return samples

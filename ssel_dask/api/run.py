@@ -1,0 +1,276 @@
+"""A stored run: its tables, and its models applied to new rows."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ssel_dask.errors import InputError, StoreError, UntrustedError, some
+from ssel_dask.events import Caution, Listener, log_event
+from ssel_dask.learners.foreign import UNTRUSTED
+from ssel_dask.options import ClusterOptions
+from ssel_dask.options.checks import check_probability, cluster_options
+from ssel_dask.options.settings import Settings
+from ssel_dask.predict.replay import Answer, Question, Replay
+from ssel_dask.products.catalogue import REPORT, product_table
+from ssel_dask.products.status import run_status
+from ssel_dask.products.wide import prediction_frame
+from ssel_dask.stack.intervals import DEFAULT_LEVEL
+from ssel_dask.stack.records import Result
+from ssel_dask.store import MemoryFolder, Store, folder_at
+from ssel_dask.store.header import read_header
+from ssel_dask.store.importance import importance_partitions
+from ssel_dask.tables import NewRows, Tables, read_new_rows
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+def _product(name: str, doc: str) -> Any:
+    return property(lambda run: product_table(run._current(), name), doc=f"{doc} ({name}.csv)")
+
+
+class Run:
+    """A fitted chain. Get one from `chain_pipeline` or `open_run`.
+
+    Its tables are DataFrames, read from the store each time that they are asked for.
+    """
+
+    predictions: pd.DataFrame = _product("predictions", "The rows with a response that is not measured")
+    verdicts: pd.DataFrame = _product("verdicts", "How far each response can be trusted")
+    deliveries: pd.DataFrame = _product("Yo", "Stitched deliveries for prediction rows")
+    stitch: pd.DataFrame = _product("stitch", "The iteration that each response chose")
+    convergence: pd.DataFrame = _product("convergence", "Scores and δ after each sweep")
+    metrics: pd.DataFrame = _product("metrics", "Out-of-fold scores of each learner and ensemble")
+    weights: pd.DataFrame = _product("weights", "Each member's weight")
+    residuals: pd.DataFrame = _product("residuals_oof", "Out-of-fold predictions beside their labels")
+    overfit: pd.DataFrame = _product("overfit", "In-sample against out-of-fold error")
+    importance: pd.DataFrame = _product("importance", "Each companion's importance in each cell")
+    feature_importance: pd.DataFrame = _product("feature_importance", "Each response's main features")
+    problems: pd.DataFrame = _product("problems", "What could not be fitted, and why")
+
+    def __init__(self, store: Store, trust: bool = False, client: "Client | None" = None) -> None:
+        self.store = store
+        self._trust, self._client = trust, client
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Run, (self.store, self._trust)
+
+    def __repr__(self) -> str:
+        return f"<Run at {self.location}>"
+
+    def _repr_html_(self) -> str:
+        from ssel_dask.report import render_summary
+
+        return render_summary(self.store)
+
+    @property
+    def location(self) -> str:
+        return self.store.folder.location
+
+    @property
+    def responses(self) -> list[str]:
+        return list(self.store.inputs.responses)
+
+    @property
+    def settings(self) -> Settings:
+        return self.store.settings
+
+    def status(self) -> dict[str, Any]:
+        """Settings, progress and scores, as they stand now."""
+        return run_status(self.store.folder)
+
+    def companions(self, iteration: int) -> dict[str, list[str]]:
+        """The companions that each response read in an iteration."""
+        names, stage = self.responses, self.store.iteration(self._existing(iteration))
+        return {
+            names[response]: [names[other] for other in stage.result(response, Result).companions]
+            for response in self.store.fitted
+        }
+
+    def report(self) -> str:
+        """Rebuild the report and the CSV products from the store, and return the report's location."""
+        from ssel_dask.api.publishing import write_products
+
+        write_products(self._on_disk())
+        return f"{self.location}/{REPORT}"
+
+    def resume(
+        self,
+        max_iter: int | None = None,
+        *,
+        client: "Client | None" = None,
+        listener: Listener = log_event,
+        **cluster: Any,
+    ) -> "Run":
+        """Add sweeps, and stitch again over all iterations.
+
+        Parameters
+        ----------
+        max_iter : int, optional
+            The most sweeps to add. Default: as many as the fit allowed.
+        client, listener, **cluster
+            As for `chain_pipeline`.
+        """
+        from ssel_dask.api.publishing import PRODUCTS
+        from ssel_dask.execution.cluster import connect
+        from ssel_dask.fit.lifecycle import resume
+
+        where = partial(connect, client or self._open_client(), cluster_options(cluster), listener)
+        self.store = resume(self._on_disk().folder, max_iter, self._trust, where, listener, PRODUCTS)
+        return self
+
+    def predict(
+        self,
+        table: Tables,
+        *,
+        fill: bool = False,
+        level: float = DEFAULT_LEVEL,
+        delivery: float | None = None,
+        client: "Client | None" = None,
+        **cluster: Any,
+    ) -> pd.DataFrame:
+        """Predict new rows.
+
+        Parameters
+        ----------
+        table : DataFrame, path, or dict of dataset name to either
+            Columns are matched by name, and extra ones are ignored.
+        fill : bool
+            Also read the rows' measured responses, and pass those through.
+        level : float
+            How often an interval should hold the true value.
+        delivery : float, optional
+            Add this quantile of the out-of-fold residuals, as ssel does.
+        client, **cluster
+            Where a large table is predicted. Default: the current Dask client, or else this process.
+
+        Returns
+        -------
+        DataFrame
+            The key, then ``A``, ``A_lower`` and ``A_upper`` for each response, then ``extrapolating``.
+        """
+        chunks = self.predict_chunks(
+            table, fill=fill, level=level, delivery=delivery, client=client, **cluster
+        )
+        return pd.concat(chunks, ignore_index=True)
+
+    def predict_chunks(
+        self,
+        table: Tables,
+        *,
+        fill: bool = False,
+        level: float = DEFAULT_LEVEL,
+        delivery: float | None = None,
+        client: "Client | None" = None,
+        **cluster: Any,
+    ) -> Iterator[pd.DataFrame]:
+        """Like `predict`, a chunk at a time, in memory that does not grow with the rows."""
+        question, schema = Question(level, delivery, fill), self.store.inputs.schema
+        replay = self.replay(question)
+        chunks = read_new_rows(table, schema, measured=fill, chunk_rows=replay.chunk_rows)
+        chunks = _noticing_no_evidence(chunks, schema.responses) if fill else chunks
+        answers = self._answers(
+            replay, chunks, question, client or self._open_client(), cluster_options(cluster)
+        )
+        return (prediction_frame(schema, rows.keys, found, rows.labels) for rows, found in answers)
+
+    def replay(self, question: Question) -> Replay:
+        """The models, if they can answer this question."""
+        check_probability("level", question.level)
+        if question.delivery is not None:
+            check_probability("delivery", question.delivery)
+            if question.fill:
+                raise InputError("A filled value has no delivery offset. Give fill or delivery, not both.")
+        if question.fill and not self.settings.fill:
+            raise InputError(
+                "This run has no fill stage. Fit it again with --fill --overwrite (fill=True in Python)."
+            )
+        if self.store.inputs.manifest.estimators and not self._trust:
+            raise UntrustedError(UNTRUSTED)
+        return Replay(self._current(), self._trust)
+
+    def _answers(
+        self,
+        replay: Replay,
+        chunks: Iterator[NewRows],
+        question: Question,
+        client: "Client | None",
+        options: ClusterOptions,
+    ) -> Iterator[tuple[NewRows, Answer]]:
+        first = list(islice(chunks, 2))
+        many, chunks = len(first) > 1, chain(iter(first), chunks)
+        del first
+        if many:
+            from ssel_dask.execution.cluster import connect, users_cluster_exists
+            from ssel_dask.execution.runner import running
+
+            if options.workers or users_cluster_exists(client, options):
+                proof = f"{self.store.root.path}/zarr.json"
+                with (
+                    connect(client, options, log_event, seconds=1e3) as cluster,
+                    running(cluster, self.location, proof, log_event, trust=self._trust) as runner,
+                ):
+                    yield from runner.predict(chunks, question)
+                return
+        yield from ((rows, replay.predict(rows, question)) for rows in chunks)
+
+    def _current(self) -> Store:
+        """Follow a resume that was made elsewhere."""
+        header = read_header(self.store.root)
+        if header.run_id != self.store.header.run_id:
+            raise StoreError(f"Another run has replaced the one in {self.location}. Open it again.")
+        if header != self.store.header:
+            self.store = Store(self.store.folder)
+        return self.store
+
+    def _on_disk(self) -> Store:
+        if isinstance(self.store.folder, MemoryFolder):
+            raise InputError(
+                "An estimator's run has no folder. Use chain_pipeline to resume or to get a report."
+            )
+        return self._current()
+
+    def _open_client(self) -> "Client | None":
+        return self._client if self._client and self._client.status == "running" else None
+
+    def _existing(self, iteration: int) -> int:
+        if iteration not in range(self._current().last_iteration + 1):
+            raise InputError(f"The run has iterations 0 to {self.store.last_iteration}, not {iteration!r}.")
+        return iteration
+
+
+def _noticing_no_evidence(chunks: Iterator[NewRows], responses: list[str]) -> Iterator[NewRows]:
+    found = False
+    for rows in chunks:
+        found = found or (rows.labels is not None and bool(rows.labels.measured.any()))
+        yield rows
+    if not found:
+        log_event(Caution(f"Fill found no measured value. Check that the table has {some(responses)}."))
+
+
+def open_run(location: str | os.PathLike[str], *, trust: bool = False) -> Run:
+    """Open a stored run. No code from it runs, unless you trust it.
+
+    Parameters
+    ----------
+    location : path or fsspec URL
+    trust : bool
+        Load the estimators of the run's author, if it has any. That can run code.
+    """
+    return Run(Store(folder_at(location)), trust)
+
+
+def extract_chain_importance(run: Run | str | os.PathLike[str], iteration: int) -> pd.DataFrame:
+    """The table that the gate read after an iteration. Iteration 0's has no rows.
+
+    Parameters
+    ----------
+    run : Run, path or URL
+    iteration : int
+    """
+    run = run if isinstance(run, Run) else open_run(run)
+    return pd.concat(importance_partitions(run.store, [run._existing(iteration)]), ignore_index=True)

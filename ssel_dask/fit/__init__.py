@@ -1,0 +1,1 @@
+"""A checked request, the run's claim, and the loop."""

@@ -1,0 +1,100 @@
+"""A fit's input, checked and encoded before anything is written."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssel_dask.arrays import Floats
+from ssel_dask.errors import InputError, some
+from ssel_dask.fit.resolving import resolve_settings
+from ssel_dask.learners.foreign import Pickled
+from ssel_dask.learners.naming import choose_learners, describe_learners, has_estimators
+from ssel_dask.options import Options
+from ssel_dask.options.settings import Settings
+from ssel_dask.stack.inputs import Target, TrainingView
+from ssel_dask.stack.response import obstacle
+from ssel_dask.store.inputs import NewInputs
+from ssel_dask.store.recovery import identify
+from ssel_dask.tables import Samples, assign_folds, make_schema
+
+_FOLDS_THAT_LEAK = 10
+
+
+@dataclass(frozen=True)
+class Request:
+    """A fit whose input has passed every check. Nothing has been written yet."""
+
+    inputs: NewInputs
+    settings: Settings
+    learners: Pickled | None
+
+    @property
+    def run_id(self) -> str:
+        return identify(self.inputs, self.settings)
+
+    @property
+    def seconds(self) -> float:
+        labels = self.inputs.samples.labels.stated[self.inputs.samples.training]
+        return rough_seconds(labels.shape[1], int((~np.isnan(labels)).sum()), self.inputs.features)
+
+    def cautions(self) -> Iterator[str]:
+        """Settings that are allowed, and probably not what the user wants."""
+        settings, samples = self.settings, self.inputs.samples
+        folds = self.inputs.folds.max() + 1
+        if settings.ensemble != "stacked" and settings.max_iter and folds >= _FOLDS_THAT_LEAK:
+            yield (
+                f"With {folds} folds, the companions of the {settings.ensemble} ensemble betray each fold's "
+                "labels, and its scores will be too good. Use 5 folds or the stacked ensemble."
+            )
+        outside = [
+            name
+            for name, labels in zip(samples.responses, samples.labels.stated[samples.training].T, strict=True)
+            if name in settings.bounds and _mostly_outside(labels, *settings.bounds[name])
+        ]
+        if outside:
+            yield f"Most measured values of {some(outside)} lie outside the bounds. Check their units."
+
+
+def _mostly_outside(labels: Floats, low: float | None, high: float | None) -> bool:
+    labels = labels[~np.isnan(labels)]
+    return bool(2 * np.count_nonzero(labels.clip(low, high) != labels) > len(labels))
+
+
+def rough_seconds(responses: int, labels: int, features: list[Floats]) -> float:
+    """Only to choose between threads and processes."""
+    return sum(0.3 * responses + labels * (1e-3 + 1e-5 * matrix.shape[1]) for matrix in features)
+
+
+def prepare(samples: Samples, options: Options) -> Request:
+    chosen = choose_learners(options.learners)
+    settings = resolve_settings(options, samples, describe_learners(chosen))
+    schema = make_schema(samples)
+    folds = np.full(len(samples.keys), -1, dtype=np.int64)
+    _require_a_response(samples)
+    folds[samples.training] = assign_folds(options.folds, samples, settings.seed)
+    try:
+        learners = Pickled.of(chosen) if chosen else None
+    except Exception as error:
+        raise InputError(f"The learners cannot be sent to workers, as they do not pickle: {error}") from error
+    features = [
+        encoding.transform(dataset.features)
+        for encoding, dataset in zip(schema.encodings, samples.datasets, strict=True)
+    ]
+    estimators = learners if has_estimators(chosen) else None
+    given = {name: getattr(options, name) for name in ("group", "set_column", "folds")}
+    row_options = {
+        name: str(value) for name, value in given.items() if isinstance(value, str | int | np.integer)
+    }
+    return Request(NewInputs(samples, schema, features, folds, estimators, row_options), settings, learners)
+
+
+def _require_a_response(samples: Samples) -> None:
+    rows = np.flatnonzero(samples.training)
+    view = TrainingView(rows, np.empty(0), np.empty(0), "", np.arange(len(rows)), None)
+    causes = []
+    for name, labels in zip(samples.responses, samples.labels.stated.T, strict=True):
+        if not (problem := obstacle(Target(name, labels), view)):
+            return
+        causes.append(f"{name} is {problem.cause}")
+    raise InputError(f"No response can be fitted. {some(causes, 3)}.")

@@ -1,0 +1,115 @@
+"""Options checked against a table and resolved to the plain values that a run stores."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ssel_dask.errors import InputError, nearest
+from ssel_dask.options import Options, Range
+from ssel_dask.options.checks import check_number
+from ssel_dask.options.settings import Settings
+from ssel_dask.tables import Samples, match_names
+
+
+def resolve_settings(options: Options, samples: Samples, learners: dict[str, str] | None) -> Settings:
+    gaps = ~samples.labels.measured[samples.training]
+    partly_measured = bool((gaps[:, ~gaps.all(axis=0)].any(axis=1) & ~gaps.all(axis=1)).any())
+    bounds, log = _bounds(options.bounds, samples.responses), _log_responses(options.log, samples)
+    for name in _concentrations(samples):
+        low, high = bounds.get(name, (None, None))
+        if low is None and (high is None or high > 0):
+            bounds[name] = 0.0, high
+    for name in log:
+        if (high := bounds.get(name, (None, None))[1]) is not None and high <= 0:
+            raise InputError(f"{name!r} is on a log scale, so its upper bound must be above 0, not {high:g}.")
+    return Settings(
+        sweep=options.sweep,
+        gate=options.gate,
+        threshold=float(options.threshold),
+        chain_stable=int(options.chain_stable),
+        max_iter=int(options.max_iter),
+        patience=int(options.patience),
+        tol=float(options.tol),
+        max_companions=_companion_cap(options.max_companions),
+        learners=learners,
+        ensemble=options.ensemble,
+        bounds=bounds,
+        log=log,
+        fill=partly_measured if options.fill is None else bool(options.fill),
+        seed=int(options.seed),
+    )
+
+
+def _concentrations(samples: Samples) -> list[str]:
+    """A value below a detection limit lies between 0 and the limit, so such a response has a floor."""
+    limited = np.isinf(samples.labels.lower[samples.training]).any(axis=0)
+    negative = (samples.labels.upper[samples.training] < 0).any(axis=0)
+    return [samples.responses[column] for column in np.flatnonzero(limited & ~negative)]
+
+
+def _companion_cap(cap: Any) -> int | None:
+    if cap is None or str(cap).lower() == "none":
+        return None
+    check_number("max_companions", cap, int, 0)
+    return int(cap)
+
+
+def _log_responses(patterns: Any, samples: Samples) -> list[str]:
+    if patterns is None or len(patterns) == 0:
+        return []
+    wanted = set(match_names(patterns, samples.responses, "response"))
+    negative = (samples.labels.stated < 0) & samples.training[:, None]
+    for column in np.flatnonzero(negative.any(axis=0)):
+        if (name := samples.responses[column]) in wanted:
+            row = int(negative[:, column].argmax())
+            raise InputError(
+                f"{name!r} is {samples.labels.stated[row, column]:g} for {samples.keys[row]!r}, and a "
+                "negative value has no logarithm. Take it out of --log."
+            )
+    return [name for name in samples.responses if name in wanted]
+
+
+def _bounds(given: Any, responses: Sequence[str]) -> dict[str, Range]:
+    if given is None:
+        return {}
+    given = [given] if isinstance(given, str) else given
+    entries: list[tuple[str | None, Any]]
+    if isinstance(given, Mapping):
+        entries = [(str(name), pair) for name, pair in given.items()]
+    elif isinstance(given, Sequence) and all(isinstance(entry, str) for entry in given):
+        entries = [(name or None, pair) for name, _, pair in (entry.rpartition("=") for entry in given)]
+    else:
+        entries = [(None, given)]
+    bounds: dict[str, Range] = {}
+    known = set(responses)
+    # A response's own bounds win over those for all, wherever they stand.
+    for name, pair in sorted(entries, key=lambda entry: (entry[0] is not None, entry[0] in known)):
+        names = responses if name is None else [name] if name in known else _matching(name, responses)
+        bounds |= dict.fromkeys(names, _range(pair, name))
+    return {name: bounds[name] for name in responses if bounds.get(name, (None, None)) != (None, None)}
+
+
+def _matching(pattern: str, responses: Sequence[str]) -> list[str]:
+    try:
+        return match_names([pattern], responses, "response")
+    except InputError:
+        raise InputError(
+            f"The bounds name {pattern!r}, which is not a response.{nearest(pattern, responses)}"
+        ) from None
+
+
+def _range(pair: Any, name: str | None) -> Range:
+    subject = f"The bounds {pair!r}" + (f" of {name!r}" if name else "")
+    try:
+        sides = pair.split(":") if isinstance(pair, str) else pair
+        low, high = (
+            open_end if side is None or side == "" else float(side)
+            for side, open_end in zip(sides, (-math.inf, math.inf), strict=True)
+        )
+    except (TypeError, ValueError):
+        raise InputError(f"{subject} are not LOW:HIGH or (low, high). Either side may be empty.") from None
+    if not low < high:
+        raise InputError(f"{subject} are in the wrong order. Give the lower one first.")
+    return (low if math.isfinite(low) else None, high if math.isfinite(high) else None)

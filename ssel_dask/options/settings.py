@@ -1,0 +1,25 @@
+"""The options as a run stores them."""
+
+from msgspec import Struct
+
+from ssel_dask.options.field import Range
+
+
+class Settings(Struct, frozen=True):
+    """What decides a run's numbers, besides its data and folds."""
+
+    sweep: str
+    gate: str
+    threshold: float
+    chain_stable: int
+    max_iter: int
+    patience: int
+    tol: float
+    max_companions: int | None
+    learners: dict[str, str] | None
+    """Each named learner's description. None is the default mix."""
+    ensemble: str
+    bounds: dict[str, Range]
+    log: list[str]
+    fill: bool
+    seed: int

@@ -1,0 +1,1 @@
+"""The one assembly of predictions, for a table's own rows and for new ones."""

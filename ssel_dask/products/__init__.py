@@ -1,0 +1,1 @@
+"""The result tables, each declared with its columns."""

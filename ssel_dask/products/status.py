@@ -1,0 +1,68 @@
+"""How far a run has come, whether it is finished, running or interrupted."""
+
+from typing import Any
+
+import msgspec
+
+from ssel_dask.chain.stopping import REASONS
+from ssel_dask.errors import StoreError
+from ssel_dask.products.summaries import stitch_table
+from ssel_dask.store import Folder, Store
+from ssel_dask.store.claim import CLAIMS, live_holder
+from ssel_dask.store.header import FORMAT
+from ssel_dask.store.problems import describe_problems
+
+
+def run_status(folder: Folder) -> dict[str, Any]:
+    """Plain values, ready for JSON."""
+    running = live_holder(folder) is not None
+    status: dict[str, Any] = {"run": folder.location, "state": "running" if running else "interrupted"}
+    try:
+        store = Store(folder)
+    except StoreError:
+        if folder.names(CLAIMS) and folder.read("store.zarr/zarr.json") is None:
+            return status  # The fit had only just begun.
+        raise
+    header = store.header
+    if header.published and not running:
+        status["state"] = "finished"
+    status |= {
+        "format": FORMAT,
+        "settings": msgspec.to_builtins(header.settings),
+        "versions": header.versions,
+    }
+    return status if header.checksums is None else status | _progress(store)
+
+
+def _progress(store: Store) -> dict[str, Any]:
+    inputs, stages = store.inputs, store.committed_iterations()
+    progress: dict[str, Any] = {
+        "responses": len(inputs.responses),
+        "training_rows": int(inputs.training.sum()),
+        "prediction_rows": int((~inputs.training).sum()),
+        "datasets": inputs.schema.datasets,
+        "iterations": [
+            {
+                "iteration": p.iteration,
+                "mean_r2": p.mean_r2,
+                "mean_rmse": p.mean_rmse,
+                "delta": p.delta,
+                "active": len(p.active),
+            }
+            for p in (stage.progress for stage in stages)
+        ],
+    }
+    last = store.last_iteration if store.header.done else len(stages) - 1
+    if stages:
+        progress["scores"] = stitch_table(store, last).to_dict("records")
+        progress["problems"] = [line for stage in stages for line in describe_problems(store, stage.outcomes)]
+    if store.header.done:
+        return progress | {"stopped_because": REASONS[stages[last].progress.stop or "max_iter"]}
+    filled = store.fill(last).count_saved() if stages else 0
+    return progress | {
+        "current": {
+            "stage": "fill" if filled else f"iteration {len(stages)}",
+            "fits_done": filled or store.iteration(len(stages)).count_saved(),
+            "fits": len(store.fitted if stages else inputs.responses),
+        }
+    }

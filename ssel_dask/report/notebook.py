@@ -1,0 +1,22 @@
+"""A run as a notebook displays it."""
+
+from ssel_dask.products.status import run_status
+from ssel_dask.products.verdicts import verdict_table
+from ssel_dask.report.overview import overview, ranked, verdict_rows
+from ssel_dask.report.templating import render
+from ssel_dask.store import Store
+
+_MOST_ROWS = 12
+
+
+def render_summary(store: Store) -> str:
+    """A fragment with no script, whose styles reach nothing outside it."""
+    if store.header.finish is None:
+        return render("unfinished.html", status=run_status(store.folder))
+    verdicts = ranked(verdict_table(store))
+    return render(
+        "summary.html",
+        overview=overview(store, verdicts),
+        rows=verdict_rows(store, verdicts.head(_MOST_ROWS)),
+        page_rows=_MOST_ROWS,
+    )

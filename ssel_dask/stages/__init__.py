@@ -1,0 +1,1 @@
+"""Iteration 0, the sweep and fill: which members read which columns."""

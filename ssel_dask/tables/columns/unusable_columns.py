@@ -1,0 +1,93 @@
+"""Columns that look like features but would mislead the models."""
+
+import re
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import pandas as pd
+
+from ssel_dask.arrays import Floats, Mask
+from ssel_dask.tables.findings import Findings
+from ssel_dask.tables.formats.table import UNNAMED
+
+IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|nr|serial|idx|barcode)\.?$|^(row|index|sample|specimen)$"
+    r"|^(row|sample|specimen|lab|serial)[\W_]*(id|no\.?|num(ber)?|name|code)$)|[a-z]I[Dd]$|#$"
+)
+MEASURE_NAME = re.compile(
+    r"depth|from|time|hour|day|week|month|year|age$|dose|cycle|dist|temp", re.IGNORECASE
+)
+NUMBERED_LABEL = re.compile(r"[^\d]*\d{3,}")
+FEWEST_TO_JUDGE = 5
+BY_CHANCE = 0.05
+
+
+def names_an_identifier(name: str) -> bool:
+    return bool(IDENTIFIER_NAME.search(name))
+
+
+def identifiers(features: Mapping[str, Floats | pd.Categorical], named: Collection[str]) -> list[str]:
+    """The columns that name or count the rows, unless the user asked for them."""
+    return [
+        name
+        for position, (name, values) in enumerate(features.items())
+        if name not in named
+        and (
+            _names_rows(name, values)
+            if isinstance(values, pd.Categorical)
+            else _counts_rows(name, values, is_first=position == 0, is_only=len(features) == 1)
+        )
+    ]
+
+
+def _names_rows(name: str, values: pd.Categorical) -> bool:
+    levels, filled = len(values.categories), int(np.count_nonzero(values.codes >= 0))
+    if filled >= FEWEST_TO_JUDGE and levels >= 0.9 * filled:
+        return True
+    if levels <= 20 or levels < filled / 5:
+        return False
+    is_numbered = all(map(NUMBERED_LABEL.fullmatch, values.categories))
+    return levels > 0.6 * filled or is_numbered or names_an_identifier(name)
+
+
+def _counts_rows(name: str, values: Floats, is_first: bool, is_only: bool) -> bool:
+    if not len(values) or values[0] % 1:
+        return False
+    is_index = is_first and name == f"{UNNAMED}0"
+    if is_index or (len(values) >= FEWEST_TO_JUDGE and names_an_identifier(name)):
+        filled = values[~np.isnan(values)]
+        return not (filled % 1).any() and (is_index or len(np.unique(filled)) == len(filled) > 0)
+    is_running = (
+        len(values) >= 2 * FEWEST_TO_JUDGE
+        and values[0] in (0, 1)
+        and values[-1] == values[0] + len(values) - 1
+    )
+    return bool(is_running and (np.diff(values) == 1).all() and not is_only and not MEASURE_NAME.search(name))
+
+
+def remarks(features: Mapping[str, Floats | pd.Categorical], named: Collection[str]) -> list[str]:
+    """Text that is the same in every row. New samples should not be required to repeat it."""
+    return [
+        name
+        for name, values in features.items()
+        if name not in named and isinstance(values, pd.Categorical) and not values.codes.any()
+    ]
+
+
+def unusable(
+    features: Mapping[str, Floats | pd.Categorical], training: Mask, findings: Findings
+) -> list[str]:
+    """The features that are empty where a model learns, or where it is to predict."""
+    if not features or not training.any():
+        return []
+    names = np.array(list(features), object)
+    filled = ~np.array([pd.isna(values) for values in features.values()])
+    share = filled[:, training].mean(axis=1)
+    findings.note(
+        "Left out as empty on the training rows", *(name for name in names[share == 0] if UNNAMED not in name)
+    )
+    predicted = filled[:, ~training & filled[share > 0].any(axis=0)]
+    # An often empty feature may be so on a few prediction rows by chance, and the models know its gaps.
+    absent = (share > 0) & ~predicted.any(axis=1) & ((1 - share) ** predicted.shape[1] < BY_CHANCE)
+    findings.warn("Left out as empty on every prediction row", *names[absent])
+    return names[(share == 0) | absent].tolist()

@@ -1,0 +1,118 @@
+"""Named columns of cells that are not yet interpreted. Every file format is read into this."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, time
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ssel_dask.arrays import Ints
+from ssel_dask.errors import InputError
+from ssel_dask.tables.columns.names import Names
+from ssel_dask.tables.findings import Findings
+
+Cells: TypeAlias = Any
+"""A NumPy array of numbers, booleans or times, or an Arrow array of trimmed text in which empty is null.
+Declared categories are an Arrow dictionary array."""
+
+UNNAMED = "Unnamed: "
+
+
+@dataclass
+class Table:
+    source: str
+    """What messages call it."""
+    names: list[str]
+    cells_at: Callable[[int], Cells]
+    lines: Ints
+    """Where the user finds each row."""
+    line_word: str
+    marks: frozenset[str]
+    """The decimal marks that its first rows show."""
+    twins: dict[str, str] = field(default_factory=dict)
+    """For a name that heads two columns, the name given to the second."""
+    findings: Findings = field(default_factory=Findings)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @cached_property
+    def index(self) -> Names:
+        return Names(self.names)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    def cells(self, name: str) -> Cells:
+        return self.cells_at(self._positions[name])
+
+    def text(self, name: str) -> pa.Array:
+        return as_text(self.cells(name))
+
+    def take(self, rows: Ints) -> "Table":
+        return replace(
+            self, cells_at=lambda position: self.cells_at(position).take(rows), lines=self.lines[rows]
+        )
+
+    def place(self, row: int) -> str:
+        return f"{self.source}, {self.line_word} {self.lines[row]}"
+
+    def fault(self, name: str, row: int, problem: str) -> InputError:
+        return InputError(f"{self.place(row)}, column {name!r}: {problem}")
+
+    def refuse_twins(self, used: Collection[str]) -> None:
+        """Refuse to choose between two columns of one name."""
+        for name, twin in self.twins.items():
+            if name in used and twin not in used:
+                raise InputError(
+                    f"{self.source}: columns {self._positions[name] + 1} and {self._positions[twin] + 1} "
+                    f"are both named {name!r}. Rename or remove one."
+                )
+
+
+def distinct_names(header: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """Names for blank and repeated headings, as pandas gives them, and the ``twins`` among them."""
+    names: dict[str, None] = {}
+    twins: dict[str, str] = {}
+    copies: dict[str, int] = {}
+    given = set(header)
+    for position, heading in enumerate(header):
+        name = stem = heading or f"{UNNAMED}{position}"
+        while name in names or (name != heading and name in given):
+            copies[stem] = copies.get(stem, 0) + 1
+            name = f"{stem}.{copies[stem]}"
+        if heading and name != heading:
+            twins.setdefault(heading, name)
+        names[name] = None
+    return list(names), twins
+
+
+def cell_text(value: object) -> str:
+    """A typed cell as the text that reads back to the same value. 7.0 is ``7``."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float | np.floating):
+        number = float(value)
+        return "" if number != number else repr(number).removesuffix(".0")
+    if value is None or value is pd.NA or value is pd.NaT:
+        return ""
+    if isinstance(value, datetime) and value.time() == time() and value.tzinfo is None:
+        return value.date().isoformat()
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def as_text(cells: Cells) -> pa.Array:
+    if not isinstance(cells, np.ndarray):
+        return cells.cast(pa.large_string())
+    return pa.array([cell_text(value) or None for value in cells.tolist()], pa.large_string())
+
+
+def distinct_texts(text: pa.Array) -> tuple[list[str], Ints]:
+    """The distinct texts in order of appearance, and each cell's position among them. Empty is ``""``."""
+    encoded = text.fill_null("").dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
