@@ -72,7 +72,7 @@ def test_members_cope_with_any_small_sample(rows, features, companions, folds, s
     x = random.integers(0, 3, (rows, features + companions)) * 10.0 ** random.integers(-9, 9)
     y = x[:, -1] + seed % 2 * random.standard_normal(rows)
     x[random.random(x.shape) < seed % 3 / 3] = np.nan
-    for member in sweep_members(None, True, rows, features, companions, 5):
+    for member in sweep_members(None, True, x[:, :features], x[:, features:], 5):
         columns = x if member.reads == "both" else x[:, features:]
         fitted = member.learner.fit(sample(columns, y, np.arange(rows) % folds))
         assert np.isfinite(fitted.predict(columns)).all()

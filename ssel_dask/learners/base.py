@@ -15,7 +15,7 @@ from ssel_dask.learners.scaling import Scaler, standardise_labels
 
 
 @dataclass(frozen=True)
-class Problem:
+class Standardised:
     """A sample whose labels vary, as does at least one column."""
 
     sample: Sample
@@ -42,8 +42,8 @@ class BuiltIn(ABC):
             mean = LinearModel(Scaler.of(sample.x[:, :0]), np.zeros(0), centre)
             return Fit(mean, np.zeros(sample.x.shape[1]))
         tunings = [fit.tuning for fit in fold_models if fit.tuning is not None]
-        return self.solve(Problem(sample, scaler, y, centre, spread), tunings)
+        return self.solve(Standardised(sample, scaler, y, centre, spread), tunings)
 
     @abstractmethod
-    def solve(self, problem: Problem, tunings: Sequence[Any]) -> Fit:
+    def solve(self, data: Standardised, tunings: Sequence[Any]) -> Fit:
         """Fit a model. ``tunings`` holds what the fold models chose, and is empty for a fold model."""

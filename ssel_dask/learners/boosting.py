@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ssel_dask.arrays import Floats, Mask
-from ssel_dask.learners.base import BuiltIn, Problem
+from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.learners.protocol import Sample
 from ssel_dask.learners.tree_packing import lightgbm_nodes, pack
@@ -26,14 +26,14 @@ class Boosting(BuiltIn):
     robust: bool = False
     """Huber's loss, so that a few extreme labels cannot take all the splits."""
 
-    def solve(self, problem: Problem, tunings: Sequence[int]) -> Fit:
+    def solve(self, data: Standardised, tunings: Sequence[int]) -> Fit:
         import lightgbm
 
-        z, y = problem.scaler.with_gaps(problem.sample.x).astype(np.float32), problem.y
-        settings = _settings(len(z), z.shape[1], problem.sample.seed)
+        z, y = data.scaler.with_gaps(data.sample.x).astype(np.float32), data.y
+        settings = _settings(len(z), z.shape[1], data.sample.seed)
         if self.robust:
             settings |= {"objective": "huber", "alpha": 0.5}
-        held_out = np.zeros(len(y), bool) if tunings or len(y) < MANY_ROWS else _tenth(problem.sample)
+        held_out = np.zeros(len(y), bool) if tunings or len(y) < MANY_ROWS else _tenth(data.sample)
         training = lightgbm.Dataset(z[~held_out], y[~held_out], params=settings)
         booster = lightgbm.Booster(settings, training)
         if tunings:
@@ -45,8 +45,8 @@ class Boosting(BuiltIn):
             if len(y) >= 30 * z.shape[1] and np.var(y - booster.predict(z, num_threads=1)) < _NOISE_FREE:
                 rounds += _boost(booster, _MOST_ROUNDS - rounds)
         nodes = lightgbm_nodes(booster.model_to_string(num_iteration=rounds))
-        model = pack(nodes, problem.scaler, problem.spread, problem.centre)
-        return Fit(model, problem.per_input(booster.feature_importance("gain", rounds)), tuning=rounds)
+        model = pack(nodes, data.scaler, data.spread, data.centre)
+        return Fit(model, data.per_input(booster.feature_importance("gain", rounds)), tuning=rounds)
 
 
 def _settings(rows: int, columns: int, seed: int) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from types import MappingProxyType
 
+from ssel_dask.arrays import Floats
 from ssel_dask.learners.boosting import MANY_ROWS, Boosting
 from ssel_dask.learners.extra_trees import ExtraTrees
 from ssel_dask.learners.gaussian.coordinates import logged, ranked, rescaled, rotated
@@ -35,8 +36,9 @@ _WIDE = 30
 _VERY_WIDE = 500
 
 
-def default_learners(rows: int, columns: int) -> Mapping[str, Learner]:
-    """The mix for a response with this many measured rows."""
+def default_learners(x: Floats) -> Mapping[str, Learner]:
+    """The mix for a response whose measured rows have these features."""
+    rows, columns = x.shape
     names = ["ridge", "extra_trees", "lightgbm" if rows >= MANY_ROWS else "lightgbm_huber"]
     # Boosting overtakes the kernels as rows grow, and their variety stops paying for its time.
     if rows < _HUGE_ROWS:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ssel_dask.learners.base import BuiltIn, Problem
+from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.learners.tree_packing import pack, sklearn_nodes
 
@@ -17,13 +17,13 @@ _ROWS_A_SPLIT = 500
 
 
 class ExtraTrees(BuiltIn):
-    def solve(self, problem: Problem, tunings: Sequence[Any]) -> Fit:
+    def solve(self, data: Standardised, tunings: Sequence[Any]) -> Fit:
         from sklearn import config_context
         from sklearn.tree import ExtraTreeRegressor
 
-        z = problem.scaler.filled(problem.sample.x).astype(np.float32)
+        z = data.scaler.filled(data.sample.x).astype(np.float32)
         rows, columns = min(len(z), _ROWS_A_TREE), z.shape[1]
-        random = np.random.RandomState(np.random.MT19937(problem.sample.seed))
+        random = np.random.RandomState(np.random.MT19937(data.sample.seed))
         grower = ExtraTreeRegressor(
             max_features=min(int(np.ceil(0.4 * columns)), _MOST_CANDIDATES),
             min_samples_split=2 + rows // _ROWS_A_SPLIT,
@@ -32,11 +32,11 @@ class ExtraTrees(BuiltIn):
 
         def grow() -> Any:
             drawn = slice(None) if rows == len(z) else random.randint(len(z), size=rows)
-            return grower.fit(z[drawn], problem.y[drawn], check_input=False).tree_
+            return grower.fit(z[drawn], data.y[drawn], check_input=False).tree_
 
         # The forest class spends longer on checks and clones than on growing small trees.
         with config_context(skip_parameter_validation=True):
             trees = [grow() for _ in range(_FINAL_TREES if tunings else _FOLD_TREES)]
         importance = np.mean([tree.compute_feature_importances() for tree in trees], axis=0)
-        model = pack(sklearn_nodes(trees), problem.scaler, problem.spread / len(trees), problem.centre)
-        return Fit(model, problem.per_input(importance), tuning=len(trees))
+        model = pack(sklearn_nodes(trees), data.scaler, data.spread / len(trees), data.centre)
+        return Fit(model, data.per_input(importance), tuning=len(trees))

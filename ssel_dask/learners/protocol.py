@@ -1,7 +1,7 @@
 """What a learner is. Cross-fitting lives outside, so no learner can see the rows it is scored on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ssel_dask.arrays import Floats, Ints
@@ -19,6 +19,8 @@ class Sample:
     """Each row's fold. Folds respect groups, so a learner may tune on them."""
     groups: Ints | None
     seed: int
+    shared: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
+    """Work on ``x`` alone, free of labels and seeds. Samples with the same ``x`` may hold the same dict."""
 
 
 class Fitted(Protocol):

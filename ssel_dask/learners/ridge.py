@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ssel_dask.learners.base import BuiltIn, Problem
+from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.learners.models import LinearModel
 from ssel_dask.learners.spectrum import principal_axes
@@ -15,8 +15,8 @@ _SCORED_ROWS = 5_000
 
 
 class Ridge(BuiltIn):
-    def solve(self, problem: Problem, tunings: Sequence[Any]) -> Fit:
-        z, y = problem.scaler.filled(problem.sample.x), problem.y
+    def solve(self, data: Standardised, tunings: Sequence[Any]) -> Fit:
+        z, y = data.scaler.filled(data.sample.x), data.y
         values, axes = principal_axes(z)
         inverse = 1 / (values[:, None] + _PENALTIES * len(y))
         paths = inverse * (y @ z @ axes)[:, None]
@@ -28,5 +28,5 @@ class Ridge(BuiltIn):
         # The best single penalty is a noisy choice on few rows, so each counts by its likelihood.
         belief = (errors.min() / errors) ** (len(scores) / 2)
         slopes = axes @ (paths @ (belief / belief.sum()))
-        model = LinearModel(problem.scaler, slopes * problem.spread, problem.centre)
-        return Fit(model, problem.per_input(np.abs(slopes)))
+        model = LinearModel(data.scaler, slopes * data.spread, data.centre)
+        return Fit(model, data.per_input(np.abs(slopes)))

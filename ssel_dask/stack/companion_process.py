@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ssel_dask.learners.base import BuiltIn, Problem
+from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.learners.gaussian.coordinates import rescaled
 from ssel_dask.learners.gaussian.learner import GaussianProcess
@@ -18,8 +18,8 @@ _PROCESS = GaussianProcess(("matern",), (rescaled,), Search(steps=7, loss=leave_
 class CompanionProcess(BuiltIn):
     """Its trend can follow the companions while its kernel learns, from features, how the target differs."""
 
-    def solve(self, problem: Problem, tunings: Sequence[Any]) -> Fit:
-        fit = _PROCESS.solve(problem, tunings)
+    def solve(self, data: Standardised, tunings: Sequence[Any]) -> Fit:
+        fit = _PROCESS.solve(data, tunings)
         assert fit.relevance is not None
         # Permuting every feature would cost more than the fit. The root puts shares of variance on the
         # scale of standardised coefficients.

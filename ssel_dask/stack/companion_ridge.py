@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints
-from ssel_dask.learners.base import BuiltIn, Problem
+from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.learners.models import LinearModel
 
@@ -20,11 +20,11 @@ class CompanionRidge(BuiltIn):
     Centring it would hide that too, but would lose the real differences between small or grouped folds.
     """
 
-    def solve(self, problem: Problem, tunings: Sequence[Any]) -> Fit:
-        folds = np.unique(problem.sample.folds, return_inverse=True)[1]
+    def solve(self, data: Standardised, tunings: Sequence[Any]) -> Fit:
+        folds = np.unique(data.sample.folds, return_inverse=True)[1]
         z, y = (
-            _within(problem.scaler.filled(problem.sample.x), folds),
-            _within(problem.y[:, None], folds)[:, 0],
+            _within(data.scaler.filled(data.sample.x), folds),
+            _within(data.y[:, None], folds)[:, 0],
         )
         # A companion that follows the target is penalised less.
         trust = np.abs(y @ z)
@@ -32,8 +32,8 @@ class CompanionRidge(BuiltIn):
         if trust.max() > 1e-9:
             trust /= trust.max()
             slopes = trust * _averaged_ridge(z * trust, y, freedom=len(y) - folds.max() - 1)
-        model = LinearModel(problem.scaler, slopes * problem.spread, problem.centre)
-        return Fit(model, problem.per_input(np.abs(slopes)))
+        model = LinearModel(data.scaler, slopes * data.spread, data.centre)
+        return Fit(model, data.per_input(np.abs(slopes)))
 
 
 def _within(values: Floats, folds: Ints) -> Floats:

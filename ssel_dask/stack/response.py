@@ -42,14 +42,15 @@ class ResponseFit:
         """Each dataset that can be fitted, with each of its members."""
         for dataset in self._datasets():
             view = self.views[dataset]
-            rows = int(np.count_nonzero(~np.isnan(self.target.labels[view.rows])))
-            size = rows, view.features.shape[1]
+            measured = ~np.isnan(self.target.labels[view.rows])
+            x = view.features[measured]
             if self.sweep:
                 stacked = self.ensemble == "stacked"
                 folds = int(view.folds.max()) + 1
-                members = sweep_members(self.learners, stacked, *size, len(self.sweep.companions), folds)
+                companions = self.sweep.deliveries[view.rows[measured]]
+                members = sweep_members(self.learners, stacked, x, companions, folds)
             else:
-                members = baseline_members(self.learners, *size)
+                members = baseline_members(self.learners, x)
             yield from ((dataset, member) for member in members)
 
     def cell(self, dataset: int, member: Member) -> Cell | Problem:

@@ -103,7 +103,7 @@ def test_it_names_the_columns_that_matter(name):
 @pytest.mark.parametrize("rows", [1, 300, 5_000, 100_000])
 @pytest.mark.parametrize("columns", [0, 10, 2_000])
 def test_the_default_mix_is_made_of_built_ins(rows, columns):
-    mix = default_learners(rows, columns)
+    mix = default_learners(np.broadcast_to(0.5, (rows, columns)))
     assert "ridge" in mix
     assert all(BUILT_IN[name] is learner for name, learner in mix.items())
 

@@ -38,9 +38,7 @@ def test_constant_labels_go_to_the_fallback():
 
 def stack(x, y):
     """The default mix's out-of-fold predictions, those of the mean, and a predictor."""
-    oofs, models = zip(
-        *(cross_fit(learner, x, y) for learner in default_learners(*x.shape).values()), strict=True
-    )
+    oofs, models = zip(*(cross_fit(learner, x, y) for learner in default_learners(x).values()), strict=True)
     folds = np.arange(len(y)) % 5
     mean = np.array([y[folds != fold].mean() for fold in range(5)])[folds]
     oof = np.column_stack([*oofs, mean])

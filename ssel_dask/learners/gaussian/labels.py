@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ssel_dask.arrays import Floats
-from ssel_dask.learners.base import Problem
+from ssel_dask.learners.base import Standardised
 from ssel_dask.learners.gaussian.coordinates import logged
-from ssel_dask.learners.models.process import Exponential
+from ssel_dask.learners.log_scale import LogScale
 from ssel_dask.learners.scaling import standardise_labels
 
 
@@ -23,20 +23,20 @@ class Labels:
     """With a ``unit``, a label is ``unit * exp(logarithm) + offset``."""
 
     @classmethod
-    def plain(cls, problem: Problem) -> "Labels":
-        return cls(problem.y, problem.centre, problem.spread)
+    def plain(cls, data: Standardised) -> "Labels":
+        return cls(data.y, data.centre, data.spread)
 
     @classmethod
-    def unskewed(cls, problem: Problem) -> "Labels":
-        column = problem.y[:, None]
+    def unskewed(cls, data: Standardised) -> "Labels":
+        column = data.y[:, None]
         log = logged(column, sharpest=0.3)
         origin, width = log.origin.item(), log.width.item()
         if width > 100 * np.ptp(column):
-            return cls.plain(problem)
-        offset = problem.centre + problem.spread * (origin - width)
-        return cls(*standardise_labels(log.apply(column).ravel()), problem.spread * width, offset)
+            return cls.plain(data)
+        offset = data.centre + data.spread * (origin - width)
+        return cls(*standardise_labels(log.apply(column).ravel()), data.spread * width, offset)
 
-    def link(self, estimates: Floats) -> Exponential | None:
+    def link(self, estimates: Floats) -> LogScale | None:
         """The way back, scaled so that estimates of the first labels have those labels' mean."""
         if self.unit is None:
             return None
@@ -44,4 +44,4 @@ class Labels:
         ceiling = float(logs.max() + 0.4)
         estimated = np.exp(np.minimum(self.centre + self.spread * estimates, ceiling))
         correction = np.exp(logs[: len(estimates)]).sum() / estimated.sum()
-        return Exponential(ceiling, float(self.unit * correction), self.offset)
+        return LogScale(ceiling, float(self.unit * correction), self.offset)

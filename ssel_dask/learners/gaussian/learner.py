@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ssel_dask.arrays import Floats
-from ssel_dask.learners.base import BuiltIn, Problem
+from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.learners.gaussian.covariance import Covariance, Rows
 from ssel_dask.learners.gaussian.labels import Labels
@@ -29,22 +29,22 @@ class GaussianProcess(BuiltIn):
     shapes: tuple[Shape, ...]
     views: tuple[Callable[[Floats], View], ...]
     search: Search
-    labels: Callable[[Problem], Labels] = Labels.plain
+    labels: Callable[[Standardised], Labels] = Labels.plain
     robust: bool = False
 
-    def solve(self, problem: Problem, tunings: Sequence[Floats]) -> Fit:
-        sample, random = problem.sample, np.random.default_rng(problem.sample.seed)
+    def solve(self, data: Standardised, tunings: Sequence[Floats]) -> Fit:
+        sample, random = data.sample, np.random.default_rng(data.sample.seed)
         # After a shuffle, the first rows are a fair sample wherever one is needed.
         order = random.permutation(len(sample.y))
-        labels = self.labels(problem)
+        labels = self.labels(data)
         labels = replace(labels, y=labels.y[order])
-        views, points = self._coordinates(problem.scaler.filled(sample.x)[order])
+        views, points = self._coordinates(data.scaler.filled(sample.x)[order])
         rows = Rows(points, labels.y, None if sample.groups is None else sample.groups[order])
 
         # Folds may keep different columns, so tunings are exchanged in a vector that has them all.
         is_rotated = any(isinstance(view, Rotated) for view in views)
         full = Covariance.expected(self.shapes, sample.x.shape[1])
-        kept = full.entries(np.arange(points.shape[1]) if is_rotated else problem.scaler.columns)
+        kept = full.entries(np.arange(points.shape[1]) if is_rotated else data.scaler.columns)
         covariance = Covariance(self.shapes, points.shape[1], np.mean(tunings or [full.logs], axis=0)[kept])
         search = self.search.polishing() if tunings else self.search
         covariance = search.run(covariance, rows, random)
@@ -52,7 +52,7 @@ class GaussianProcess(BuiltIn):
 
         posterior = self._posterior(covariance, rows)
         model = ProcessModel(
-            scaler=problem.scaler,
+            scaler=data.scaler,
             views=views,
             terms=covariance.terms,
             centres=np.ascontiguousarray(posterior.centres.T, dtype=np.float32),
@@ -62,7 +62,7 @@ class GaussianProcess(BuiltIn):
             link=labels.link(posterior.estimates),
         )
         by_column = self.search.freedom and not is_rotated
-        relevance = problem.per_input(_relevance(covariance, posterior, points)) if by_column else None
+        relevance = data.per_input(_relevance(covariance, posterior, points)) if by_column else None
         return Fit(model, relevance=relevance, tuning=full.logs)
 
     def _coordinates(self, points: Floats) -> tuple[tuple[View, ...], Floats]:

@@ -4,23 +4,13 @@ import msgspec
 import numpy as np
 
 from ssel_dask.arrays import Floats
+from ssel_dask.learners.log_scale import LogScale
 from ssel_dask.learners.models.batches import in_equal_batches
 from ssel_dask.learners.models.similarity import Similarities, Term
 from ssel_dask.learners.models.views import View
 from ssel_dask.learners.scaling import Scaler
 
 _CHUNK = 2_400
-
-
-class Exponential(msgspec.Struct, frozen=True):
-    """Undoes a logarithm of the labels."""
-
-    ceiling: float
-    factor: float
-    offset: float
-
-    def apply(self, logs: Floats) -> Floats:
-        return self.factor * np.exp(np.minimum(logs, self.ceiling)) + self.offset
 
 
 class ProcessModel(msgspec.Struct, frozen=True, tag="process"):
@@ -32,7 +22,7 @@ class ProcessModel(msgspec.Struct, frozen=True, tag="process"):
     weights: Floats
     slopes: Floats
     intercept: float
-    link: Exponential | None
+    link: LogScale | None
 
     def predict(self, x: Floats) -> Floats:
         similarities = Similarities(self.terms, self.centres.T.astype(float))
@@ -46,4 +36,4 @@ class ProcessModel(msgspec.Struct, frozen=True, tag="process"):
             for view in self.views:
                 points = view.apply(points)
             values[start : start + _CHUNK] = in_equal_batches(weigh, points) + self.intercept
-        return self.link.apply(values) if self.link else values
+        return self.link.back(values) if self.link else values

@@ -8,7 +8,7 @@ import numpy as np
 
 from ssel_dask.arrays import Floats
 from ssel_dask.learners import BUILT_IN, Learner
-from ssel_dask.learners.base import BuiltIn, Problem
+from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.stages.fill.panel import Clues, Panel
 from ssel_dask.stages.fill.scaled_kernel import fit_scaled_kernel
@@ -60,15 +60,15 @@ class _PanelKernel(BuiltIn):
 
     panel: Panel
 
-    def solve(self, problem: Problem, tunings: Sequence[Any]) -> Fit:
+    def solve(self, data: Standardised, tunings: Sequence[Any]) -> Fit:
         strengths = np.abs(self.panel.strengths[:_KERNEL_RESPONSES])
         responses = np.sqrt(strengths / strengths.sum())
         responses = np.concatenate([responses, responses[self.panel.gappy[:_KERNEL_RESPONSES]] / 2])
-        count = problem.sample.x.shape[1] - len(responses) - 1
+        count = data.sample.x.shape[1] - len(responses) - 1
         features = np.full(count, max(count, 1) ** -0.5)
         mixes = [(0.5, 0.0), (0.35, 0.35)] if count else [(0.5, 0.0)]
         candidates = [np.concatenate([[0.25], left * responses, right * features]) for left, right in mixes]
-        return Fit(fit_scaled_kernel(problem.sample, candidates, _KERNEL_ROWS))
+        return Fit(fit_scaled_kernel(data.sample, candidates, _KERNEL_ROWS))
 
 
 MEMBERS: Mapping[str, FillMember] = {
