@@ -1,0 +1,71 @@
+"""The min-max (count Tanimoto) similarity of fingerprints."""
+
+from typing import Any
+
+import numpy as np
+
+from ssel_dask.arrays import Floats, Mask
+
+# With fewer columns, counts are ordinary features: rings, donors, a few flags.
+_FEWEST_COLUMNS = 100
+# A fingerprint's row holds many substructures. One-hot columns give it one for each category.
+_FEWEST_PRESENT = 10
+# The largest share of cells that are not 0. A Morgan fingerprint folded to 128 columns has about 0.3.
+_DENSEST = 0.4
+# Higher counts are taken as this one, which bounds the work for each cell.
+_HIGHEST_COUNT = 64
+# A unit that this share of the centres have is cheaper in a dense product than in a sparse one.
+_COMMON = 0.04
+
+
+def count_columns(x: Floats) -> Mask:
+    """The columns that make a fingerprint: many sparse counts or bits. All False if there is none."""
+    counts = (np.isnan(x) | ((x >= 0) & (x == np.floor(x)))).all(axis=0)
+    present = (x > 0).sum(axis=0)
+    counts &= (x > _HIGHEST_COUNT).sum(axis=0) <= 0.01 * present
+    rows = max(np.count_nonzero(~np.isnan(x[:, counts]).all(axis=1)), 1)
+    width, per_row = np.count_nonzero(present[counts]), present[counts].sum() / rows
+    return counts & (width >= _FEWEST_COLUMNS and _FEWEST_PRESENT <= per_row <= _DENSEST * width)
+
+
+def as_counts(values: Floats) -> np.ndarray:
+    """Whole numbers from 0 to the highest count, as bytes. A gap counts as 0."""
+    return np.rint(np.fmin(np.fmax(values, 0), _HIGHEST_COUNT)).astype(np.uint8)
+
+
+class MinMax:
+    """Σ min ÷ Σ max between any rows of counts and fixed centres. Two empty rows are alike.
+
+    A count of n is n units, so Σ min is the number of shared units: a product of whole numbers, which is
+    exact in any batch.
+    """
+
+    def __init__(self, centres: Floats) -> None:
+        units = _units(centres)
+        self._sizes = np.diff(units.indptr)
+        holders = np.bincount(units.indices, minlength=units.shape[1])
+        self._common = np.flatnonzero(holders > _COMMON * len(centres))
+        self._rare = np.flatnonzero((holders > 0) & (holders <= _COMMON * len(centres)))
+        self._dense, self._sparse = units[:, self._common].toarray().T, units[:, self._rare].T.tocsr()
+
+    def __call__(self, counts: Floats) -> Floats:
+        """(rows, centres)."""
+        units = _units(counts)
+        shared = units[:, self._common].toarray() @ self._dense
+        shared += (units[:, self._rare] @ self._sparse).toarray()
+        either = np.add.outer(np.diff(units.indptr), self._sizes, dtype=float)
+        either -= shared
+        return np.divide(shared, either, out=np.ones(shared.shape), where=either > 0)
+
+
+def _units(values: Floats) -> Any:
+    """A sparse matrix of ones, with a column for the first, second, ... occurrence of each substructure."""
+    from scipy.sparse import csr_array
+
+    counts = values if values.dtype == np.uint8 else as_counts(values)
+    rows, columns = np.nonzero(counts)
+    repeats = np.minimum(counts[rows, columns], _HIGHEST_COUNT).astype(int)
+    occurrence = np.arange(repeats.sum()) - np.repeat(np.cumsum(repeats) - repeats, repeats)
+    places = np.repeat(rows, repeats), np.repeat(columns, repeats) * _HIGHEST_COUNT + occurrence
+    shape = len(counts), counts.shape[1] * _HIGHEST_COUNT
+    return csr_array((np.ones(len(occurrence), np.float32), places), shape=shape)
