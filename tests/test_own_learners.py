@@ -25,7 +25,7 @@ class Quitting(Ridge):
 
 class Caching(Ridge):
     def fit(self, X, y):
-        if os.environ.get("DISK_IS_FULL"):
+        if os.path.exists("disk is full"):
             raise OSError(errno.ENOSPC, "No space left on device")
         return super().fit(X, y)
 
@@ -71,9 +71,10 @@ def test_a_learner_that_exits_is_only_a_problem(fit):
     assert set(fit(Quitting()).problems["cause"]) == {"SystemExit: enough"}
 
 
-def test_a_full_disk_inside_a_learner_stops_the_run_for_recovery(fit, monkeypatch):
-    monkeypatch.setenv("DISK_IS_FULL", "yes")
+def test_a_full_disk_inside_a_learner_stops_the_run_for_recovery(fit, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "disk is full").touch()
     with pytest.raises(OSError, match="No space"):
         fit(Caching())
-    monkeypatch.delenv("DISK_IS_FULL")
+    (tmp_path / "disk is full").unlink()
     assert fit(Caching()).problems.empty

@@ -1,6 +1,8 @@
 """A user's own scikit-learn regressor as a learner."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -14,6 +16,8 @@ from ssel_dask.arrays import Floats
 from ssel_dask.errors import UntrustedError
 from ssel_dask.events import logger
 from ssel_dask.learners.protocol import Sample
+
+_TRIED_ROWS = 64
 
 UNTRUSTED = (
     "This run holds its author's own estimators, and loading them can run code. "
@@ -45,7 +49,7 @@ def _thread_pools() -> ThreadpoolController:
 class FittedEstimator:
     estimator: Any
     medians: Floats | None
-    """Stand-ins for missing values, if the estimator takes none."""
+    """Stand-ins for missing values. NaN for a column whose gaps the estimator takes, and None for all."""
     spread: Floats
     mean: float | None = None
     """The final model's stand-in where the estimator has no answer. One odd row must not cost the others."""
@@ -83,31 +87,69 @@ class EstimatorLearner:
     estimator: Any
 
     def fit(self, sample: Sample) -> FittedEstimator:
-        from sklearn.base import clone
-
-        estimator = clone(self.estimator, safe=False)
-        _seed(estimator, sample.seed)
+        """Only trying tells whether an estimator takes gaps: wrappers misreport scikit-learn's tag."""
         gaps = np.isnan(sample.x)
         medians = np.nanmedian(np.where(gaps.all(axis=0), 0, sample.x), axis=0)
         spread = np.where(gaps, medians, sample.x).std(axis=0)
-        fitted = FittedEstimator(estimator, None if _takes_gaps(estimator) else medians, spread)
-        with _thread_pools().limit(limits=1, user_api="openmp"):
-            estimator.fit(fitted.complete(sample.x), sample.y.copy())
-        return fitted
+
+        def trained(stand_ins: Floats) -> FittedEstimator:
+            fitted = FittedEstimator(_seeded_copy(self.estimator, sample.seed), stand_ins, spread)
+            with _thread_pools().limit(limits=1, user_api="openmp"):
+                fitted.estimator.fit(fitted.complete(sample.x), sample.y.copy())
+            return fitted
+
+        gappy = gaps.any(axis=0) & ~gaps.all(axis=0)
+        if gappy.any():
+            with _trying():
+                fitted = trained(np.where(gappy, np.nan, medians))
+                if np.isfinite(fitted.predict(sample.x[gaps[:, gappy].any(axis=1)][:_TRIED_ROWS])).all():
+                    return _taking_any_gap(fitted)
+            return trained(medians)
+        return _taking_any_gap(trained(medians))
 
     def refit(self, sample: Sample, fold_models: Sequence[Any]) -> FittedEstimator:
         return replace(self.fit(sample), mean=float(sample.y.mean()))
 
 
-def _seed(estimator: Any, seed: int) -> None:
+def has_parameters(thing: Any) -> bool:
+    """Whether it follows scikit-learn's protocol for parameters. A learner need not."""
+    return hasattr(thing, "get_params") and hasattr(thing, "set_params")
+
+
+@contextmanager
+def _trying() -> Iterator[None]:
+    """Swallow a refusal of gaps, in whatever form. The machine's own failures say nothing about gaps."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except (OSError, MemoryError):
+        raise
+    except Exception:
+        pass
+
+
+def _taking_any_gap(fitted: FittedEstimator) -> FittedEstimator:
+    """Drop the stand-ins if the estimator also answers gaps in columns that had none in training."""
+    unaided = replace(fitted, medians=None)
+    with _trying():
+        if np.isfinite(unaided.predict(np.full((1, len(fitted.spread)), np.nan))).all():
+            return unaided
+    return fitted
+
+
+def _seeded_copy(original: Any, seed: int) -> Any:
     """Seed whatever the user left unseeded, nested estimators included."""
-    parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
-    for name, value in parameters.items():
+    from sklearn.base import clone
+
+    if not has_parameters(original):
+        estimator = deepcopy(original)
+        if getattr(estimator, "random_state", 0) is None:
+            estimator.random_state = seed
+        return estimator
+    estimator = clone(original)
+    for name, value in estimator.get_params().items():
         if name.rpartition("__")[2] == "random_state" and value is None:
             estimator.set_params(**{name: seed})
         elif hasattr(value, "split") and getattr(value, "random_state", 0) is None:
             value.random_state = seed  # The clone has its own copy of a splitter.
-
-
-def _takes_gaps(estimator: Any) -> bool:
-    return hasattr(estimator, "__sklearn_tags__") and estimator.__sklearn_tags__().input_tags.allow_nan
+    return estimator
