@@ -7,7 +7,8 @@ from ssel_dask.tables.formats.sources import Tables
 from ssel_dask.tables.formats.spreadsheet import spreadsheet_safe
 from ssel_dask.tables.loading import load_samples
 from ssel_dask.tables.new_rows import read_new_rows
-from ssel_dask.tables.samples import ABOVE_LIMIT, BELOW_LIMIT, Dataset, NewRows, Samples, Summary, subset
+from ssel_dask.tables.readings import ABOVE_LIMIT, BELOW_LIMIT
+from ssel_dask.tables.samples import Dataset, NewRows, Samples, Summary, subset
 from ssel_dask.tables.schema import Schema, make_schema
 
 __all__ = [

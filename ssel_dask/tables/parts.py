@@ -12,7 +12,7 @@ from ssel_dask.tables.cells.column import Column, Missing
 from ssel_dask.tables.cells.values import read_values
 from ssel_dask.tables.formats import limits
 from ssel_dask.tables.formats.table import Table
-from ssel_dask.tables.samples import Reading
+from ssel_dask.tables.readings import Reading
 
 
 @dataclass
@@ -40,17 +40,13 @@ def read_labels(
 ) -> Labels:
     """``readings`` is followed, and brought up to date."""
     limits.check_shape(table.source, len(table), len(responses))
-    labels = np.full((len(responses), len(table)), np.nan)
-    censored = np.zeros(labels.shape, np.int8)
+    lower, upper = np.full((2, len(responses), len(table)), np.nan)
     for position, response in enumerate(responses):
         if response in own_names:
             column = Column(table, own_names[response], missing, is_response=True)
             read = read_values(column, readings.get(response), as_given=as_given)
-            labels[position], readings[response] = read.values, read.reading
-            if read.censored is not None:
-                censored[position] = read.censored
-    lower = np.where(censored < 0, -np.inf, labels)
-    upper = np.select([censored < 0, censored > 0], [2 * labels, np.inf], labels)
+            labels, readings[response] = read.labels, read.reading
+            lower[position], upper[position] = labels.lower, labels.upper
     return Labels(np.ascontiguousarray(lower.T), np.ascontiguousarray(upper.T))
 
 

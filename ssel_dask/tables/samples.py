@@ -9,8 +9,7 @@ from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.labels import Labels
-
-BELOW_LIMIT, ABOVE_LIMIT = -1, 1
+from ssel_dask.tables.readings import Reading
 
 
 class Summary(Struct):
@@ -20,23 +19,6 @@ class Summary(Struct):
     """Rows, roles, conversions and how often responses are measured. Short at any table size."""
     warnings: list[str]
     """What a careful analyst would point out."""
-
-
-class Reading(Struct, frozen=True, omit_defaults=True):
-    """What a whole column showed about its cells, so that a single new cell is read the same way."""
-
-    kind: Literal["number", "boolean", "date", "category"] = "number"
-    span: tuple[float, float] | None = None
-    """The lowest and highest value, codes such as -999 aside."""
-    limit: float | None = None
-    """The detection limit, if the column states exactly one."""
-    unit: str = ""
-    """The unit that is written in every cell."""
-    comma_groups: bool | None = None
-    """Whether ``1,234`` is over a thousand. None if nothing showed it."""
-    point_groups: bool = False
-    """Whether ``1.234`` is over a thousand."""
-    day_first: bool | None = None
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ssel_dask.arrays import Floats
+from ssel_dask.tables.readings import Reading
 
 _NINES = [999, 999.9, 999.99, 999.999, 9999, 9999.9, 9999.99, 99999, 999999, 9999999, 99999999, 1e30, 1e99]
 CODES = np.array([*_NINES, *(-code for code in _NINES), -9, -99, -99.9, -99.99, -999.25, -888, -8888, -32768])
@@ -35,6 +36,15 @@ def is_far_outside(code: float, span: tuple[float, float] | None) -> bool:
     # Long tails are mostly to the right, and -9 is a plausible reading: those need a wider gap.
     gap = (0.5 if code <= -99 else 2) * max(high - low, abs(low) / 2, abs(high) / 2)
     return high > low and (code < low - gap or code > high + gap)
+
+
+def gap_codes(codes: list[float], reading: Reading) -> list[float]:
+    """Which of these mean "not measured": those that did in training, and those that no result could be."""
+    far = [code for code in codes if is_far_outside(code, reading.span)]
+    if reading.codes is None:
+        return far
+    lowest = -99 if reading.span and reading.span[0] >= 0 else -999
+    return [code for code in codes if code in reading.codes or (code in far and not lowest < code < 1e30)]
 
 
 def is_suspect(code: float, values: Floats, span: tuple[float, float] | None) -> bool:

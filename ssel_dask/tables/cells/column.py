@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.errors import InputError
+from ssel_dask.labels import Labels
 from ssel_dask.tables.cells.tokens import token
 from ssel_dask.tables.cells.vocabulary import folded
 from ssel_dask.tables.formats.table import Table
-from ssel_dask.tables.samples import Reading
+from ssel_dask.tables.readings import ABOVE_LIMIT, BELOW_LIMIT, Reading
 
 LONGEST_SHOWN = 60
 
@@ -30,12 +32,19 @@ class Column:
     name: str
     missing: Missing
     is_response: bool = False
+    negative_limits: bool | None = None
+    """Whether -5 means ``<5``. With None, the column's values decide. New rows follow their ``Reading``."""
+    is_new: bool = False
+    """Whether these are rows for a finished run, whose options can no longer change."""
 
     def note(self, heading: str, detail: str = "") -> None:
         self.table.findings.note(heading, self._item(detail))
 
     def warn(self, heading: str, detail: str = "") -> None:
         self.table.findings.warn(heading, self._item(detail))
+
+    def note_gaps(self, spellings: Iterable[str]) -> None:
+        self.table.findings.note("Read as not measured", *map(repr, filter(None, spellings)))
 
     def _item(self, detail: str) -> str:
         return f"{self.name} ({detail})" if detail else self.name
@@ -45,6 +54,8 @@ class Column:
         cell = repr((self.table.text(self.name)[row].as_py() or "")[:LONGEST_SHOWN])
         remedy = f"pass --missing {cell} if it means not measured"
         remedy += "" if self.is_response else ", or --ignore the column"
+        if self.is_new:
+            remedy = "leave it empty if it means not measured"
         return self.table.fault(self.name, row, f"{cell} {problem.format(missing=remedy)}")
 
 
@@ -52,4 +63,14 @@ class Column:
 class Values:
     values: Floats | pd.Categorical
     reading: Reading
-    censored: Ints | None = None
+    sides: Ints | None = None
+    """Which of the values are limits: ``BELOW_LIMIT``, ``ABOVE_LIMIT`` or 0."""
+
+    @property
+    def labels(self) -> Labels:
+        """A response's values as intervals."""
+        stated = np.asarray(self.values)
+        if self.sides is None:
+            return Labels.exactly(stated)
+        lower = np.where(self.sides == BELOW_LIMIT, -np.inf, stated)
+        return Labels(lower, np.where(self.sides == ABOVE_LIMIT, np.inf, stated))

@@ -10,7 +10,7 @@ from ssel_dask.arrays import Floats
 from ssel_dask.tables.cells.column import Column, Values
 from ssel_dask.tables.cells.tokens import token
 from ssel_dask.tables.formats.table import distinct_texts
-from ssel_dask.tables.samples import Reading
+from ssel_dask.tables.readings import Reading
 
 DAY_ZERO = np.datetime64("1899-12-30", "us")
 LAST_SERIAL = 110_000

@@ -15,7 +15,7 @@ from ssel_dask.tables.cells.column import Column, Values
 from ssel_dask.tables.cells.marks import comma_groups, marks_in, point_groups
 from ssel_dask.tables.cells.tokens import COMMA_DECIMAL, EXPONENT, POINT_DECIMAL, Token, token
 from ssel_dask.tables.formats.table import distinct_texts
-from ssel_dask.tables.samples import BELOW_LIMIT, Reading
+from ssel_dask.tables.readings import BELOW_LIMIT, Reading
 
 MOST_CODES = 12
 CODE = re.compile(r"\d+[a-z+]|[a-z]\d+|\d+\s*[-/\u2013]\s*\d+", re.IGNORECASE)
@@ -101,11 +101,7 @@ class NumberText:
             [each.value(groups[each.ambiguous_mark]) if each.digits else np.nan for each in self.tokens]
         )
         sides = np.array([each.side for each in self.tokens], np.int8)
-        self._refuse_at(
-            (sides == BELOW_LIMIT) & (numbers <= 0), "is no detection limit. Correct it, or {missing}."
-        )
         reading = self._apply_limit(numbers, sides, reading, learn=known is None)
-        numbers[sides == BELOW_LIMIT] /= 2
 
         values, censored = np.empty(len(self.text)), np.zeros(len(self.text), np.int8)
         values[self.is_plain] = self.plain_values
@@ -113,7 +109,7 @@ class NumberText:
             numbers[self.other_codes],
             sides[self.other_codes],
         )
-        self._report(censored)
+        self._report()
         return Values(values, reading, censored)
 
     def _unit(self, known: Reading | None) -> str:
@@ -171,15 +167,11 @@ class NumberText:
             numbers[unstated], sides[unstated] = reading.limit, BELOW_LIMIT
         return reading
 
-    def _report(self, censored: Ints) -> None:
-        if below := np.count_nonzero(censored < 0):
-            self.column.note("Below a detection limit, read as half of it", f"{below:,}")
-        if above := np.count_nonzero(censored > 0):
-            self.column.note("Above a limit, read as the limit", f"{above:,}")
+    def _report(self) -> None:
         spelt = [
             other for other, each in zip(self.others, self.tokens, strict=True) if each.kind == "missing"
         ]
-        self.column.table.findings.note("Read as not measured", *map(repr, filter(None, spelt)))
+        self.column.note_gaps(spelt)
 
     def _refuse(self, test: Callable[[Token], object], problem: str) -> None:
         self._refuse_at(self._where(test), problem)

@@ -11,7 +11,7 @@ from ssel_dask.tables.cells.vocabulary import (
     UNIT,
     folded,
 )
-from ssel_dask.tables.samples import ABOVE_LIMIT, BELOW_LIMIT
+from ssel_dask.tables.readings import ABOVE_LIMIT, BELOW_LIMIT
 
 POINT_DECIMAL = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 COMMA_DECIMAL = r"(?:[0-9]+(?:,[0-9]+)?|,[0-9]+)"

@@ -1,28 +1,35 @@
 """Deciding what a column holds, and reading it as that."""
 
+import dataclasses
+
 import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Ints
 from ssel_dask.tables.cells.categories import read_categories
-from ssel_dask.tables.cells.codes import codes_and_span, is_far_outside, is_suspect
+from ssel_dask.tables.cells.codes import codes_and_span, gap_codes, is_far_outside, is_suspect
 from ssel_dask.tables.cells.column import Column, Values
 from ssel_dask.tables.cells.dates import are_dates, day_numbers, read_dates
+from ssel_dask.tables.cells.negative_limits import has_negative_limits
 from ssel_dask.tables.cells.numbers import NumberText, plain_numbers
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, TRUTH, folded
 from ssel_dask.tables.columns.unusable_columns import names_an_identifier
 from ssel_dask.tables.formats.table import Cells, as_text, distinct_texts
-from ssel_dask.tables.samples import Reading
+from ssel_dask.tables.readings import BELOW_LIMIT, Reading
 
 
 def read_values(column: Column, known: Reading | None, *, as_given: bool) -> Values:
-    """Read a column as ``known`` says, or as it shows itself if this is the training table."""
+    """Read a column as ``known`` says, or as it shows itself if this is the training table.
+
+    A response's result has ``labels``. A feature's ``values`` hold a stand-in for each limit.
+    """
+    column = dataclasses.replace(column, is_new=known is not None)
     cells = column.table.cells(column.name)
     is_response = column.is_response
     is_declared = isinstance(cells, pa.DictionaryArray) and not is_response
     if known.kind == "category" if known else is_declared:
-        return Values(read_categories(column, as_text(cells)), Reading("category"))
+        return read_categories(column, as_text(cells), known)
     if known and known.kind == "date" and not _are_times(cells):
         return read_dates(column, as_text(cells), known)
     if _are_times(cells):
@@ -59,7 +66,7 @@ def _from_text(column: Column, text: pa.Array, known: Reading | None) -> Values:
         return number_text.values(None)
     if number_text.has_numbers:
         column.warn("Read as categories, since words stand among the numbers")
-    return Values(read_categories(column, text), Reading("category"))
+    return read_categories(column, text, None)
 
 
 def _truth(column: Column, text: pa.Array) -> Floats | None:
@@ -71,27 +78,72 @@ def _truth(column: Column, text: pa.Array) -> Floats | None:
     return np.array([TRUTH.get(word, np.nan) for word in words])[codes]
 
 
-def _checked(column: Column, read: Values, known: Reading | None, guess_codes: bool) -> Values:
-    """The numbers without their codes for "not measured", and with no infinity."""
-    if column.missing.numbers:
-        read.values = _without(read, column.missing.numbers)
-    codes, span = codes_and_span(np.asarray(read.values))
-    if span and (span[0] == -np.inf or span[1] == np.inf):
-        raise column.fault(int(np.argmax(np.isinf(read.values))), "is infinite. Correct it, or {missing}.")
+def _checked(column: Column, read: Values, known: Reading | None, guess: bool) -> Values:
+    """The numbers without their codes for "not measured", with their limits, and with no infinity."""
+    values, reading = np.asarray(read.values), read.reading
+    sides = np.zeros(len(values), np.int8) if read.sides is None else read.sides
+    values = _without(column, values, sides, column.missing.numbers)
+    for row in np.flatnonzero(np.isinf(values))[:1]:
+        raise column.fault(row, "is infinite. Correct it, or {missing}.")
     if known is None:
-        read.reading = replace(read.reading, span=span)
-    if guess_codes and (far := [code for code in codes if is_far_outside(code, read.reading.span)]):
-        cleared = _without(read, far)
-        if np.isnan(cleared).sum() > np.isnan(read.values).sum():
-            spelt = ", ".join(f"{code:g}" for code in far)
-            column.warn("Codes far outside the other values, read as not measured", spelt)
-        read.values = cleared
-    for code in codes if guess_codes else ():
-        if is_suspect(code, np.asarray(read.values), span):
-            column.warn("Kept as values, though they may be codes (see --missing)", f"{code:g}")
-    return read
+        reading = _learnt(column, values, sides, reading, guess)
+    if guess:
+        values = _without_codes(column, values, sides, reading)
+    if reading.negative_limits and (negative := (values < 0) & (sides == 0)).any():
+        values, sides = np.where(negative, -values, values), np.where(negative, BELOW_LIMIT, sides)
+        remedy = "" if known or column.negative_limits else " (--no-negative-limits keeps them as values)"
+        column.warn(f"Negative numbers read as detection limits, so that -5 is <5{remedy}")
+    _note_limits(column, sides)
+    return (
+        Values(values, reading, sides) if column.is_response else Values(_stand_ins(values, sides), reading)
+    )
 
 
-def _without(read: Values, codes: list[float]) -> Floats:
-    is_code = np.isin(read.values, codes)
-    return np.where(is_code if read.censored is None else is_code & (read.censored == 0), np.nan, read.values)
+def _learnt(column: Column, values: Floats, sides: Ints, reading: Reading, guess: bool) -> Reading:
+    """The reading with what the training column shows of its range, codes and negative numbers."""
+    codes, span = codes_and_span(values)
+    is_plain = ~np.isin(values, codes) & (sides == 0)
+    may_be_limits = (guess or column.negative_limits) and not (values[sides != 0] < 0).any()
+    negative_limits = bool(may_be_limits) and has_negative_limits(column, values[is_plain])
+    if negative_limits:
+        span = codes_and_span(np.where(is_plain, np.abs(values), values))[1]
+    far = tuple(code for code in codes if guess and is_far_outside(code, span) and code in values[sides == 0])
+    return replace(reading, span=span, codes=far, negative_limits=negative_limits)
+
+
+def _without_codes(column: Column, values: Floats, sides: Ints, reading: Reading) -> Floats:
+    present = codes_and_span(np.where(sides == 0, values, np.nan))[0]
+    gaps = gap_codes(present, reading)
+    if gaps:
+        spelt = ", ".join(f"{code:g}" for code in gaps)
+        column.warn("Codes far outside the other values, read as not measured", spelt)
+    for code in present:
+        if code not in gaps and is_suspect(code, values, reading.span):
+            remedy = "empty the cells if so" if column.is_new else "see --missing"
+            column.warn(f"Kept as values, though they may be codes ({remedy})", f"{code:g}")
+    return np.where(np.isin(values, gaps) & (sides == 0), np.nan, values) if gaps else values
+
+
+def _without(column: Column, values: Floats, sides: Ints, codes: list[float]) -> Floats:
+    if not codes:
+        return values
+    is_code = np.isin(values, codes) & (sides == 0)
+    column.note_gaps(f"{code:g}" for code in np.unique(values[is_code]))
+    return np.where(is_code, np.nan, values)
+
+
+def _stand_ins(values: Floats, sides: Ints) -> Floats:
+    return np.where((sides == BELOW_LIMIT) & (values > 0), values / 2, values) if sides.any() else values
+
+
+def _note_limits(column: Column, sides: Ints) -> None:
+    below, above = (
+        "Below a detection limit, read as half of it (or the limit, if not positive)",
+        "Above a limit, read as the limit",
+    )
+    if column.is_response:
+        below, above = "Known only to be below a limit", "Known only to be above a limit"
+    for heading, cells in ((below, sides < 0), (above, sides > 0)):
+        if count := np.count_nonzero(cells):
+            # New rows come in blocks, and one block's count would mislead.
+            column.note(heading, "" if column.is_new else f"{count:,}")

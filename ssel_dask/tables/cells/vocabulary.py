@@ -34,8 +34,13 @@ UNIT = (
 """Units that cannot be mistaken for the letters of a code such as ``12A``."""
 
 
-def folded(text: str) -> str:
-    """The text without the differences that people do not mean: case, spaces and Unicode form."""
+def compact(text: str) -> str:
+    """The text without differences of spaces and Unicode form."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(DASHES)
-    return INVISIBLE.sub("", text).casefold()
+    return INVISIBLE.sub("", text)
+
+
+def folded(text: str) -> str:
+    """The text without the differences that people do not mean: case, spaces and Unicode form."""
+    return compact(text).casefold()

@@ -1,5 +1,8 @@
 """Which encoding a text file has."""
 
+import io
+from typing import IO
+
 from charset_normalizer import from_bytes
 
 from ssel_dask.errors import InputError
@@ -13,3 +16,9 @@ def encoding_of(data: bytes, source: str) -> str:
     if not matches:
         raise InputError(f"{source} is not in a known format. If it is text, save it as UTF-8.")
     return min((match.encoding for match in matches), key=ENCODINGS.index)
+
+
+def decoded(stream: IO[bytes]) -> IO[str]:
+    encoding = encoding_of(stream.read(), "The file")
+    stream.seek(0)
+    return io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf_8" else encoding)

@@ -1,0 +1,43 @@
+"""Whether -5 means ``<5``, as in many geochemical databases."""
+
+import numpy as np
+
+from ssel_dask.arrays import Floats
+from ssel_dask.tables.cells.column import Column
+
+MOST_LIMITS = 12
+"""A column gathers a limit from each method and decade. More negative numbers than this are measurements."""
+FEWEST_LEVELS = 6
+"""Fewer distinct positive numbers may be settings or grades, such as -1, 1, 2."""
+FEWEST_BESIDE_GAP = 8
+"""Values that ran through zero would fall in the gap about as often as beside it. That all of eight miss it
+has a chance of under 1%."""
+MOST_IN_GAP = 0.05
+"""Of the values beside the gap: a few results of a finer method do not close it."""
+
+
+def has_negative_limits(column: Column, values: Floats) -> bool:
+    """``values`` are the training column's, without its codes and its stated limits."""
+    asked = column.negative_limits
+    if asked is False or not (values < 0).any():
+        return bool(asked)
+    if asked and column.is_response:
+        return True
+    limits, counts = np.unique(-values[values < 0], return_counts=True)
+    positive = values[values > 0]
+    are_few_and_round = len(limits) <= MOST_LIMITS and all(float(f"{each:.2g}") == each for each in limits)
+    if asked:
+        # The option is for assays, and the same table may hold longitudes and dips.
+        if not (are_limits := are_few_and_round and len(positive) > 0):
+            column.warn("Negative numbers kept as values, since they do not look like limits")
+        return are_limits
+    if not are_few_and_round or len(np.unique(positive)) < max(FEWEST_LEVELS, 2 * len(limits) + 1):
+        return False
+    # Nothing is reported between -5 and 5, and results pile up at -5.
+    in_gap = np.count_nonzero(np.abs(values) < limits[0])
+    beside_gap = counts.sum() + np.count_nonzero((positive >= limits[0]) & (positive <= 2 * limits[0]))
+    if in_gap > MOST_IN_GAP * beside_gap or (len(limits) > 1 and counts.sum() < 2 * len(limits)):
+        return False
+    if beside_gap < FEWEST_BESIDE_GAP:
+        column.warn("Negative numbers kept as values, though they may be limits (see --negative-limits)")
+    return bool(beside_gap >= FEWEST_BESIDE_GAP)

@@ -1,0 +1,28 @@
+"""What a whole column showed about its cells, so that a single new cell is read the same way."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+BELOW_LIMIT, ABOVE_LIMIT = -1, 1
+
+
+class Reading(Struct, frozen=True, omit_defaults=True):
+    kind: Literal["number", "boolean", "date", "category"] = "number"
+    span: tuple[float, float] | None = None
+    """The lowest and highest value, codes such as -999 aside."""
+    limit: float | None = None
+    """The detection limit, if the column states exactly one."""
+    unit: str = ""
+    """The unit that is written in every cell."""
+    comma_groups: bool | None = None
+    """Whether ``1,234`` is over a thousand. None if nothing showed it."""
+    point_groups: bool = False
+    """Whether ``1.234`` is over a thousand."""
+    day_first: bool | None = None
+    codes: tuple[float, ...] | None = None
+    """The codes that stood for "not measured". Runs of 0.1.0 have None, and go by ``span``."""
+    negative_limits: bool = False
+    """Whether -5 means ``<5``."""
+    keeps_case: bool = False
+    """Whether categories that differ only by case are distinct."""
