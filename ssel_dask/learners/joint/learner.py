@@ -77,7 +77,7 @@ class JointLearner(ABC):
 
 
 def _drawn(known: Mask, count: int, random: np.random.Generator) -> Ints:
-    """At most ``count`` rows in random order. Rows with labels of rarely measured responses are kept first."""
+    """At most ``count`` rows in random order. Those with rarely measured responses are favoured."""
     worth = np.einsum("ij,j", known, 1 / np.maximum(known.sum(axis=0), 1))
     kept = np.argsort(random.exponential(size=len(known)) / np.maximum(worth, 1e-30))[:count]
     return random.permutation(kept)

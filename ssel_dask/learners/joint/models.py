@@ -123,9 +123,14 @@ class JointNetworkModel(_Joint, frozen=True, tag="joint_network"):
     networks: tuple[tuple[Layer, ...], ...]
 
     def _scorer(self) -> Callable[[Floats], Floats]:
+        # In float32, rounding would depend on a row's place in its batch.
+        networks = [
+            tuple(Layer(layer.weights.astype(float), layer.biases) for layer in layers)
+            for layers in self.networks
+        ]
+
         def total(points: Floats) -> Floats:
-            points = points.astype(np.float32)
-            return np.sum([forward(layers, points) for layers in self.networks], axis=0)
+            return np.sum([forward(layers, points) for layers in networks], axis=0)
 
         return lambda x: in_equal_batches(total, self.coordinates.apply(x))
 
