@@ -23,8 +23,8 @@ class Joined:
     training: Mask
 
 
-def join(parts: list[Part], key: str | None, responses: list[str]) -> Joined:
-    if key is None and len({len(part.table) for part in parts}) > 1:
+def join(parts: list[Part], key: list[str], responses: list[str]) -> Joined:
+    if not key and len({len(part.table) for part in parts}) > 1:
         raise InputError(
             "The tables differ in their number of rows and have no key to join them by. Name one with --key."
         )
@@ -34,8 +34,8 @@ def join(parts: list[Part], key: str | None, responses: list[str]) -> Joined:
         rows = np.array(
             [places.setdefault(each, len(places)) for each in zip(part.keys, classes, strict=True)], int
         )
-        if key is not None:
-            _check_keys(part, rows, key)
+        if key:
+            _check_keys(part, rows, key[0])
         positions.append(rows)
     labels = _merged_labels(parts, positions, len(places), responses)
     measured = np.asarray(labels.measured.any(axis=1)).tolist()

@@ -1,37 +1,61 @@
 """Reading the rows that a stored run is to predict."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ssel_dask.arrays import Floats
 from ssel_dask.errors import InputError, nearest, some
+from ssel_dask.options import Columns
 from ssel_dask.tables.cells.column import Missing
 from ssel_dask.tables.chunks import rechunked
+from ssel_dask.tables.columns.keys import read_keys
 from ssel_dask.tables.columns.names import Names
 from ssel_dask.tables.columns.roles import SET_COLUMN, states_row_classes, training_rows
+from ssel_dask.tables.findings import Findings, sentences
 from ssel_dask.tables.formats.frames import without_empty_rows
 from ssel_dask.tables.formats.parquet import BLOCK_CELLS
 from ssel_dask.tables.formats.sources import Source, Tables, named_sources, read_blocks, read_table
 from ssel_dask.tables.formats.table import Table
-from ssel_dask.tables.join import join
-from ssel_dask.tables.parts import Part, read_features, read_keys, read_labels
-from ssel_dask.tables.samples import NewRows, Reading
+from ssel_dask.tables.join import join as join_parts
+from ssel_dask.tables.parts import ColumnReader, Part
+from ssel_dask.tables.readings import Reading
+from ssel_dask.tables.samples import NewRows, Summary
 from ssel_dask.tables.schema import Schema
 
 
 def read_new_rows(
-    tables: Tables, schema: Schema, *, measured: bool, chunk_rows: int, as_given: bool = False
+    tables: Tables,
+    schema: Schema,
+    *,
+    measured: bool,
+    chunk_rows: int,
+    as_given: bool = False,
+    join: Source | Sequence[Source] = (),
+    on: Columns | None = None,
+    report: Callable[[Summary], None] = lambda _: None,
 ) -> Iterator[NewRows]:
-    """The rows in their order, ``chunk_rows`` at a time. Responses are read only if ``measured``."""
+    """The rows in their order, ``chunk_rows`` at a time. Responses are read only if ``measured``.
+
+    After the last row, ``report`` is told what was converted, and what a join did not match.
+    """
+    findings = Findings()
     sources = named_sources(tables)
     readers = [
-        _Reader(schema, dataset, name, sources[name], measured, as_given)
+        _Reader(schema, dataset, name, sources[name], measured, as_given, findings)
         for name, dataset in _datasets(list(sources), schema).items()
     ]
     blocks = _streamed(readers[0]) if len(readers) == 1 else iter([_joined(readers)])
-    return rechunked(blocks, chunk_rows)
+    return _reporting(rechunked(blocks, chunk_rows), findings, report)
+
+
+def _reporting(
+    chunks: Iterator[NewRows], findings: Findings, report: Callable[[Summary], None]
+) -> Iterator[NewRows]:
+    yield from chunks
+    report(Summary(sentences(findings.notes), sentences(findings.warnings)))
 
 
 def _datasets(given: list[str], schema: Schema) -> dict[str, int]:
@@ -56,14 +80,21 @@ class _Reader:
     """Reads one dataset's new rows as its training rows were read."""
 
     def __init__(
-        self, schema: Schema, dataset: int, name: str, source: Source, measured: bool, as_given: bool
+        self,
+        schema: Schema,
+        dataset: int,
+        name: str,
+        source: Source,
+        measured: bool,
+        as_given: bool,
+        findings: Findings,
     ):
+        self.findings = findings
         self.schema, self.dataset, self.name, self.source = schema, dataset, name, source
         self.measured, self.as_given = measured, as_given
         self.encoding = schema.encodings[dataset]
         self.features = self.encoding.features
-        self.missing = Missing(schema.missing)
-        self.keys = [] if schema.numbered else [schema.key_name]
+        self.keys = [] if schema.numbered else schema.key_names
         self.readings = {
             name: Reading("category" if name in self.encoding.one_hots else "number")
             for name in self.features
@@ -71,6 +102,9 @@ class _Reader:
         for readings in schema.readings if measured else ():
             self.readings |= {name: readings[name] for name in schema.responses if name in readings}
         self.readings |= schema.readings[dataset]
+        self.columns = ColumnReader(
+            Missing(schema.missing), as_given, schema.notations, readings=self.readings
+        )
 
     def wanted(self, _: Names) -> list[str]:
         return [*self.keys, *self.features, *(self.schema.responses if self.measured else ())]
@@ -89,7 +123,7 @@ class _Reader:
         return own
 
     def key_in(self, own: dict[str, str]) -> str | None:
-        return own.get(self.keys[0]) if self.keys else None
+        return next((own[name] for name in self.keys if name in own), None)
 
     def without_empty_rows(self, table: Table, own: dict[str, str]) -> Table:
         key = self.key_in(own)
@@ -97,10 +131,11 @@ class _Reader:
 
     def read(self, table: Table, own: dict[str, str], first_number: int = 1) -> tuple[Part, Floats]:
         responses = self.schema.responses if self.measured else []
-        labels = read_labels(table, responses, own, self.missing, self.readings, self.as_given)
+        table = replace(table, findings=self.findings)
+        labels = self.columns.labels(table, responses, own)
         names = {name: own[name] for name in self.features}
-        features = read_features(table, names, self.missing, self.readings, self.as_given)
-        keys = read_keys(table, self.key_in(own), first_number)
+        features = self.columns.features(table, names)
+        keys = read_keys(table, [own.get(name) for name in self.keys], first_number)
         return Part(table, keys, None, labels), self.encoding.transform(pd.DataFrame(features))
 
 
@@ -147,7 +182,7 @@ def _joined(readers: list[_Reader]) -> NewRows:
                 part.training = (
                     training_rows(part.table, name) if states_row_classes(part.table, name) else None
                 )
-    joined = join(parts, None if keyless else schema.key_name, schema.responses if measured else [])
+    joined = join_parts(parts, [] if keyless else schema.key_names, schema.responses if measured else [])
     features = _no_features(schema)
     for reader, rows, matrix in zip(readers, joined.positions, matrices, strict=True):
         order = np.argsort(rows)

@@ -42,6 +42,8 @@ class Samples:
 
     key_name: str
     keys: list[str]
+    lines: Ints
+    """Each row's line in the first file that has it."""
     training: Mask
     responses: list[str]
     labels: Labels
@@ -55,6 +57,10 @@ class Samples:
     """Each fold column's codes from 0. Prediction rows may hold -1."""
     numbered: bool = False
     """Whether the keys are row numbers rather than a column."""
+    key_columns: list[str] = field(default_factory=list)
+    """Empty if the keys are row numbers."""
+    left_out: dict[str, Ints] = field(default_factory=dict)
+    """Codes of the columns that are no features, but whose values repeat as a group's do. A gap is -1."""
 
 
 @dataclass
@@ -74,11 +80,13 @@ def subset(samples: Samples, rows: Ints, training: Mask) -> Samples:
     return replace(
         samples,
         keys=[samples.keys[row] for row in rows],
+        lines=samples.lines[rows],
         training=np.array(training, dtype=bool),
         labels=samples.labels[rows],
         datasets=[_dataset_subset(dataset, rows) for dataset in samples.datasets],
         groups=None if samples.groups is None else samples.groups[rows],
         fold_columns={name: codes[rows] for name, codes in samples.fold_columns.items()},
+        left_out={name: codes[rows] for name, codes in samples.left_out.items()},
     )
 
 

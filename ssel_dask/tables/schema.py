@@ -1,9 +1,14 @@
 """What a run remembers of its tables, to read new rows the same way."""
 
-from msgspec import Struct
+from collections.abc import Iterable
+
+import pandas as pd
+from msgspec import Struct, field
 
 from ssel_dask.tables.columns.encoding import Encoding, fit_encoding
-from ssel_dask.tables.samples import Reading, Samples
+from ssel_dask.tables.columns.keys import key_parts
+from ssel_dask.tables.readings import Reading
+from ssel_dask.tables.samples import Samples
 
 
 class Schema(Struct, frozen=True):
@@ -16,6 +21,29 @@ class Schema(Struct, frozen=True):
     """For each dataset, how its features and responses were read."""
     numbered: bool
     """Whether the keys are row numbers rather than a column."""
+    key_columns: list[str] = field(default_factory=list)
+    """Empty if ``key_name`` says it all."""
+    notations: list[str] = field(default_factory=list)
+    """The features whose text is kept as it was written."""
+
+    @property
+    def key_names(self) -> list[str]:
+        return self.key_columns or [self.key_name]
+
+    @property
+    def units(self) -> dict[str, str]:
+        """Of the responses whose unit is known."""
+        return {
+            name: readings[name].unit
+            for name in self.responses
+            for readings in self.readings
+            if name in readings and readings[name].unit
+        }
+
+    def key_frame(self, keys: Iterable[str]) -> pd.DataFrame:
+        """The key's columns under their own names."""
+        names = self.key_names
+        return pd.DataFrame([key_parts(key, len(names)) for key in keys], columns=names, dtype="string")
 
 
 def make_schema(samples: Samples) -> Schema:
@@ -27,4 +55,6 @@ def make_schema(samples: Samples) -> Schema:
         encodings=[fit_encoding(dataset, samples.training) for dataset in samples.datasets],
         readings=[dataset.readings for dataset in samples.datasets],
         numbered=samples.numbered,
+        key_columns=samples.key_columns,
+        notations=[name for dataset in samples.datasets for name in dataset.notations],
     )

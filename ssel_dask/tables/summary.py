@@ -26,7 +26,7 @@ def summarise(samples: Samples, roles: Roles, findings: Findings) -> Summary:
 
 
 def _roles(samples: Samples, roles: Roles) -> str:
-    said = [f"Key: {roles.key or 'the row number'}."]
+    said = [f"Key: {', '.join(roles.key) or 'the row number'}."]
     if roles.set_column:
         said.append(f"Set column: {roles.set_column}.")
     if samples.groups is not None:
@@ -40,11 +40,20 @@ def _roles(samples: Samples, roles: Roles) -> str:
 
 def _features(dataset: Dataset, is_one_of_several: bool) -> str:
     owner = f" of {dataset.name}, on {len(dataset.rows):,} rows" if is_one_of_several else ""
-    text = [name for name, dtype in dataset.features.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
+    text = [
+        name
+        for name, dtype in dataset.features.dtypes.items()
+        if isinstance(dtype, pd.CategoricalDtype) and name not in dataset.notations
+    ]
     line = (
         f"Features{owner} ({dataset.features.shape[1]:,}): {some(dataset.features.columns, 2 * MOST_LISTED)}."
     )
-    return f"{line} Categories: {some(text)}." if text else line
+    kinds = {
+        "Categories": text,
+        "Molecules": [name for name, kind in dataset.notations.items() if kind == "smiles"],
+        "Formulas": [name for name, kind in dataset.notations.items() if kind == "formula"],
+    }
+    return " ".join([line, *(f"{kind}: {some(names)}." for kind, names in kinds.items() if names)])
 
 
 def _responses(samples: Samples) -> list[str]:

@@ -68,7 +68,7 @@ def test_one_row_is_read_as_training_was(samples, tmp_path):
 
 def test_a_code_within_the_training_range_is_a_value(samples):
     frame = pd.DataFrame({"depth": [999], "rock": [None], "day": [None], "Fe": [999]})
-    same(new_rows(frame, samples).features[0][1][0, [0, 4, 5]], [NAN, NAN, 999])
+    same(new_rows(frame, samples).features[0][1][0, [0, 4, 5]], [999, NAN, 999])
     same(new_rows(frame, samples, as_given=True).features[0][1][0, 0], 999)
 
 

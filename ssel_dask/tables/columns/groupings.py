@@ -1,42 +1,33 @@
 """Group and fold columns, as codes over the joined rows."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from ssel_dask.arrays import Ints
 from ssel_dask.errors import InputError
-from ssel_dask.tables.cells.categories import level_of
+from ssel_dask.tables.cells.categories import case_has_meaning, level_of
 from ssel_dask.tables.cells.vocabulary import BLANKS
 from ssel_dask.tables.findings import Findings
 from ssel_dask.tables.formats.table import distinct_texts
 from ssel_dask.tables.join import Joined
 from ssel_dask.tables.parts import Part
 
-CASE_HABITS = (str.lower, str.upper, str.title, str.capitalize)
+FRACTION = re.compile(r"[<>-]?\d*[.,]0*[1-9]\d*(?:[eE].*)?")
 
 
 def group_codes(parts: list[Part], joined: Joined, name: str, findings: Findings, as_given: bool) -> Ints:
-    is_exact = as_given or _case_has_meaning(parts, name)
-    levels = _levels(parts, joined, name, str if is_exact else level_of)
+    columns = (part.table.text(own) for part in parts for own in part.table.index.like(name))
+    keeps_case = case_has_meaning(text for column in columns for text in distinct_texts(column)[0])
+    levels = _levels(parts, joined, name, str if as_given else partial(level_of, keeps_case=keeps_case))
     is_blank = levels == ""
     if lacking := np.count_nonzero(is_blank & joined.training):
         findings.warn("Training rows with no group, each taken as a group of its own", f"{lacking:,}")
     levels[is_blank] = np.flatnonzero(is_blank)
     return pd.factorize(levels)[0]
-
-
-def _case_has_meaning(parts: list[Part], name: str) -> bool:
-    """Whether two groups differ by case as no typist's habit explains. Chemical structures (SMILES) do."""
-    first_spellings: dict[str, str] = {}
-    for part in parts:
-        for own_name in part.table.index.like(name):
-            for text in distinct_texts(part.table.text(own_name))[0]:
-                first = first_spellings.setdefault(text.lower(), text)
-                if first != text and not {first, text} & {habit(text) for habit in CASE_HABITS}:
-                    return True
-    return False
 
 
 def fold_codes(parts: list[Part], joined: Joined, name: str) -> Ints:
@@ -46,6 +37,23 @@ def fold_codes(parts: list[Part], joined: Joined, name: str) -> Ints:
     # By length first, so that fold 10 follows fold 9.
     folds = sorted(set(levels[joined.training]), key=lambda level: (len(level), level))
     return pd.Index(folds, dtype=object).get_indexer(levels)
+
+
+def repeating_codes(parts: list[Part], joined: Joined, names: Iterable[str]) -> dict[str, Ints]:
+    """Codes of those columns that could be groups: text or whole numbers that repeat. An empty cell is -1."""
+    found = {}
+    for name in names:
+        levels = np.full(len(joined.keys), None, object)
+        for part, rows in zip(parts, joined.positions, strict=True):
+            for own_name in part.table.index.like(name)[:1]:
+                texts, codes = distinct_texts(part.table.text(own_name))
+                if not any(map(FRACTION.fullmatch, texts)):
+                    filled = [None if level_of(text) in BLANKS else text for text in texts]
+                    levels[rows] = np.array(filled, object)[codes]
+        codes, distinct = pd.factorize(levels)
+        if 1 < len(distinct) < np.count_nonzero(codes >= 0):
+            found[name] = codes
+    return found
 
 
 def _levels(parts: list[Part], joined: Joined, name: str, level: Callable[[str], str]) -> np.ndarray:

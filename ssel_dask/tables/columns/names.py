@@ -1,6 +1,7 @@
 """Finding columns by name, glob or list."""
 
 import fnmatch
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any
 
 from ssel_dask.errors import InputError, nearest, some
 from ssel_dask.tables.cells.vocabulary import folded
-from ssel_dask.tables.formats.charset import encoding_of
+from ssel_dask.tables.formats.charset import decoded
 from ssel_dask.tables.formats.spreadsheet import unescaped
 
 GLOB = re.compile(r"[*?\[]")
@@ -117,7 +118,7 @@ def _listed_in(path: str) -> list[str]:
         data = Path(path).expanduser().read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read the list of names @{path}: {error.strerror}.") from error
-    text = data.decode(encoding_of(data, path), errors="replace").removeprefix("\ufeff")
+    text = decoded(io.BytesIO(data)).read()
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 

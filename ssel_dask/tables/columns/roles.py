@@ -8,9 +8,10 @@ import numpy as np
 
 from ssel_dask.arrays import Mask
 from ssel_dask.errors import InputError, some
-from ssel_dask.options import TableOptions
+from ssel_dask.options import Columns, TableOptions
 from ssel_dask.tables.cells.vocabulary import folded
 from ssel_dask.tables.columns.names import Names, loose
+from ssel_dask.tables.columns.notations import Notation
 from ssel_dask.tables.formats.frames import DEFAULT_KEYS
 from ssel_dask.tables.formats.header import Wanted
 from ssel_dask.tables.formats.table import Table, distinct_texts
@@ -24,7 +25,8 @@ ROW_CLASSES = ("train", "predict")
 class Roles:
     """Names as the user spelt them. Each table is asked for its own spelling."""
 
-    key: str | None
+    key: list[str]
+    """Empty if rows are numbered."""
     set_column: str | None
     group: str | None
     folds: list[str]
@@ -34,15 +36,23 @@ class Roles:
     named_features: set[str]
     """Those asked for by name. They are not second-guessed."""
     ignored: list[str]
+    notations: dict[str, Notation]
 
     @property
     def special(self) -> list[str]:
-        return [name for name in (self.key, self.set_column, self.group, *self.folds) if name is not None]
+        return [name for name in (*self.key, self.set_column, self.group, *self.folds) if name is not None]
 
 
 def wanted_columns(options: TableOptions, fold_columns: Sequence[str]) -> Wanted:
-    singles = [str(name) for name in (options.key, options.set_column, options.group) if name is not None]
-    lists = (options.responses, options.features, options.ignore)
+    singles = [str(name) for name in (options.set_column, options.group) if name is not None]
+    lists = (
+        options.key,
+        options.responses,
+        options.features,
+        options.ignore,
+        options.smiles,
+        options.formula,
+    )
     return lambda names: [*singles, *fold_columns, *(piece for each in lists for piece in names.split(each))]
 
 
@@ -60,23 +70,30 @@ def find_roles(
     def spellings(*asked: str | None) -> list[str]:
         return [name for each in asked if each is not None for name in names.like(each)]
 
-    wants_numbers = options.key == ROW_NUMBER and not names.like(ROW_NUMBER)
-    key = None if wants_numbers else single(options.key, "--key")
+    key = named_key(names, options)
+    for name in key:
+        single(name, "--key")
     set_column, group = single(options.set_column, "--set-column"), single(options.group, "--group")
     for name in fold_columns:
         single(name, "fold column")
     ignored = list(names.select(options.ignore, f"{where}, --ignore"))
     named_responses = spellings(*names.split(options.responses))
-    named_features = spellings(*names.split(options.features))
+    notations: dict[str, Notation] = {}
+    kinds: dict[Notation, Columns | None] = {"smiles": options.smiles, "formula": options.formula}
+    for kind, columns in kinds.items():
+        for name in names.select(columns, f"{where}, --{kind}"):
+            if name in ignored or notations.setdefault(name, kind) != kind:
+                raise InputError(f"{where}: {name!r} is given to --{kind} and to another option. Choose one.")
+    named_features = [*spellings(*names.split(options.features)), *notations]
     if not as_given:
         if options.key is None:
             key = _default_key(tables, names, named_responses, [*ignored, *spellings(group)])
         if set_column is None:
             set_column = _default_set_column(
-                tables, [*named_responses, *named_features, *spellings(group, key)]
+                tables, [*named_responses, *named_features, *spellings(group, *key)]
             )
 
-    special = spellings(key, set_column, group, *fold_columns)
+    special = spellings(*key, set_column, group, *fold_columns)
     responses = names.select(options.responses, f"{where}, --responses", [*special, *named_features])
     if not responses:
         raise InputError("No response was named. Give the columns to predict with --responses.")
@@ -88,7 +105,8 @@ def find_roles(
     if options.features is not None:
         selected = names.select(options.features, f"{where}, --features", [*special, *responses])
         barred = {*ignored, *spellings(set_column, *fold_columns)}
-        features = [spelling for name, spelling in selected.items() if name not in barred]
+        barred |= notations.keys()
+        features = [spelling for name, spelling in selected.items() if name not in barred] + list(notations)
     return Roles(
         key,
         set_column,
@@ -96,9 +114,16 @@ def find_roles(
         list(fold_columns),
         list(responses.values()),
         features,
-        set(names.split(options.features)),
+        {*names.split(options.features), *notations},
         ignored,
+        notations,
     )
+
+
+def named_key(names: Names, options: TableOptions) -> list[str]:
+    """The columns that ``--key`` names."""
+    key = list(dict.fromkeys(names.split(options.key)))
+    return [] if key == [ROW_NUMBER] and not names.like(ROW_NUMBER) else key
 
 
 def _all_names(tables: list[Table]) -> Names:
@@ -114,16 +139,14 @@ def _all_names(tables: list[Table]) -> Names:
     return Names(names)
 
 
-def _default_key(
-    tables: list[Table], names: Names, responses: list[str], may_repeat: list[str]
-) -> str | None:
+def _default_key(tables: list[Table], names: Names, responses: list[str], may_repeat: list[str]) -> list[str]:
     found = [name for default in DEFAULT_KEYS for name in names.like(default)[:1] if name not in responses]
     shared = [name for name in found if all(table.index.like(name) for table in tables)]
     for name in shared or found:
         keys = (table.text(own) for table in tables for own in table.index.like(name))
         if name not in may_repeat or all(len(each.unique()) == len(each) for each in keys):
-            return name
-    return None
+            return [name]
+    return []
 
 
 def _default_set_column(tables: list[Table], taken: list[str]) -> str | None:
@@ -170,10 +193,10 @@ def training_rows(table: Table, name: str) -> Mask:
     return np.array([word == "train" for word in words], bool)[codes]
 
 
-def check_product_names(key_name: str, responses: list[str], features: list[str]) -> None:
+def check_product_names(key: list[str], responses: list[str], features: list[str]) -> None:
     """Refuse names that two columns of a product, or a feature and a companion, would share."""
     made = {f"{response}_{side}" for response in responses for side in ("lower", "upper")} | {"extrapolating"}
-    for name in (key_name, *responses):
+    for name in (*key, *responses):
         if name in made:
             raise InputError(f"The column {name!r} has the name of a column that predict adds. Rename it.")
     companions = {f"{response}.o" for response in responses}

@@ -1,0 +1,33 @@
+"""A key of one column or several, as one string a row."""
+
+import re
+from collections.abc import Sequence
+
+import pyarrow.compute as pc
+
+from ssel_dask.tables.formats.table import Table
+
+SEPARATOR = "|"
+_PART = re.compile(r"((?:[^|\\]|\\.)*)\|", re.DOTALL)
+_ESCAPED = re.compile(r"\\(.)", re.DOTALL)
+
+
+def read_keys(table: Table, columns: Sequence[str | None], first_number: int = 1) -> list[str]:
+    """Each row's key, or its number if the table has none of the key's columns. An empty key is ``""``."""
+    if not any(columns):
+        return [str(number) for number in range(first_number, first_number + len(table))]
+    parts = []
+    for name in columns:
+        text = table.text(name).fill_null("") if name else None
+        if text is not None and len(columns) > 1:
+            text = pc.replace_substring_regex(text, r"[|\\]", r"\\\0")
+        parts.append([""] * len(table) if text is None else text.to_pylist())
+    return [SEPARATOR.join(row) if any(row) else "" for row in zip(*parts, strict=True)]
+
+
+def key_parts(key: str, count: int) -> list[str]:
+    """What each of the key's ``count`` columns held. A row number stands in the first."""
+    if count == 1:
+        return [key]
+    parts = [_ESCAPED.sub(r"\1", part) for part in _PART.findall(key + SEPARATOR)]
+    return parts + [""] * (count - len(parts))
