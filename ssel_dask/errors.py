@@ -17,6 +17,10 @@ class StoreError(InputError):
     """A stored run that is missing, damaged, unfinished or from a newer release."""
 
 
+class DamageError(StoreError):
+    """A stored run with an object that is missing or has changed."""
+
+
 class UntrustedError(InputError):
     """A stored run whose estimators would run code when loaded."""
 

@@ -102,11 +102,11 @@ def test_a_fits_fill_option_does_not_make_predict_copy_labels(command, tmp_path,
 
 def test_predict_harms_no_file(command, tmp_path):
     command(f"{FIT} --no-fill --max-iter 0")
-    (tmp_path / "p.csv").write_text("earlier")
+    command("predict run table.csv --out p.csv")
     survey().drop(columns="x2").to_csv("short.csv", index=False)
     before = files(tmp_path)
     assert "would be lost" in command("predict run table.csv --out ./table.csv", 2).err
-    assert "x2" in command("predict run short.csv --out p.csv", 2).err
+    assert "x2" in command("predict run short.csv --out p.csv --overwrite", 2).err
     assert "--fill" in command("predict run table.csv --out p.csv --fill", 2).err
     assert "between 0 and 1" in command("predict run table.csv --out p.csv --level 90", 2).err
     assert "Traceback" in command("predict run short.csv --out p.csv --debug", 2).err

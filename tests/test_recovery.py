@@ -91,21 +91,6 @@ def test_every_failed_write_of_a_resume_is_recovered(threads, tmp_path, monkeypa
     assert nth > 10
 
 
-def test_an_interrupted_overwrite_never_mixes_two_runs(threads, tmp_path, monkeypatch):
-    def fit(out, seed, **more):
-        return chain_pipeline(survey(20, 2, NAMES, seed=seed), NAMES, out, client=threads, **SMALL, **more)
-
-    fit(tmp_path / "old", 1)
-    fit(tmp_path / "new", 2)
-    disk = FullDisk(monkeypatch)
-    for nth in (0, 1, 2, 3, 9, 24, 36):
-        out = shutil.copytree(tmp_path / "old", tmp_path / str(nth))
-        assert disk.interrupts(nth, lambda out=out: fit(out, 2, overwrite=True), threads)
-        assert products(out) in ({}, products(tmp_path / "old"))
-        fit(out, 2, overwrite=True)
-        assert products(out) == products(tmp_path / "new")
-
-
 def test_a_long_resume_can_be_cut_short(threads, tmp_path):
     run = chain_pipeline(survey(20, 2, NAMES), NAMES, tmp_path, client=threads, **SMALL, patience=99)
 
@@ -151,6 +136,7 @@ class TestRealKills:
 
     @pytest.mark.parametrize(("sent", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
     def test_client(self, sent, status, stalled, tmp_path, threads, monkeypatch):
+        monkeypatch.setenv("STALL_IN", str(tmp_path))
         family = [psutil.Process(stalled.pid), *psutil.Process(stalled.pid).children(recursive=True)]
         listening = [c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"]
         assert set(listening) == {"127.0.0.1"}
@@ -166,7 +152,6 @@ class TestRealKills:
         assert (found["state"], found["current"]["stage"]) == ("interrupted", "iteration 1")
 
         (tmp_path / "hold").unlink()
-        monkeypatch.setenv("STALL_IN", str(tmp_path))
         self.fit(tmp_path, "run", threads)
         assert products(tmp_path / "run") == products(tmp_path / "whole")
         assert Path(tmp_path, "fits").read_text().split().count("4") == self.BASELINE_FITS

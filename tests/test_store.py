@@ -144,6 +144,33 @@ def test_the_same_fit_repairs_damage(lost, fit, tmp_path):
     assert products(tmp_path / "run") == before
 
 
+@pytest.mark.parametrize("left", [b"", b"\0" * 99, b'{"attrib', None])
+def test_the_remedies_for_a_damaged_header_work(left, fit, tmp_path, monkeypatch):
+    def damage():
+        header = tmp_path / "run/store.zarr/zarr.json"
+        header.unlink() if left is None else header.write_bytes(left)
+
+    fit(max_iter=0)
+    before = files(tmp_path)
+    damage()
+    with pytest.raises(StoreError, match="run the same fit again"):
+        open_run(tmp_path / "run")
+    with monkeypatch.context() as patch:
+        patch.setattr("ssel_dask.execution.tasks.fit_response", None)
+        fit(max_iter=0)
+    assert files(tmp_path) == before
+    damage()
+    with pytest.raises(StoreError, match="--overwrite"):
+        fit(max_iter=0, seed=1)
+    assert fit(max_iter=0, seed=1, overwrite=True).settings.seed == 1
+
+
+def test_a_header_that_was_emptied_as_the_run_began_blocks_nothing(fit, tmp_path):
+    (tmp_path / "run/store.zarr").mkdir(parents=True)
+    (tmp_path / "run/store.zarr/zarr.json").touch()
+    assert len(fit(max_iter=0).stitch) == 3
+
+
 def test_what_cannot_be_fitted_is_named_and_the_rest_goes_on(fit, caplog):
     caplog.set_level("WARNING")
     table = TABLE.assign(flat=np.where(TABLE.index < 30, 7.0, np.nan), thin=[1, 2] + [np.nan] * 32)
@@ -164,12 +191,15 @@ def test_a_response_whose_sweep_fails_keeps_iteration_0(fit):
     assert run.predict(TABLE).notna().all().all()
 
 
-def test_a_run_that_fits_nothing_fails_and_blocks_no_other(fit, tmp_path):
-    fit()
+def test_a_run_that_fits_nothing_fails_and_harms_no_other(fit, tmp_path):
+    with pytest.raises(FitError, match="singular on purpose"):
+        fit(learners={"bad": Broken()})
     (tmp_path / "run/notes.txt").write_text("mine")
+    assert len(fit().stitch) == 3
+    before = files(tmp_path)
     with pytest.raises(FitError, match="singular on purpose"):
         fit(learners={"bad": Broken()}, overwrite=True)
-    assert len(fit().stitch) == 3
+    assert files(tmp_path) == before
 
 
 def test_text_never_becomes_a_formula(fit, tmp_path):
@@ -194,8 +224,11 @@ def test_an_open_run_follows_a_resume_and_notices_its_replacement(fit, tmp_path)
 
 def test_a_product_is_not_accepted_as_its_own_runs_input(fit, tmp_path):
     fit()
-    with pytest.raises(InputError, match="its own input"):
-        fit(tmp_path / "run/X.csv", ["x1"], overwrite=True)
+    product = tmp_path / "run/X.csv"
+    (tmp_path / "link.csv").symlink_to(product)
+    for spelling in (product, f"file://{product}", tmp_path / "link.csv"):
+        with pytest.raises(InputError, match="its own input"):
+            fit(spelling, ["x1"], overwrite=True)
 
 
 def test_a_key_never_repeats_a_products_column(fit):

@@ -2,22 +2,21 @@
 
 import os
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ssel_dask.api.publishing import PRODUCTS
 from ssel_dask.api.run import Run
-from ssel_dask.errors import InputError
 from ssel_dask.events import Caution, Listener, Notice, log_event
 from ssel_dask.execution.cluster import connect
 from ssel_dask.fit import lifecycle
 from ssel_dask.fit.request import prepare
 from ssel_dask.options import Columns, Options
 from ssel_dask.options.checks import split_options
-from ssel_dask.products.catalogue import PRODUCT_FILES
-from ssel_dask.store import Folder, folder_at
+from ssel_dask.products.destination import paths_among, protect_inputs
+from ssel_dask.store import folder_at
 from ssel_dask.tables import Samples, Tables, load_samples
 from ssel_dask.tables.formats.sources import named_sources
+from ssel_dask.urls import fingerprints
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -47,7 +46,7 @@ def chain_pipeline(
     client : distributed.Client, optional
         Default: the current client, or else an embedded cluster that is closed afterwards.
     overwrite : bool
-        Replace a different run in ``out``.
+        Replace the run in ``out``. It stays whole until the new one is finished.
     listener : callable
         Is given each progress event. Default: they go to the ``ssel_dask`` logger.
     **options
@@ -66,7 +65,8 @@ def chain_pipeline(
     """
     chosen, cluster = split_options({"responses": responses, **options})
     folder = folder_at(out)
-    _protect_sources(table, folder)
+    files = _input_files(table, options.get("join"))
+    protect_inputs(files, folder)
     request = prepare(read_samples(table, chosen, listener), chosen)
     store = lifecycle.fit(
         request,
@@ -75,18 +75,14 @@ def chain_pipeline(
         listener,
         overwrite=overwrite,
         products=PRODUCTS,
+        sources={mark for file in files for mark in fingerprints(file)},
     )
     return Run(store, trust=request.inputs.estimators is not None, client=client)
 
 
-def _protect_sources(table: Tables, folder: Folder) -> None:
-    products = {f"{folder.location}/{name}" for name in PRODUCT_FILES}
-    for source in named_sources(table).values():
-        if isinstance(source, str | os.PathLike) and products & {
-            str(source),
-            Path(source).resolve().as_posix(),
-        }:
-            raise InputError(f"The run would write over its own input, {source}. Copy that elsewhere first.")
+def _input_files(table: Tables, join: Any) -> list[str]:
+    joined = join if isinstance(join, list | tuple) else [join]
+    return paths_among([*named_sources(table).values(), *joined])
 
 
 def read_samples(table: Tables, options: Options, emit: Listener, *other_folds: Any) -> Samples:

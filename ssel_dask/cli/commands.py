@@ -13,7 +13,12 @@ from ssel_dask.version import __version__
 _tables = click.argument("tables", nargs=-1, required=True, metavar="TABLE...", type=click.Path())
 _run = click.argument("run", type=click.Path())
 _trust = click.option("--trust", is_flag=True, help="Load the run's own estimators. That can run code.")
-_overwrite = click.option("--overwrite", is_flag=True, help="Replace a different run. Other files stay.")
+_overwrite = click.option(
+    "--overwrite", is_flag=True, help="Replace the run, once the new one is finished. Other files stay."
+)
+_replace_file = click.option(
+    "--overwrite", is_flag=True, help="Replace a file that this command did not write."
+)
 _level = click.option("--level", type=float, metavar="P", help="Level of the intervals. Default: 0.9.")
 
 
@@ -117,11 +122,17 @@ def resume(run: str, trust: bool = False, quiet: bool = False, **options: Any) -
 @click.option("--fill", is_flag=True, help="Also read the rows' measured responses, and pass them through.")
 @_level
 @click.option("--delivery", type=float, metavar="P", help="Add this quantile of the residuals, as ssel does.")
+@_replace_file
 @_trust
 @flags_of(ClusterOptions)
 @common_flags
 def predict(
-    run: str, tables: tuple[str, ...], trust: bool = False, quiet: bool = False, **options: Any
+    run: str,
+    tables: tuple[str, ...],
+    trust: bool = False,
+    overwrite: bool = False,
+    quiet: bool = False,
+    **options: Any,
 ) -> None:
     """Apply a run to new rows.
 
@@ -133,11 +144,15 @@ def predict(
     require(options, "out")
     from ssel_dask import open_run
     from ssel_dask.cli import display
-    from ssel_dask.products.saving import save_predictions
+    from ssel_dask.products.destination import destination
+    from ssel_dask.products.saving import are_predictions, save_predictions
 
-    out = options.pop("out")
-    chunks = open_run(run, trust=trust).predict_chunks(list(tables), **options)
-    rows, extrapolating = save_predictions(chunks, out, sources=tables)
+    out, opened = options.pop("out"), open_run(run, trust=trust)
+    inputs = [*tables, *options.get("join", ())]
+    file = destination(
+        out, run=opened.store.folder, inputs=inputs, is_ours=are_predictions, overwrite=overwrite
+    )
+    rows, extrapolating = save_predictions(opened.predict_chunks(list(tables), **options), file)
     if not quiet:
         display.show_predicted(out, rows, extrapolating)
 

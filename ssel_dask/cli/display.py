@@ -115,11 +115,22 @@ def show_evaluation(evaluation: "Evaluation", out: str) -> None:
     _say(screen, f"Every model's scores: {out.rstrip('/')}/{SCORES}")
 
 
+def _current_stage(progress: dict[str, Any]) -> list[str]:
+    current = progress.get("current")
+    return ["In {stage}: {fits_done:,} of {fits:,} fits done".format(**current)] if current else []
+
+
 def show_status(status: dict[str, Any]) -> None:
     screen = console(stderr=False)
     _say(screen, f"{status['run']}: {status['state']}")
     if status["state"] == "interrupted":
         _say(screen, "The same command goes on from here.")
+    if "waiting_for" in status:
+        _say(screen, f"It waits for {status['waiting_for']}.")
+    if "replacement" in status:
+        stopped = status["state"] in ("finished", "interrupted")
+        how = "was interrupted, and the same command goes on with it" if stopped else "is under way"
+        _say(screen, f"An overwrite {how}.", *_current_stage(status["replacement"]), "The run until then:")
     if settings := status.get("settings"):
         _say(
             screen, "Settings: " + ", ".join(f"{name} {str(value)[:80]}" for name, value in settings.items())
@@ -127,8 +138,7 @@ def show_status(status: dict[str, Any]) -> None:
     if "responses" in status:
         sizes = (f"{status[name]:,} {name}" for name in ("responses", "training_rows", "prediction_rows"))
         _say(screen, ", ".join(sizes).replace("_", " "))
-    if current := status.get("current"):
-        _say(screen, "In {stage}: {fits_done:,} of {fits:,} fits done".format(**current))
+    _say(screen, *_current_stage(status))
     if "stopped_because" in status:
         _say(screen, f"Stopped because {status['stopped_because']}.")
     for name in ("iterations", "scores"):

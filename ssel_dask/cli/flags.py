@@ -82,7 +82,9 @@ def _from_file(path: str, context: click.Context) -> dict[str, Any]:
     tables = {name: given.pop(name) for name in group.commands if isinstance(given.get(name), dict)}
     if context.command.name == "predict":
         # These mean something else to fit. Its fill would make predict copy the labels through.
-        given = {name: value for name, value in given.items() if name not in ("fill", "out")}
+        given = {
+            name: value for name, value in given.items() if name not in ("fill", "out", "overwrite", "join")
+        }
     given |= {
         name.replace("-", "_"): value for name, value in tables.get(str(context.command.name), {}).items()
     }

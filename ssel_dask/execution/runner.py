@@ -19,6 +19,7 @@ from ssel_dask.execution.preflight import check_cluster
 from ssel_dask.execution.session import Job, close_session, code_identity
 from ssel_dask.learners.foreign import Pickled
 from ssel_dask.predict.replay import Answer, Question
+from ssel_dask.store.claim import Claim
 from ssel_dask.tables import NewRows
 
 
@@ -31,13 +32,15 @@ def running(
     *,
     learners: Pickled | None = None,
     trust: bool = False,
+    claim: Claim | None = None,
+    staged: bool = False,
 ) -> Iterator["Runner"]:
     """A runner that leaves no future behind, and nothing in the workers' memory."""
-    job = Job(uuid.uuid4().hex[:12], location, proof, code_identity(), learners, trust)
+    job = Job(uuid.uuid4().hex[:12], location, proof, code_identity(), learners, trust, staged)
     try:
         if not cluster.embedded:
             check_cluster(cluster.client, job, emit)
-        yield Runner(cluster, job, emit)
+        yield Runner(cluster, job, emit, claim)
     except KilledWorker as error:
         raise ClusterError(
             f"Workers kept dying on the task {error.task}: they lack memory, or a learner crashes them. "
@@ -58,8 +61,9 @@ def running(
 
 
 class Runner:
-    def __init__(self, cluster: Cluster, job: Job, emit: Listener) -> None:
+    def __init__(self, cluster: Cluster, job: Job, emit: Listener, claim: Claim | None = None) -> None:
         self.cluster, self.client, self.job, self._emit = cluster, cluster.client, job, emit
+        self._claim = claim
 
     def predict(self, chunks: Iterable[NewRows], question: Question) -> Iterator[tuple[NewRows, Answer]]:
         """In order, with only a few chunks in flight."""
@@ -85,6 +89,8 @@ class Runner:
         return Task(self.key(function, label), function, self.job, *arguments)
 
     def run(self, wanted: Sequence[Task], needed: Sequence[Task] = (), title: str | None = None) -> list[Any]:
+        if self._claim:
+            self._claim.confirm()  # Tasks write to the run.
         if title:
             self._emit(StageStarted(title, len(wanted)))
         graph = {task.key: task for task in (*wanted, *needed)}

@@ -21,6 +21,7 @@ from ssel_dask.learners.protocol import Learner
 from ssel_dask.predict.replay import Replay
 from ssel_dask.store import Store, folder_at
 from ssel_dask.store.header import library_versions
+from ssel_dask.store.replacement import is_switched, staging_folder
 
 if TYPE_CHECKING:
     from threadpoolctl import _ThreadpoolLimiter
@@ -41,6 +42,8 @@ class Job:
     learners: Pickled | None = None
     """From the client, never from the store."""
     trust: bool = False
+    staged: bool = False
+    """Whether the work is on the run's replacement."""
 
 
 @cache
@@ -65,7 +68,8 @@ def obstacle(job: Job, patient: bool = False) -> str | None:
                 "Install the same versions on the workers, or run them from the same image"
             )
     try:
-        cause = "" if folder_at(job.location, patient).read(job.proof) is not None else "it is not there"
+        folder = folder_at(job.location, patient)
+        cause = "" if folder.read(job.proof) is not None or is_switched(folder) else "it is not there"
     except Exception as error:
         cause = str(error)
     if cause:
@@ -82,7 +86,8 @@ class Session:
         if cause := obstacle(job, patient=True):
             raise ClusterError(f"A worker {cause}.")
         self._job = job
-        self.store = Store(folder_at(job.location))
+        folder = folder_at(job.location)
+        self.store = Store(staging_folder(folder) if job.staged else folder)
 
     @cached_property
     def learners(self) -> dict[str, Learner] | None:

@@ -1,10 +1,10 @@
 """Taking a run from wherever it stands to finished: claim it, connect, run the loop, write the products."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 
-from ssel_dask.errors import some
+from ssel_dask.errors import FitError, InputError, some
 from ssel_dask.events import Caution, Listener, Notice
 from ssel_dask.execution.cluster import Cluster
 from ssel_dask.execution.graphs import Graphs
@@ -16,7 +16,9 @@ from ssel_dask.options.checks import check_number
 from ssel_dask.store import Folder, Store
 from ssel_dask.store.claim import Claim, claiming
 from ssel_dask.store.header import library_versions
-from ssel_dask.store.recovery import repair, run_to_continue, start_afresh
+from ssel_dask.store.recovery import Found, examine, finish_replacement, repair, start_afresh
+from ssel_dask.store.replacement import discard_staging, mark_complete, reopen_staging, staging_folder, switch
+from ssel_dask.store.sources import record_sources
 
 Connect = Callable[[float], AbstractContextManager[Cluster]]
 """Gives a cluster for about that many seconds of work."""
@@ -38,26 +40,86 @@ def fit(
     *,
     overwrite: bool = False,
     products: Products | None = None,
+    sources: Collection[str] = (),
 ) -> Store:
-    inputs, settings = request.inputs, request.settings
-    run_to_continue(folder, inputs, settings, overwrite)  # A refusal leaves no trace.
+    """``sources`` are the fingerprints of the files that the request was read from."""
+    examine(folder, request.inputs, request.settings, overwrite)  # A refusal leaves no trace.
     for caution in request.cautions():
         emit(Caution(caution))
     with claiming(folder) as claim:
-        if store := run_to_continue(folder, inputs, settings, overwrite):
-            store = repair(store, inputs)
-            done = (
+        finish_replacement(folder)
+        found = examine(folder, request.inputs, request.settings, overwrite)
+        fitting = _Fit(request, folder, claim, connect, emit, products, sources)
+        store = fitting.replace() if found is Found.RUN_TO_REPLACE else fitting.complete(found)
+        _publish(store, claim)
+    return store
+
+
+@dataclass(frozen=True)
+class _Fit:
+    request: Request
+    folder: Folder
+    claim: Claim
+    connect: Connect
+    emit: Listener
+    products: Products | None
+    sources: Collection[str]
+
+    @property
+    def _files(self) -> tuple[str, ...]:
+        return self.products.files if self.products else ()
+
+    def complete(self, found: Found, staged: bool = False) -> Store:
+        """Fit what is missing, and write the products."""
+        request, emit, store = self.request, self.emit, None
+        folder = staging_folder(self.folder) if staged else self.folder
+        if found is Found.SAME_RUN:
+            store = repair(folder, request.inputs, request.settings)
+            state = (
                 "is already finished" if store.header.done else "was interrupted. Its finished fits are kept"
             )
-            emit(Notice(f"The run in {folder.location} {done}."))
+            emit(Notice(f"The {'new ' * staged}run in {self.folder.location} {state}."))
         if not (store and store.header.done):
             if store:
                 _note_other_versions(store, emit)
-            with _runner(connect, request.seconds, folder, claim, request.learners, emit) as runner:
-                store = store or start_afresh(folder, inputs, settings, products.files if products else ())
-                Pipeline(store, claim, Graphs(runner), emit).run()
-        _wrap_up(store, emit, products)
-    return store
+            with _runner(
+                self.connect, request.seconds, self.folder, self.claim, request.learners, emit, staged
+            ) as runner:
+                if not store:
+                    self.claim.confirm()
+                    folder.create()
+                    store = start_afresh(folder, request.inputs, request.settings, self._files)
+                Pipeline(store, self.claim, Graphs(runner), emit).run()
+        record_sources(folder, self.sources)
+        _write_products(store, self.claim, emit, self.products)
+        return store
+
+    def replace(self) -> Store:
+        """The old run stays whole until the new one is."""
+        folder, found = self.folder, Found.NOTHING
+        reopen_staging(folder)
+        with suppress(InputError):  # Whatever else is staged is what an earlier overwrite left.
+            found = examine(staging_folder(folder), self.request.inputs, self.request.settings, False)
+        if found is Found.NOTHING:
+            discard_staging(folder)
+        self.emit(Notice(f"The run in {folder.location} stays as it is until the new one is finished."))
+        try:
+            self.complete(found, staged=True)
+        except FitError:
+            discard_staging(folder)
+            raise
+        self.claim.confirm()
+        mark_complete(folder)
+        try:
+            self._swap()
+        except KeyboardInterrupt:
+            self._swap()  # Stopping half way would leave some products missing, and the rest is quick.
+            raise
+        return Store(folder)
+
+    def _swap(self) -> None:
+        switch(self.folder, self._files)
+        finish_replacement(self.folder)
 
 
 def resume(
@@ -71,15 +133,18 @@ def resume(
     _legs_with(store, max_iter)
     _stored_learners(store, trust)
     with claiming(folder) as claim:
+        finish_replacement(folder)
         store = Store(folder)
         _note_other_versions(store, emit)
         inputs = store.inputs
         features = [view.features for view in inputs.views]
         seconds = rough_seconds(len(inputs.responses), len(inputs.responses) * inputs.rows, features) / 4
         with _runner(connect, seconds, folder, claim, _stored_learners(store, trust), emit) as runner:
+            claim.confirm()
             store.update(legs=_legs_with(store, int(max_iter)))
             Pipeline(store, claim, Graphs(runner), emit).run()
-        _wrap_up(store, emit, products)
+        _write_products(store, claim, emit, products)
+        _publish(store, claim)
     return store
 
 
@@ -113,18 +178,32 @@ def _stored_learners(store: Store, trust: bool) -> Pickled | None:
 
 @contextmanager
 def _runner(
-    connect: Connect, seconds: float, folder: Folder, claim: Claim, learners: Pickled | None, emit: Listener
+    connect: Connect,
+    seconds: float,
+    folder: Folder,
+    claim: Claim,
+    learners: Pickled | None,
+    emit: Listener,
+    staged: bool = False,
 ) -> Iterator[Runner]:
     with (
         connect(seconds) as cluster,
-        running(cluster, folder.location, claim.key, emit, learners=learners) as runner,
+        running(
+            cluster, folder.location, claim.key, emit, learners=learners, claim=claim, staged=staged
+        ) as runner,
     ):
         yield runner
 
 
-def _wrap_up(store: Store, emit: Listener, products: Products | None) -> None:
+def _write_products(store: Store, claim: Claim, emit: Listener, products: Products | None) -> None:
+    claim.confirm()
     store.clear_scratch()
     if products:
         emit(Notice("Writing the tables and the report."))
         products.write(store)
+
+
+def _publish(store: Store, claim: Claim) -> None:
+    claim.confirm()
+    discard_staging(store.folder)
     store.update(published_legs=len(store.header.legs))

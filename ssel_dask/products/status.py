@@ -1,5 +1,6 @@
 """How far a run has come, whether it is finished, running or interrupted."""
 
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -8,29 +9,36 @@ from ssel_dask.chain.stopping import REASONS
 from ssel_dask.errors import StoreError
 from ssel_dask.products.summaries import stitch_table
 from ssel_dask.store import Folder, Store
-from ssel_dask.store.claim import CLAIMS, live_holder
+from ssel_dask.store.claim import live_holder
+from ssel_dask.store.folders import CLAIMS, HEADER
 from ssel_dask.store.header import FORMAT
 from ssel_dask.store.problems import describe_problems
+from ssel_dask.store.replacement import is_switched, staging_folder
 
 
 def run_status(folder: Folder) -> dict[str, Any]:
     """Plain values, ready for JSON."""
-    running = live_holder(folder) is not None
-    status: dict[str, Any] = {"run": folder.location, "state": "running" if running else "interrupted"}
+    holder = live_holder(folder)
+    status: dict[str, Any] = {"run": folder.location, "state": "running" if holder else "interrupted"}
+    if holder and holder.waiting_for:
+        status |= {"state": "waiting", "waiting_for": holder.waiting_for}
     try:
         store = Store(folder)
     except StoreError:
-        if folder.names(CLAIMS) and folder.read("store.zarr/zarr.json") is None:
+        if folder.names(CLAIMS) and folder.read(HEADER) is None:
             return status  # The fit had only just begun.
         raise
     header = store.header
-    if header.published and not running:
+    if header.published and not holder:
         status["state"] = "finished"
     status |= {
         "format": FORMAT,
         "settings": msgspec.to_builtins(header.settings),
         "versions": header.versions,
     }
+    if not is_switched(folder):
+        with suppress(StoreError):  # Mostly, there is none.
+            status["replacement"] = _progress(Store(staging_folder(folder)))
     return status if header.checksums is None else status | _progress(store)
 
 

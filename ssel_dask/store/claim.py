@@ -7,16 +7,15 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 
 import msgspec
 import psutil
 
-from ssel_dask.errors import BusyError
-from ssel_dask.store.folders import STORE, Folder
+from ssel_dask.errors import BusyError, InputError
+from ssel_dask.store.folders import CLAIMS, Folder
 
-CLAIMS = f"{STORE}/scratch/claims"
-
+_TOKEN = ".token"
 _RENEW_SECONDS = 15
 _EXPIRY_SECONDS = 120
 
@@ -28,9 +27,11 @@ class Holder(msgspec.Struct, frozen=True):
     pid: int
     started: float
     renewed: float
+    waiting_for: str = ""
+    """Why the fit makes no progress, if it makes none."""
 
     @classmethod
-    def this_process(cls) -> "Holder":
+    def this_process(cls, waiting_for: str = "") -> "Holder":
         table = "/proc/self/ns/pid"
         return cls(
             socket.gethostname(),
@@ -38,6 +39,7 @@ class Holder(msgspec.Struct, frozen=True):
             os.getpid(),
             psutil.Process().create_time(),
             time.time(),
+            waiting_for,
         )
 
     @property
@@ -56,47 +58,88 @@ class Holder(msgspec.Struct, frozen=True):
 
 def live_holder(folder: Folder, besides: str | None = None) -> Holder | None:
     for name in folder.names(CLAIMS):
-        with suppress(msgspec.MsgspecError):
-            holder = msgspec.json.decode(folder.read(f"{CLAIMS}/{name}") or b"", type=Holder)
-            if name != besides and holder.alive:
-                return holder
+        if name != besides and not name.endswith(_TOKEN):
+            with suppress(msgspec.MsgspecError):
+                holder = msgspec.json.decode(folder.read(f"{CLAIMS}/{name}") or b"", type=Holder)
+                if holder.alive:
+                    return holder
     return None
 
 
 class Claim:
+    """A `Holder` that is renewed, and a token that is not. A takeover removes the token, for good."""
+
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self.name = uuid.uuid4().hex
-        self.key = f"{CLAIMS}/{self.name}"
+        self._name = uuid.uuid4().hex
+        self._holder = f"{CLAIMS}/{self._name}"
+        self.key = self._holder + _TOKEN
+        self._renewed, self._waiting_for, self._renewing = 0.0, "", Lock()
 
     def confirm(self) -> None:
-        """A fit that slept past its expiry must not go on writing."""
+        """A fit that slept past its expiry must not go on writing, if another has stepped in."""
+        if self._may_have_lapsed():
+            self._renew()
+        else:
+            self._require_token()
+
+    def report_waiting(self, waiting_for: str) -> None:
+        """For `status` to show. Empty when the fit goes on."""
+        self._waiting_for = waiting_for
+        self._try_to_renew()
+
+    def _may_have_lapsed(self) -> bool:
+        """Early, since clocks differ. By the wall clock: a monotonic one stops while a laptop sleeps."""
+        return time.time() - self._renewed > _EXPIRY_SECONDS / 2
+
+    def _require_token(self) -> None:
         if self._folder.read(self.key) is None:
+            self._folder.remove(self._holder)
             raise BusyError(f"Another fit has taken over the run in {self._folder.location}.")
 
-    def _write(self) -> None:
-        self._folder.write(self.key, msgspec.json.encode(Holder.this_process()))
+    def _announce(self) -> Holder:
+        holder = Holder.this_process(self._waiting_for)
+        self._folder.write(self._holder, msgspec.json.encode(holder))
+        return holder
+
+    def _renew(self) -> None:
+        with self._renewing:
+            holder = self._announce()
+            # A fit that saw the claim lapse may be about to remove it.
+            if self._may_have_lapsed() and live_holder(self._folder, besides=self._name):
+                self._folder.remove(self.key)
+            self._require_token()
+            self._renewed = holder.renewed
+
+    def _try_to_renew(self) -> None:
+        with suppress(OSError, InputError):  # The fit meets the same trouble, and reports it.
+            self._renew()
 
     def _acquire(self) -> None:
         # Announce, then look. Of two that announce at once, both step back and one returns first.
         while not (holder := live_holder(self._folder)):
-            self._write()
-            if not live_holder(self._folder, besides=self.name):
-                for name in set(self._folder.names(CLAIMS)) - {self.name}:
+            self._folder.write(self.key, b"held")
+            self._renewed = self._announce().renewed
+            others = [name for name in self._folder.names(CLAIMS) if not name.startswith(self._name)]
+            if not others or not live_holder(self._folder, besides=self._name):
+                for name in others:
                     self._folder.remove(f"{CLAIMS}/{name}")
+                self.confirm()
                 return
-            self._folder.remove(self.key)
+            self._release()
             time.sleep(random.SystemRandom().uniform(0, 0.5))
         raise BusyError(
             f"Another fit is writing {self._folder.location} (process {holder.pid} on {holder.host}). "
             f"Wait for it or stop it. A claim from another machine lapses after {_EXPIRY_SECONDS} seconds."
         )
 
+    def _release(self) -> None:
+        self._folder.remove(self.key)
+        self._folder.remove(self._holder)
+
     def _renew_until(self, released: Event) -> None:
         while not released.wait(_RENEW_SECONDS):
-            with suppress(OSError, BusyError):  # The fit meets the same trouble, and reports it.
-                self.confirm()
-                self._write()
+            self._try_to_renew()
 
 
 @contextmanager
@@ -112,6 +155,6 @@ def claiming(folder: Folder) -> Iterator[Claim]:
         released.set()
         renewer.join()
         with suppress(OSError):  # It lapses by itself, and must not hide the error that ended the fit.
-            folder.remove(claim.key)
+            claim._release()
             if not folder.names(CLAIMS):
                 folder.tidy()

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -11,9 +10,14 @@ from pathlib import Path
 from typing import IO
 
 from ssel_dask.errors import InputError
+from ssel_dask.store import disk
+from ssel_dask.store.disk import PARTIAL
+from ssel_dask.urls import local_path
 
 STORE = "store.zarr"
-PARTIAL = ".ssel-partial-"
+HEADER = f"{STORE}/zarr.json"
+SCRATCH = f"{STORE}/scratch"
+CLAIMS = f"{SCRATCH}/claims"
 
 
 class Folder(ABC):
@@ -45,6 +49,21 @@ class Folder(ABC):
         with self.writing(key) as stream:
             stream.write(data)
 
+    def size(self, key: str) -> int:
+        """0 if there is no such object."""
+        return len(self.read(key) or b"")
+
+    def reading(self, key: str) -> AbstractContextManager[IO[bytes]]:
+        """A seekable stream, for a part of an object that may be large."""
+        return BytesIO(self.read(key) or b"")
+
+    def copy(self, source: str, target: str) -> None:
+        with self.reading(source) as original, self.writing(target) as stream:
+            shutil.copyfileobj(original, stream)
+
+    def copy_permissions(self, source: str, target: str) -> None:  # noqa: B027
+        """Let the same people read ``target`` as ``source``, where objects have permissions of their own."""
+
     def create(self) -> None:  # noqa: B027
         """Make the folder exist. Writes never do, so a late task cannot bring a deleted run back."""
 
@@ -66,20 +85,32 @@ class LocalFolder(Folder):
 
     @contextmanager
     def writing(self, key: str) -> Iterator[IO[bytes]]:
-        target = self.path / key
-        if not target.parent.is_dir():
-            for parent in reversed(Path(key).parents[:-1]):
-                (self.path / parent).mkdir(exist_ok=True)
-        partial = target.with_name(PARTIAL + uuid.uuid4().hex)
+        target = self._with_parents(key)
+        with disk.replacing(target) as partial, partial.open("wb") as stream:
+            disk.copy_permissions(target, partial)
+            yield stream
+            stream.flush()
+            disk.sync(stream.fileno())
+
+    def size(self, key: str) -> int:
+        return (self.path / key).stat().st_size if (self.path / key).is_file() else 0
+
+    def reading(self, key: str) -> IO[bytes]:
+        return (self.path / key).open("rb")
+
+    def copy(self, source: str, target: str) -> None:
+        """A hard link takes no time and no space. Objects are only ever replaced, so they can share bytes."""
+        self.remove(target)
         try:
-            with partial.open("wb") as stream:
-                yield stream
-            partial.replace(target)
-        except BaseException as error:
-            partial.unlink(missing_ok=True)
-            if isinstance(error, OSError) and error.filename in (None, str(partial)):
-                error.filename = str(target)
-            raise
+            os.link(self.path / source, link := self._with_parents(target))
+        except OSError:
+            super().copy(source, target)
+            self.copy_permissions(source, target)
+        else:
+            disk.sync_folder(link.parent)
+
+    def copy_permissions(self, source: str, target: str) -> None:
+        disk.copy_permissions(self.path / source, self.path / target)
 
     def names(self, key: str = "") -> list[str]:
         try:
@@ -92,27 +123,45 @@ class LocalFolder(Folder):
 
     def keys_under(self, key: str) -> list[str]:
         return [
-            file.relative_to(self.path).as_posix() for file in (self.path / key).rglob("*") if file.is_file()
+            file.relative_to(self.path).as_posix()
+            for file in (self.path / key).rglob("*")
+            if file.is_file() and not file.name.startswith(PARTIAL)
         ]
 
     def remove(self, key: str) -> None:
         target = self.path / key
         if target.is_dir() and not target.is_symlink():
             shutil.rmtree(target, ignore_errors=True)
-        else:
+        elif os.path.lexists(target):
             target.unlink(missing_ok=True)
+        else:
+            return
+        disk.sync_folder(target.parent)
 
     def create(self) -> None:
-        self._created += [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
+        missing = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
+        self._created += missing
         self.path.mkdir(parents=True, exist_ok=True)
+        for folder in missing:
+            disk.sync_folder(folder.parent)
 
     def tidy(self) -> None:
+        # Only the claim's holder writes in the store. Anyone may be writing beside it, or making a claim.
         for partial in [*self.path.glob(f"{PARTIAL}*"), *(self.path / STORE).rglob(f"{PARTIAL}*")]:
-            partial.unlink(missing_ok=True)
+            if partial.parent not in (self.path, self.path / CLAIMS) or disk.is_abandoned(partial):
+                partial.unlink(missing_ok=True)
         inside = [folder for folder, _, _ in os.walk(self.path / STORE, topdown=False)]
         for folder in [*inside, *map(str, self._created)]:
             with suppress(OSError):
                 os.rmdir(folder)
+
+    def _with_parents(self, key: str) -> Path:
+        if not (self.path / key).parent.is_dir():
+            for parent in reversed(Path(key).parents[:-1]):
+                if not (folder := self.path / parent).is_dir():
+                    folder.mkdir(exist_ok=True)
+                    disk.sync_folder(folder.parent)
+        return self.path / key
 
 
 class MemoryFolder(Folder):
@@ -148,11 +197,11 @@ class MemoryFolder(Folder):
 
 def folder_at(location: str | os.PathLike[str], known: bool = False) -> Folder:
     """A local path or an fsspec URL. A store that is ``known`` to exist is waited for if it is silent."""
-    text = os.fspath(location).removeprefix("file://")
-    if not text:
+    text = os.fspath(location)
+    if not text.removeprefix("file://"):
         raise InputError("The run's location is empty. Give a folder or a URL such as s3://bucket/run.")
-    if "://" not in text:
-        return LocalFolder(text)
+    if path := local_path(text):
+        return LocalFolder(path)
     from ssel_dask.store.remote import RemoteFolder
 
     return RemoteFolder(text, known)

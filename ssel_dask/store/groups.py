@@ -7,7 +7,7 @@ last, in the group's attributes, and no byte reaches Zarr before it has been che
 import json
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import msgspec
@@ -17,8 +17,9 @@ from zarr.buffer import default_buffer_prototype
 from zarr.codecs import ZstdCodec
 from zarr.storage import MemoryStore
 
-from ssel_dask.errors import StoreError
-from ssel_dask.store.folders import STORE, Folder
+from ssel_dask.errors import DamageError, StoreError
+from ssel_dask.store.folders import HEADER, STORE, Folder
+from ssel_dask.store.replacement import STAGING, is_switched
 
 METADATA = "zarr.json"
 
@@ -40,14 +41,19 @@ class Layout:
 class Group:
     folder: Folder
     path: str = STORE
+    _last_seen: dict[str, bytes | None] = field(default_factory=dict, compare=False, repr=False)
+    """The header, as the root that this group descends from last read or wrote it."""
 
     def child(self, name: str) -> "Group":
-        return Group(self.folder, f"{self.path}/{name}")
+        return Group(self.folder, f"{self.path}/{name}", self._last_seen)
 
     def damage(self, key: str, what: str) -> StoreError:
-        return StoreError(
-            f"The run in {self.folder.location} is damaged: {self.path}/{key} {what}. "
-            "Restore it from a copy, or run the same fit again."
+        location, in_header = self.folder.location, f"{self.path}/{key}" == HEADER
+        if not in_header and self._last_seen and self._last_seen[HEADER] != Group(self.folder)._metadata():
+            return StoreError(f"A fit has changed the run in {location} since it was opened. Open it again.")
+        return DamageError(
+            f"The run in {location} is damaged: {self.path}/{key} {what}. Restore it from a copy, "
+            f"or run the same fit again.{' If that is refused, add --overwrite.' * in_header}"
         )
 
     def commit(self, record: Any = None, **attributes: Any) -> None:
@@ -55,10 +61,14 @@ class Group:
             text = msgspec.json.encode(record)
             attributes |= {"record": text.decode(), "crc32": zlib.crc32(text)}
         metadata = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
-        self.folder.write(f"{self.path}/{METADATA}", json.dumps(metadata).encode())
+        self.folder.write(f"{self.path}/{METADATA}", data := json.dumps(metadata).encode())
+        if self.path == STORE:
+            self._last_seen[HEADER] = data
 
     def attributes(self) -> dict[str, Any] | None:
-        data = self.folder.read(f"{self.path}/{METADATA}")
+        data = self._metadata()
+        if self.path == STORE:
+            self._last_seen[HEADER] = data
         try:
             return None if data is None else dict(json.loads(data).get("attributes", {}))
         except (ValueError, TypeError, AttributeError):
@@ -108,11 +118,22 @@ class Group:
             for key, checksum in objects.items():
                 self._checked(f"{name}/{key}", checksum)
 
+    def _metadata(self) -> bytes | None:
+        """From the staging folder, while a replacement is being put in place. That may end at any moment."""
+        folder, key = self.folder, f"{self.path}/{METADATA}"
+        if key == HEADER and (data := folder.read(key)) is not None:
+            return data
+        if is_switched(folder) and ((data := folder.read(f"{STAGING}/{key}")) or is_switched(folder)):
+            return data
+        return folder.read(key)
+
     def _checked(self, key: str, checksum: int) -> bytes:
-        data = self.folder.read(f"{self.path}/{key}")
-        if data is None or zlib.crc32(data) != checksum:
-            raise self.damage(key, "is missing" if data is None else "has changed")
-        return data
+        # An object of a replacement is in its place, or is still staged, or has arrived meanwhile.
+        for place in (self.path, f"{STAGING}/{self.path}", self.path):
+            data = self.folder.read(f"{place}/{key}")
+            if data is not None and zlib.crc32(data) == checksum:
+                return data
+        raise self.damage(key, "is missing" if data is None else "has changed")
 
     def _open(self, name: str, checksums: Checksums, keys: Iterable[str]) -> zarr.Array:
         buffer = default_buffer_prototype().buffer

@@ -21,7 +21,7 @@ def refusal(command, machines, bucket, table):
 
 def test_other_code_and_no_package(refusal, machines, tmp_path):
     edited = shutil.copytree(ROOT / "ssel_dask", tmp_path / "edited" / "ssel_dask")
-    with (edited / "pipeline.py").open("a") as source:
+    with (edited / "errors.py").open("a") as source:
         source.write("# Another release.\n")
     (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['ssel_dask'] = None\n")
     other, bare = (machines.add_worker(PYTHONPATH=str(path)) for path in (edited.parent, tmp_path))

@@ -1,0 +1,160 @@
+"""The file that a user names for a command's table. It replaces only what it was meant to."""
+
+import csv
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import IO, Any
+
+import pandas as pd
+import pyarrow as pa
+
+from ssel_dask.errors import InputError
+from ssel_dask.products.catalogue import PRODUCT_FILES
+from ssel_dask.products.csv_writer import CsvWriter
+from ssel_dask.store import Folder, folder_at
+from ssel_dask.store.folders import STORE
+from ssel_dask.store.sources import recorded_sources
+from ssel_dask.urls import fingerprints, local_path, without_secrets
+
+Recogniser = Callable[[list[str]], bool]
+"""Says from a table's column names whether the same command wrote it."""
+
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".tsv", ".json", ".gz", ".bz2", ".xz", ".zip", ".zst")
+_LONGEST_HEADER_BYTES = 2**26
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Get one from `destination`, before the work starts."""
+
+    out: str
+
+    def write(self, chunks: Iterable[pd.DataFrame]) -> None:
+        """At least one frame. A file appears only when it is whole."""
+        with ExitStack() as stack:
+            if self.out == "-":
+                stream: IO[bytes] = sys.stdout.buffer
+            elif _is_device(self.out):
+                stream = stack.enter_context(open(self.out, "wb"))
+            else:
+                folder, name = _place(self.out)
+                folder.create()
+                stream = stack.enter_context(folder.writing(name))
+            if _is_parquet(self.out):
+                _write_parquet(stream, iter(chunks))
+            else:
+                writer = CsvWriter(stream)
+                for chunk in chunks:
+                    writer.write(chunk)
+
+
+def destination(
+    out: str | os.PathLike[str], *, run: Folder, inputs: Iterable[Any], is_ours: Recogniser, overwrite: bool
+) -> Destination:
+    """Refuses a place where a table would do harm.
+
+    The ``inputs``, the tables that ``run`` was fitted from, and any run's products and store are never
+    replaced. Nor, without ``overwrite``, is any other file but the command's own earlier output.
+    """
+    out = os.fspath(out)
+    out = out if out == "-" else local_path(out) or out
+    if out == "-" or _is_device(out):
+        return Destination(out)
+    _require_a_file_name(out)
+    folder, name = _place(out)
+    ours = fingerprints(out)
+    is_product = name.casefold() in map(str.casefold, PRODUCT_FILES) and folder.names(STORE)
+    if is_product or ours & _product_fingerprints(run):
+        raise InputError(f"--out {out} is one of a run's own files, which would be lost. Name another file.")
+    paths = paths_among(inputs)
+    if any(ours & fingerprints(path) for path in paths):
+        raise InputError(f"--out {out} is an input table, which would be lost. Name another file.")
+    if not folder.size(name):
+        return Destination(out)
+    if any(_may_serve(path, name) for path in paths):
+        raise InputError(f"--out {out} may be the input table, which would be lost. Name another file.")
+    if ours & recorded_sources(run):
+        raise InputError(f"--out {out} is the run's training table, which would be lost. Name another file.")
+    if not overwrite and not is_ours(_columns(folder, name, _is_parquet(out))):
+        raise InputError(
+            f"--out {out} exists, and this command did not write it. "
+            "Name another file, or replace it with --overwrite."
+        )
+    return Destination(out)
+
+
+def protect_inputs(inputs: Iterable[Any], run: Folder) -> None:
+    """Refuses a fit that would write over what it reads."""
+    products, store = _product_fingerprints(run), f"{run.location}/{STORE}"
+    for path in paths_among(inputs):
+        resolved = PurePath(os.path.realpath(local) if (local := local_path(path)) else path)
+        if fingerprints(path) & products or resolved.is_relative_to(store):
+            raise InputError(f"The run would write over its own input, {path}. Copy that elsewhere first.")
+
+
+def paths_among(inputs: Iterable[Any]) -> list[str]:
+    """A DataFrame is no file."""
+    return [os.fspath(source) for source in inputs if isinstance(source, str | os.PathLike)]
+
+
+def _product_fingerprints(run: Folder) -> set[str]:
+    return {mark for name in PRODUCT_FILES for mark in fingerprints(f"{run.location}/{name}")}
+
+
+def _may_serve(source: str, name: str) -> bool:
+    """Nothing tells which file lies behind a web address, so its name has to."""
+    return source.startswith(("http://", "https://")) and without_secrets(source).endswith(f"/{name}")
+
+
+def _is_device(out: str) -> bool:
+    """A pipe or a device holds nothing to lose, and must not be renamed over."""
+    return os.path.exists(out) and not os.path.isfile(out) and not os.path.isdir(out)
+
+
+def _is_parquet(out: str) -> bool:
+    return out.lower().endswith(".parquet")
+
+
+def _place(out: str) -> tuple[Folder, str]:
+    """A link is followed, so that it stays a link."""
+    parent, name = os.path.split(out if "://" in out else os.path.realpath(out))
+    return folder_at(parent), name
+
+
+def _require_a_file_name(out: str) -> None:
+    remote = "://" in out
+    if remote:
+        folder_at(out)  # Refuses credentials, before any message or object name can hold them.
+    parts = PurePath(out if remote else os.path.realpath(out)).parts
+    is_folder = os.path.isdir(out) or out.endswith(("/", os.sep)) or (remote and len(parts) < 3)
+    if is_folder or STORE in map(str.casefold, parts):
+        raise InputError(f"--out {out} is a folder, or inside a store. Give a file such as results.csv.")
+    if (suffix := PurePath(out).suffix).lower() in _OTHER_FORMATS:
+        raise InputError(f"A table cannot be written as {suffix}. End --out with .csv or .parquet.")
+
+
+def _columns(folder: Folder, name: str, parquet: bool) -> list[str]:
+    """None, of a file that `Destination.write` cannot have written."""
+    from pyarrow.parquet import read_schema
+
+    with folder.reading(name) as stream, suppress(ValueError, csv.Error, pa.ArrowException):
+        if parquet:
+            return list(read_schema(stream).names)
+        lines = iter(lambda: stream.readline(_LONGEST_HEADER_BYTES).decode(), "")
+        return next(csv.reader(lines), [])
+    return []
+
+
+def _write_parquet(stream: IO[bytes], chunks: Iterator[pd.DataFrame]) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    tables = (pa.Table.from_pandas(chunk, preserve_index=False) for chunk in chunks)
+    first = next(tables)
+    with ParquetWriter(stream, first.schema) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
