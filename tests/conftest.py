@@ -13,6 +13,14 @@ settings.register_profile("quick", derandomize=True, deadline=None, database=Non
 settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """In this process. Worker processes and commands that tests start still sync."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ssel_dask.store.disk.sync", lambda descriptor: None)
+        yield
+
+
 @pytest.fixture(scope="session")
 def client():
     """Two real worker processes."""

@@ -27,8 +27,8 @@ def test_bytes_are_synced_before_their_name_and_each_name_before_the_write_retur
     folder = folder_at(tmp_path / "run")
     folder.create()
     folder.write("a/b/file", b"bytes")
-    before = [(path.stat().st_ino, False) for path in (tmp_path, *file.parents[2:0:-1], file)]
-    assert synced == [*before, (file.parent.stat().st_ino, True)]
+    folders = [(path.stat().st_ino, True) for path in file.parents[:3]]
+    assert synced == [(tmp_path.stat().st_ino, False), (file.stat().st_ino, False), *folders]
     folder.remove("a/b/file")
     assert synced[-1] == (file.parent.stat().st_ino, False)
 

@@ -32,7 +32,6 @@ def replacing(target: Path) -> Iterator[Path]:
         if isinstance(error, OSError) and error.filename in (None, str(partial)):
             error.filename = str(target)
         raise
-    sync_folder(target.parent)
 
 
 def is_abandoned(partial: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -18,6 +19,11 @@ STORE = "store.zarr"
 HEADER = f"{STORE}/zarr.json"
 SCRATCH = f"{STORE}/scratch"
 CLAIMS = f"{SCRATCH}/claims"
+TEMPORARY = "ssel-dask-"
+"""Starts the name of each temporary folder."""
+
+_EXPENDABLE = (CLAIMS, f"{SCRATCH}/fits")
+"""Not worth a sync: a claim ends with its process, and a saved fit that is torn is made again."""
 
 
 class Folder(ABC):
@@ -76,6 +82,7 @@ class LocalFolder(Folder):
         self.path = Path(path).expanduser().resolve()
         self.location = str(self.path)
         self._created: list[Path] = []
+        self._temporary = self.location.startswith(str(Path(tempfile.gettempdir()).resolve() / TEMPORARY))
 
     def read(self, key: str) -> bytes | None:
         try:
@@ -85,12 +92,12 @@ class LocalFolder(Folder):
 
     @contextmanager
     def writing(self, key: str) -> Iterator[IO[bytes]]:
-        target = self._with_parents(key)
-        with disk.replacing(target) as partial, partial.open("wb") as stream:
+        with self._changing(key) as target, disk.replacing(target) as partial, partial.open("wb") as stream:
             disk.copy_permissions(target, partial)
             yield stream
-            stream.flush()
-            disk.sync(stream.fileno())
+            if self._must_last(key):
+                stream.flush()
+                disk.sync(stream.fileno())
 
     def size(self, key: str) -> int:
         return (self.path / key).stat().st_size if (self.path / key).is_file() else 0
@@ -101,13 +108,12 @@ class LocalFolder(Folder):
     def copy(self, source: str, target: str) -> None:
         """A hard link takes no time and no space. Objects are only ever replaced, so they can share bytes."""
         self.remove(target)
-        try:
-            os.link(self.path / source, link := self._with_parents(target))
-        except OSError:
-            super().copy(source, target)
-            self.copy_permissions(source, target)
-        else:
-            disk.sync_folder(link.parent)
+        with self._changing(target) as link:
+            try:
+                os.link(self.path / source, link)
+            except OSError:
+                super().copy(source, target)
+                self.copy_permissions(source, target)
 
     def copy_permissions(self, source: str, target: str) -> None:
         disk.copy_permissions(self.path / source, self.path / target)
@@ -129,21 +135,20 @@ class LocalFolder(Folder):
         ]
 
     def remove(self, key: str) -> None:
-        target = self.path / key
-        if target.is_dir() and not target.is_symlink():
-            shutil.rmtree(target, ignore_errors=True)
-        elif os.path.lexists(target):
-            target.unlink(missing_ok=True)
-        else:
-            return
-        disk.sync_folder(target.parent)
+        if os.path.lexists(self.path / key):
+            with self._changing(key) as target:
+                if target.is_dir() and not target.is_symlink():
+                    shutil.rmtree(target, ignore_errors=True)
+                else:
+                    target.unlink(missing_ok=True)
 
     def create(self) -> None:
         missing = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         self._created += missing
         self.path.mkdir(parents=True, exist_ok=True)
-        for folder in missing:
-            disk.sync_folder(folder.parent)
+        if not self._temporary:
+            for folder in missing:
+                disk.sync_folder(folder.parent)
 
     def tidy(self) -> None:
         # Only the claim's holder writes in the store. Anyone may be writing beside it, or making a claim.
@@ -155,13 +160,20 @@ class LocalFolder(Folder):
             with suppress(OSError):
                 os.rmdir(folder)
 
-    def _with_parents(self, key: str) -> Path:
-        if not (self.path / key).parent.is_dir():
-            for parent in reversed(Path(key).parents[:-1]):
-                if not (folder := self.path / parent).is_dir():
-                    folder.mkdir(exist_ok=True)
-                    disk.sync_folder(folder.parent)
-        return self.path / key
+    def _must_last(self, key: str) -> bool:
+        return not self._temporary and not key.startswith(_EXPENDABLE)
+
+    @contextmanager
+    def _changing(self, key: str) -> Iterator[Path]:
+        """The path of ``key``, in a folder that exists. Once the block ends, a power cut cannot undo it."""
+        target = self.path / key
+        missing = [self.path / name for name in Path(key).parents[:-1] if not (self.path / name).is_dir()]
+        for folder in reversed(missing):
+            folder.mkdir(exist_ok=True)
+        yield target
+        if self._must_last(key):
+            for changed in (target, *missing):
+                disk.sync_folder(changed.parent)
 
 
 class MemoryFolder(Folder):

@@ -14,7 +14,7 @@ import fsspec
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from ssel_dask.errors import InputError
-from ssel_dask.store.folders import STORE, Folder
+from ssel_dask.store.folders import STORE, TEMPORARY, Folder
 from ssel_dask.store.refusals import is_absence, not_an_object_store, refusal
 from ssel_dask.urls import holds_secrets, plain_cause
 
@@ -89,7 +89,7 @@ class RemoteFolder(Folder):
     @contextmanager
     def writing(self, key: str) -> Iterator[IO[bytes]]:
         # From a file, since an upload may have to be repeated, and an interrupted stream commits its start.
-        with tempfile.TemporaryDirectory(prefix="ssel-dask-") as folder:
+        with tempfile.TemporaryDirectory(prefix=TEMPORARY) as folder:
             spool = Path(folder, Path(key).name)
             with spool.open("wb") as stream:
                 yield stream
