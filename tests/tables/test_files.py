@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 from ssel_dask.tables.formats import delimited, limits
+from ssel_dask.tables.formats.sources import read_table
 from tests.tables.helpers import NAN, features, load, matrix, new_rows, refusal, same, told, write
 
 HEADER = "SampleID,set,day,rock,T °C,Fe,Cd,Cu\n"
@@ -109,9 +110,8 @@ def test_encodings(tmp_path, encoding):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_encoding_that_shows_late(tmp_path, monkeypatch, encoding):
-    monkeypatch.setattr(limits, "MAX_LINE_BYTES", 128)
-    text = "id,x,y\n" + "".join(f"s{row},0.5,1\n" for row in range(40)) + "Müller,1,2\nb,1,2\n"
+def test_encoding_that_shows_late(tmp_path, encoding):
+    text = "id,x,y\n" + "".join(f"s{row},0.5,1\n" for row in range(1000)) + "Müller,1,2\nb,1,2\n"
     assert load(write(tmp_path, text, encoding=encoding)).keys[-2] == "Müller"
 
 
@@ -293,3 +293,94 @@ def test_sheet_with_a_far_cell(tmp_path):
     book.active["XFD1048576"] = 1
     book.save(tmp_path / "stray.xlsx")
     assert "reaches cell XFD1048576" in refusal(tmp_path / "stray.xlsx", "Cd")
+
+
+def test_a_number_far_outside_the_calendar(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["x", "y"], [-1e15, 1], [2, 2]):
+        book.active.append(row)
+    book.active["A2"].number_format = "yyyy-mm-dd"
+    book.save(tmp_path / "t.xlsx")
+    assert "formatted as a date" in refusal(tmp_path / "t.xlsx")
+
+
+def test_a_long_field(tmp_path):
+    key = "a," * 100_000
+    assert load(write(tmp_path, f'id,x,y\n"{key}",1,2\nb,2,3\n')).keys == [key, "b"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"depth" "rock" "y"\n"1" 17.2 "red shale" 4\n"7" NA "5\\" core, cut" 3\n',
+        '"depth" "rock" "y"\n"1" 17,2 "red shale" 4\n"7" NA "granite" 3\n',
+        '"depth" "rock" "y"\n17.2 "red shale" 4\nNA "granite" 3\n',
+        '"depth"\t"rock"\t"y"\n"1"\t17.2\t"red shale"\t4\n"2"\tNA\t"granite"\t3\n',
+        '"depth","rock","y"\n"1",17.2,"red shale",4\n"2",NA,"granite",3\n',
+        "depth\ty\nA\t17.2\t4\nB\tNA\t3\n",
+        "depth y\n1 17.2 4\n2 NA 3\n",
+        "  depth    y\n   17.2    4\n     NA    3\n",
+    ],
+)
+def test_tables_that_r_writes(tmp_path, text):
+    samples = load(write(tmp_path, text), features="depth")
+    same(matrix(samples), [[17.2], [NAN]])
+    same(samples.labels.stated, [[4], [3]])
+    same(new_rows(write(tmp_path, "\n".join(text.split("\n")[:2])), samples).features[0][1], [[17.2]])
+
+
+def test_decimal_commas_in_every_row_are_no_row_names(tmp_path):
+    assert "line 2 has 4 fields" in refusal(write(tmp_path, "id,x,y\na,1,5,3\nb,2,5,4\n"))
+
+
+def test_spaces_do_not_split_a_lone_column(tmp_path):
+    samples = load(write(tmp_path, "core depth,y\n1.5 m,1\n7 m,2\n"))
+    same(new_rows(write(tmp_path, "core depth\n2.5 m\n3 m\n"), samples).features[0][1], [[2.5], [3]])
+
+
+SPLIT = """\
+Lab ID,Field ID,Coordinates,,ICP,ICP,ICP
+,,,,Fe,Cu,Zn
+,,x,y,%,ppm,ppm
+501,F00,1017.2,2017.2,5.1,48.3,45.0
+502,F01,1039.6,2049.1,8.6,84.1,61.4
+503,F02,1015.9,2024.8,2.2,21.8,31.2
+"""
+
+
+@pytest.mark.parametrize("responses", [["Zn"], ["Cu", "Zn"]])
+@pytest.mark.parametrize("title", ["", "Client:,Acme\n"])
+def test_names_from_all_header_rows(tmp_path, responses, title):
+    path = write(tmp_path, title + SPLIT)
+    samples = load(path, responses, key="Field ID", ignore="Lab ID")
+    assert samples.keys == ["F00", "F01", "F02"]
+    assert [*features(samples), *responses] == ["x", "y", "Fe", "Cu", "Zn"]
+    same(new_rows(path, samples).features[0][1], matrix(samples))
+
+
+def test_header_rows_that_pandas_has_read():
+    table = read_table(
+        "t", pd.read_csv(io.StringIO(SPLIT), dtype=str), lambda _: ["Field ID", "Fe", "Cu", "Zn"], False
+    )
+    assert table.names == ["Lab ID", "Field ID", "x", "y", "Fe", "Cu", "Zn"]
+    assert table.units == {"Fe": "%", "Cu": "ppm", "Zn": "ppm"}
+
+
+def test_names_that_earlier_runs_stored_are_still_found(tmp_path):
+    samples = load(write(tmp_path, SPLIT), "Zn", features=["Unnamed: 2", "Unnamed: 3", "Fe", "Cu"])
+    same(matrix(samples)[0], [1017.2, 2017.2, 5.1, 48.3])
+
+
+def test_a_merged_heading_tells_twins_apart(tmp_path):
+    path = write(tmp_path, ",,Total,,Dissolved,\nid,x,Cu,Zn,Cu,Zn\na,1,2,3,4,5\nb,3,4,5,6,7\n")
+    same(load(path, "Dissolved Zn,Total Cu", features="x").labels.stated, [[5, 2], [7, 4]])
+    assert "both named 'Cu'" in refusal(path, "Cu")
+
+
+def test_a_units_row_of_nanomolar(tmp_path):
+    assert load(write(tmp_path, "id,x,y\n,,nM\na,1,2\nb,3,5\n")).keys == ["a", "b"]
+
+
+def test_bytes_that_are_no_text(tmp_path):
+    (tmp_path / "t.csv").write_bytes(b"x,y\n\x81\x8d,1\n")
+    assert "save it as UTF-8" in refusal(tmp_path / "t.csv")

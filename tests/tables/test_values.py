@@ -2,10 +2,16 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ssel_dask.tables.cells.column import Column, Missing
+from ssel_dask.tables.cells.qualifiers import side_of
+from ssel_dask.tables.cells.values import read_values
+from ssel_dask.tables.formats.sources import read_table
 from tests.tables.helpers import NAN, features, load, matrix, one_column, refusal, same, told, write
 
 
@@ -23,6 +29,19 @@ from tests.tables.helpers import NAN, features, load, matrix, one_column, refusa
         (["1'234.5", "+2", "\uff13"], [1234.5, 2, 3]),
         (["5 %", "7.5%", "<1"], [5, 7.5, 0.5]),
         (["2 µg/L", "3 μg/l"], [2, 3]),
+        *(
+            ([f"17.2 {unit}", f"3 {unit}", ""], [17.2, 3, NAN])
+            for unit in ("m", "ft", "g", "K", "h", "s", "W/mK")
+        ),
+        (["24h", "48h", "<2"], [24, 48, 1]),
+        (["1,234 m", "12,5 m"], [1.234, 12.5]),
+        (["2 uM", "3 µM"], [2, 3]),
+        (["85.6 ± 4", "7+/-0.5", "8 +- 1", "1.25(3)", "9 (±2)", "~5", "6"], [85.6, 7, 8, 1.25, 9, 5, 6]),
+        (["85,6 ± 0,4 MPa", "7 MPa ± 1"], [85.6, 7]),
+        (["1.5", "0.5 U", "0.7J", "ND (0.2)", "ND<4", "<LOQ (6)"], [1.5, 0.25, 0.7, 0.1, 2, 3]),
+        (["1.5 J", "2 J"], [1.5, 2]),
+        (["1", "NM", "nm"], [1, NAN, NAN]),
+        (["31.01.69", "1 Feb 68", "2/3/2024 1:30 PM"], [25234, 61394, 45353.5625]),
         (["TRUE", "false", "", "NA"], [1, 0, NAN, NAN]),
         (["1", "2", "3", "-999", "9999"], [1, 2, 3, NAN, NAN]),
         (["10", "50000", "-999"], [10, 50000, NAN]),
@@ -62,6 +81,9 @@ def test_numbers(tmp_path, cells, expected):
         (["1", "-inf"], "is infinite"),
         (["<1", "1e999"], "is infinite"),
         (["5 ppm", "5 ppb"], "'5 ppb' has a unit"),
+        ([*(f"{each}.5 m" for each in range(20)), "3 ft"], "'3 ft' has a unit"),
+        ([*(f"{each}.5 m" for each in range(20)), "lost"], "'lost' is not a number"),
+        (["1.5", "2", "nM"], "'nM' is not a number"),
         (["0.05", "5%"], "'5%' has a unit"),
         (["01/02/2024", "03/04/2024"], "day or the month first"),
         (["13/02/2024", "14/02/2024", "02/13/2024"], "'02/13/2024' is not a date"),
@@ -81,6 +103,10 @@ def test_refused(tmp_path, cells, message):
         (["<18", "18-65", ">65"] * 3, ["<18", "18-65", ">65"]),
         (["sand", "clay", "silt", "0"] * 2, ["sand", "clay", "silt", "0"]),
         (["EU", "NA", "None", "", "n/a"] * 2, ["EU", "NA", "None"]),
+        (["12A", "13A"] * 2, ["12A", "13A"]),
+        (["1 day", "2 weeks"] * 2, ["1 day", "2 weeks"]),
+        (["nM", "NA"] * 2, ["nM", "NA"]),
+        (["nm", "NA"] * 2, ["nm", "NA"]),
         (["ND", "SD"] * 2, ["ND", "SD"]),
         (["+", "-"] * 2, ["+", "-"]),
         (["Red shale", "RED  SHALE ", "Grès", "gre\u0300s"], ["Red shale", "Grès"]),
@@ -148,3 +174,103 @@ def test_any_cells_are_read_or_refused(cells):
         assert "column 'x'" in str(error)
     else:
         assert not np.isinf(matrix(samples)).any()
+
+
+def response(folder, cells, **column):
+    table = read_table("t", one_column(folder, cells), lambda _: ["x"], as_given=False)
+    return read_values(Column(table, "x", Missing([]), is_response=True, **column), None, as_given=False)
+
+
+def test_a_limit_is_an_interval_on_any_scale(tmp_path):
+    labels = load(one_column(tmp_path, ["<5", "<-6", ">-2", "<0", "-4.5", ""]), "x").labels[:, 0]
+    same(labels.lower, [-np.inf, -np.inf, -2, -np.inf, -4.5, NAN])
+    same(labels.upper, [5, -6, np.inf, 0, -4.5, NAN])
+
+
+ASSAYS = ["5.2", "6", "7.5", "8.8", "9", "10.2", "17.2", "140"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "limits"),
+    [
+        ([*ASSAYS, "-5", "-5", "-5"], [5, 5, 5]),
+        ([*ASSAYS, "-5", "-5", "-5", "-99"], [5, 5, 5]),
+        ([*ASSAYS, "0.7", "0.9", *["-0.5", "-5"] * 3], [0.5, 5] * 3),
+        (["8.6", "8.8", "14.0", "17.2", "17.2", "-5", "-5", "-5"], [5, 5, 5]),
+        (["-10", "10", "20", "30"] * 3, [10, 10, 10]),
+        (["-20", "25", "37", "40", "50", "60"] * 5, []),
+        (["-1", "0", "1"] * 9, []),
+        (["-1", "1"] * 9, []),
+        (["-5", "-5", "-5", "-4.08", "-1.76", "-2.8", "0.3"], []),
+        ([*ASSAYS, "0", "1.5", "-5", "-5", "-5"], []),
+        ([str(each) for each in range(-3, 30)] * 3, []),
+    ],
+)
+def test_negative_numbers_as_limits(tmp_path, cells, limits):
+    samples = load(one_column(tmp_path, cells), "x")
+    same(samples.labels.upper[samples.labels.censored], limits)
+    assert ("read as detection limits" in told(samples)) == bool(limits)
+
+
+def test_negative_limits_can_be_told(tmp_path):
+    same(response(tmp_path, ["-1", "0", "1"], negative_limits=True).labels.upper, [1, 0, 1])
+    assert response(tmp_path, ["1", "2"], negative_limits=True).reading.negative_limits
+    assert not response(tmp_path, [*ASSAYS, *["-5"] * 4], negative_limits=False).labels.censored.any()
+
+
+def test_longitudes_are_no_limits_even_when_told(tmp_path):
+    table = read_table("t", one_column(tmp_path, ["-0.127", "2.35"]), lambda _: ["x"], as_given=False)
+    column = Column(table, "x", Missing([]), negative_limits=True)
+    same(read_values(column, None, as_given=False).values, [-0.127, 2.35])
+
+
+@pytest.mark.parametrize(
+    ("side", "spellings"),
+    [
+        (-1, ["<", "<=", "'<'", "LT", "U", "UJ", "ND", "< LOD", "Not Detected"]),
+        (1, [">", "'>='", "GT", "≥"]),
+        (0, ["", "=", "'='", "~", "J", "NA"]),
+        (None, ["R", "granite"]),
+    ],
+)
+def test_qualifiers(side, spellings):
+    assert {side_of(each) for each in spellings} == {side}
+
+
+@pytest.mark.parametrize("cells", [["1", "1e200"], ["-1e60", "1"], ["1e-300", "0", "3e-300"]])
+def test_labels_of_absurd_size(tmp_path, cells):
+    assert "in another unit" in refusal(one_column(tmp_path, cells), "x")
+
+
+def test_a_tiny_label_among_ordinary_ones_is_kept(tmp_path):
+    same(response(tmp_path, ["1e-300", "0.5"]).labels.stated, [1e-300, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("cells", "count"),
+    [
+        (["c1ccccc1", "C1CCCCC1", "CCO"], 3),
+        (["c1ccccc1", "C1CCCCC1", "water", "brine", "none"], 5),
+        (["Co", "CO", "Ni"], 3),
+        (["mPa", "MPa"], 2),
+        (["Clay", "CLAY", "clay", "Sand"], 2),
+        (["No", "NO", "Yes"], 2),
+        (["B1", "b1", "C1"], 2),
+    ],
+)
+def test_case_counts_where_it_has_meaning(tmp_path, cells, count):
+    assert len(features(load(one_column(tmp_path, cells * 2)))["x"].cat.categories) == count
+
+
+@pytest.mark.parametrize("digits", [2**60, -(2**60), 2**63])
+def test_long_integers_beside_a_gap_keep_their_digits(tmp_path, digits):
+    groups = [digits, digits + 1, digits + 2, None]
+    kind = pa.uint64() if digits > 2**62 else pa.int64()
+    table = pa.table({"g": pa.array(groups, kind), "x": [0.5, 2, 1, 4], "y": [1.0, 5, 2, 3]})
+    pq.write_table(table, tmp_path / "t.parquet")
+    for source in (tmp_path / "t.parquet", table.to_pandas(integer_object_nulls=True)):
+        samples = load(source, group="g")
+        assert len(set(samples.groups)) == 4
+        assert read_table("t", source, lambda _: [], False).text("g").to_pylist()[:3] == list(
+            map(str, groups[:3])
+        )

@@ -38,12 +38,13 @@ def case_has_meaning(texts: Iterable[str]) -> bool:
     molecules = list(filter(SMILES.fullmatch, filled))
     if 2 * len(molecules) > len(filled) and any(map(RING.search, molecules)):
         return True
+    are_formulas = all(map(FORMULA.fullmatch, filled))
     first_spellings: dict[str, str] = {}
     for text in filled:
         first = first_spellings.setdefault(text.lower(), text)
         if first != text and (
             not {first, text} & {habit(text) for habit in CASE_HABITS}
-            or all(FORMULA.fullmatch(each) for each in (first, text))  # Co and CO
+            or are_formulas  # Co and CO
             or all(SMILES.fullmatch(each) and RING.search(each) for each in (first, text))
         ):
             return True

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.errors import InputError
 from ssel_dask.labels import Labels
 from ssel_dask.tables.cells.tokens import token
@@ -23,7 +23,7 @@ class Missing:
     def __init__(self, spellings: Iterable[str]) -> None:
         self.words = frozenset(map(folded, spellings))
         tokens = map(token, self.words)
-        self.numbers = [each.value(False) for each in tokens if each.digits and not (each.side or each.unit)]
+        self.numbers = [each.value for each in tokens if each.digits and not (each.side or each.unit)]
 
 
 @dataclass
@@ -49,8 +49,12 @@ class Column:
     def _item(self, detail: str) -> str:
         return f"{self.name} ({detail})" if detail else self.name
 
+    def refuse(self, rows: Mask, problem: str) -> None:
+        """Quote the first such cell, if any. ``{missing}`` in the problem stands for the usual remedy."""
+        if rows.any():
+            raise self.fault(int(np.argmax(rows)), problem)
+
     def fault(self, row: int, problem: str) -> InputError:
-        """An error that quotes the cell. ``{missing}`` in the problem stands for the usual remedy."""
         cell = repr((self.table.text(self.name)[row].as_py() or "")[:LONGEST_SHOWN])
         remedy = f"pass --missing {cell} if it means not measured"
         remedy += "" if self.is_response else ", or --ignore the column"

@@ -1,8 +1,12 @@
 """Which of the point and the comma is the decimal mark."""
 
+from collections.abc import Iterable
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ssel_dask.arrays import Mask
 from ssel_dask.tables.cells.tokens import EITHER_WAY
 
 AROUND = r"^[<>≤≥=+\-−\s]*(?:{})\s*%?$"
@@ -14,23 +18,26 @@ SHOWS = {
 
 def marks_in(text: pa.Array) -> frozenset[str]:
     """The marks that some cell shows, beyond doubt, to be decimal."""
-    telling = text.filter(pc.invert(_matches(text, EITHER_WAY)))
-    return frozenset(mark for mark, pattern in SHOWS.items() if pc.any(_matches(telling, pattern)).as_py())
+    return frozenset(mark for mark in SHOWS if _shows(text, mark).any())
 
 
-def _matches(text: pa.Array, pattern: str) -> pa.Array:
-    return pc.match_substring_regex(text, AROUND.format(pattern))
+def marks_by_row(columns: Iterable[pa.Array], rows: int) -> dict[str, Mask]:
+    """For each mark, the rows in which some cell shows it to be decimal."""
+    shown = {mark: np.zeros(rows, bool) for mark in SHOWS}
+    for text in columns:
+        for mark in SHOWS:
+            shown[mark] |= _shows(text, mark)
+    return shown
 
 
-def comma_groups(column: frozenset[str], file: frozenset[str], remembered: bool | None) -> bool | None:
-    """Whether ``1,234`` is over a thousand. None if that cannot be told."""
-    if column == {","}:
-        return False
-    seen = column | file
-    return seen == {"."} if len(seen) == 1 else remembered
+def is_ambiguous(text: pa.Array) -> Mask:
+    return _matches(text, EITHER_WAY)
 
 
-def point_groups(column: frozenset[str], file: frozenset[str], remembered: bool) -> bool:
-    """Whether ``1.234`` is over a thousand: only where no decimal is written with a point."""
-    seen = column | file
-    return seen == {","} if seen else remembered
+def _shows(text: pa.Array, mark: str) -> Mask:
+    shows = _matches(text, SHOWS[mark])
+    return shows & ~is_ambiguous(text) if shows.any() else shows
+
+
+def _matches(text: pa.Array, pattern: str) -> Mask:
+    return np.asarray(pc.match_substring_regex(text, AROUND.format(pattern)).fill_null(False))

@@ -4,11 +4,12 @@ import numpy as np
 
 from ssel_dask.arrays import Floats
 from ssel_dask.tables.cells.column import Column
+from ssel_dask.tables.cells.units import MOST_CODES
 
 MOST_LIMITS = 12
 """A column gathers a limit from each method and decade. More negative numbers than this are measurements."""
-FEWEST_LEVELS = 6
-"""Fewer distinct positive numbers may be settings or grades, such as -1, 1, 2."""
+FEWEST_REPEATS = 3
+"""Among results that seldom repeat, the same round number this often is no chance."""
 FEWEST_BESIDE_GAP = 8
 """Values that ran through zero would fall in the gap about as often as beside it. That all of eight miss it
 has a chance of under 1%."""
@@ -31,13 +32,22 @@ def has_negative_limits(column: Column, values: Floats) -> bool:
         if not (are_limits := are_few_and_round and len(positive) > 0):
             column.warn("Negative numbers kept as values, since they do not look like limits")
         return are_limits
-    if not are_few_and_round or len(np.unique(positive)) < max(FEWEST_LEVELS, 2 * len(limits) + 1):
+    levels = np.unique(positive)
+    if not are_few_and_round or not len(levels) or np.array_equal(levels, [1]):
         return False
     # Nothing is reported between -5 and 5, and results pile up at -5.
     in_gap = np.count_nonzero(np.abs(values) < limits[0])
     beside_gap = counts.sum() + np.count_nonzero((positive >= limits[0]) & (positive <= 2 * limits[0]))
     if in_gap > MOST_IN_GAP * beside_gap or (len(limits) > 1 and counts.sum() < 2 * len(limits)):
         return False
-    if beside_gap < FEWEST_BESIDE_GAP:
-        column.warn("Negative numbers kept as values, though they may be limits (see --negative-limits)")
-    return bool(beside_gap >= FEWEST_BESIDE_GAP)
+    seldom_repeat = 2 * len(levels) > len(positive)
+    # Temperatures of -20, 25 and 37 are settings. Coarse results start at the limit: -10, 10, 20, 30.
+    are_results = len(levels) > 2 * len(limits) and (
+        seldom_repeat or len(levels) > MOST_CODES or levels[0] == limits[0]
+    )
+    if are_results and (
+        beside_gap >= FEWEST_BESIDE_GAP or (seldom_repeat and counts.max() >= FEWEST_REPEATS)
+    ):
+        return True
+    column.warn("Negative numbers kept as values, though they may be limits (see --negative-limits)")
+    return False

@@ -12,12 +12,13 @@ from msgspec.structs import replace
 
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.tables.cells.column import Column, Values
-from ssel_dask.tables.cells.marks import comma_groups, marks_in, point_groups
+from ssel_dask.tables.cells.marks import is_ambiguous, marks_in
+from ssel_dask.tables.cells.thousands import EITHER, learn_thousands, thousands
 from ssel_dask.tables.cells.tokens import COMMA_DECIMAL, EXPONENT, POINT_DECIMAL, Token, token
+from ssel_dask.tables.cells.units import MOST_CODES, same_unit, with_letters_read
 from ssel_dask.tables.formats.table import distinct_texts
 from ssel_dask.tables.readings import BELOW_LIMIT, Reading
 
-MOST_CODES = 12
 CODE = re.compile(r"\d+[a-z+]|[a-z]\d+|\d+\s*[-/\u2013]\s*\d+", re.IGNORECASE)
 """Classes such as 3a, 4+, B2 and 18-65."""
 
@@ -35,8 +36,8 @@ def plain_numbers(text: pa.Array) -> Floats | None:
 class NumberText:
     """Plain numbers are converted in bulk. Every other text is looked at once, however often it occurs."""
 
-    def __init__(self, column: Column, text: pa.Array) -> None:
-        self.column, self.text = column, text
+    def __init__(self, column: Column, text: pa.Array, known: Reading | None) -> None:
+        self.column, self.text, self.known = column, text, known
         marks = column.table.marks
         self.commas = marks == {","}
         digits = COMMA_DECIMAL if self.commas else POINT_DECIMAL if marks == {"."} else "[0-9]+"
@@ -45,18 +46,18 @@ class NumberText:
         self.is_plain: Mask = np.asarray(is_plain)
         self.other_rows = np.flatnonzero(~self.is_plain)
         self.others, self.other_codes = distinct_texts(text.take(self.other_rows))
-        self.tokens = [token(other, column.missing.words) for other in self.others]
+        tokens = [token(other, column.missing.words) for other in self.others]
+        self.tokens = with_letters_read(self.others, tokens, len(self.plain) > 0, known)
 
     @cached_property
     def plain_values(self) -> Floats:
         plain = pc.replace_substring(self.plain, ",", ".") if self.commas else self.plain
         return pc.cast(plain, pa.float64()).to_numpy()
 
-    def _where(self, test: Callable[[Token], object]) -> Mask:
-        return np.array([bool(test(each)) for each in self.tokens], bool)
-
-    def _count(self, others: Mask) -> int:
-        return int(others[self.other_codes].sum())
+    def _rows(self, test: Callable[[Token], object]) -> Mask:
+        rows = np.zeros(len(self.text), bool)
+        rows[self.other_rows] = np.array([bool(test(each)) for each in self.tokens], bool)[self.other_codes]
+        return rows
 
     @property
     def has_numbers(self) -> bool:
@@ -64,19 +65,18 @@ class NumberText:
 
     def is_numeric(self, is_identifier: bool) -> bool:
         """Whether any words are strays among numbers, rather than categories of which some are digits."""
-        is_word = self._where(lambda each: each.kind == "word")
+        words = [other for other, each in zip(self.others, self.tokens, strict=True) if each.kind == "word"]
         if not self.has_numbers:
-            return not is_word.any()
-        if not is_word.any():
+            # With no number in sight, "nm" is likelier a unit than "not measured".
+            return not words and not {"nm", "ns"} & set(self.others)
+        if not words:
             return True
         written = [each for each in self.tokens if each.kind == "number"]
-        numbers = np.unique(np.concatenate([self.plain_values, [each.value(False) for each in written]]))
-        words = [other for other, word in zip(self.others, is_word, strict=True) if word]
-        word_cells = self._count(is_word)
-        value_cells = len(self.plain) + self._count(
-            self._where(lambda each: each.kind not in ("word", "missing"))
+        numbers = np.unique(np.concatenate([self.plain_values, [each.value for each in written]]))
+        word_cells = int(self._rows(lambda each: each.kind == "word").sum())
+        word_share = word_cells / (
+            len(self.text) - int(self._rows(lambda each: each.kind == "missing").sum())
         )
-        word_share = word_cells / (word_cells + value_cells)
         if (numbers != np.round(numbers)).any():
             return word_share <= 0.9 or len(numbers) > len(words)
         if is_identifier:
@@ -89,93 +89,81 @@ class NumberText:
                 return False
         return word_share <= 0.5 or len(numbers) > len(words)
 
-    def values(self, known: Reading | None) -> Values:
+    def values(self) -> Values:
         self._refuse(lambda each: each.kind == "word", "is not a number. Correct it, or {missing}.")
         self._refuse(
             lambda each: each.kind == "nd",
             "may mean not detected or not determined. Write the limit, as in <0.01, or {missing}.",
         )
-        reading = self._with_marks(replace(known or Reading(), unit=self._unit(known)))
-        groups = {",": bool(reading.comma_groups), ".": reading.point_groups, "": False}
-        numbers = np.array(
-            [each.value(groups[each.ambiguous_mark]) if each.digits else np.nan for each in self.tokens]
-        )
-        sides = np.array([each.side for each in self.tokens], np.int8)
-        reading = self._apply_limit(numbers, sides, reading, learn=known is None)
-
-        values, censored = np.empty(len(self.text)), np.zeros(len(self.text), np.int8)
+        unit = self._unit()
+        reading = self.known or Reading(unit=unit)
+        values, sides = np.empty(len(self.text)), np.zeros(len(self.text), np.int8)
         values[self.is_plain] = self.plain_values
-        values[self.other_rows], censored[self.other_rows] = (
-            numbers[self.other_codes],
-            sides[self.other_codes],
-        )
+        numbers = np.array([each.value if each.digits else np.nan for each in self.tokens])
+        values[self.other_rows] = numbers[self.other_codes]
+        sides[self.other_rows] = np.array([each.side for each in self.tokens], np.int8)[self.other_codes]
+        reading = self._apply_thousands(values, reading)
+        reading = self._apply_limit(values, sides, reading)
         self._report()
-        return Values(values, reading, censored)
+        return Values(values, reading, sides)
 
-    def _unit(self, known: Reading | None) -> str:
+    def _unit(self) -> str:
         units = [each.unit for each in self.tokens if each.unit]
         bare = len(self.plain) or any(each.digits and not each.unit and not each.side for each in self.tokens)
-        unit = known.unit if known else units[0] if units and not bare else ""
+        unit = self.known.unit if self.known else units[0] if units and not bare else ""
+        others = "the column's other values" if self.known is None else "the training values"
+        remedy = f"Write it in {unit}." if unit else "Write them all as plain numbers in one unit."
         self._refuse(
-            lambda each: each.unit not in ("", unit),
-            "has a unit that the column's other values lack. Write them all as plain numbers in one unit.",
+            lambda each: each.unit and not same_unit(each.unit, unit),
+            f"has a unit that {others} lack. {remedy}",
         )
-        if unit:
+        if units:
             self.column.note("Units taken off the numbers", unit)
         return unit
 
-    def _with_marks(self, reading: Reading) -> Reading:
-        ambiguous = {each.ambiguous_mark for each in self.tokens} - {""}
-        if self.commas or any("," in each.digits and not each.ambiguous_mark for each in self.tokens):
-            self.column.note("Numbers written with commas")
-        if not ambiguous:
-            return replace(reading, comma_groups=False) if self.commas else reading
-        column, file = marks_in(self.text), self.column.table.marks
-        commas = comma_groups(column, file, reading.comma_groups)
-        points = "." in ambiguous and point_groups(column, file, reading.point_groups)
-        if commas and reading.comma_groups is None and self._are_all_small(reading):
-            commas = None
-        if commas is None:
-            self._refuse(
-                lambda each: each.ambiguous_mark == ",",
-                "may have a decimal comma or a thousands separator. Write it with a point, or no mark.",
-            )
-        if not points and any(each.digits.count(".") and "," in each.digits[-4:] for each in self.tokens):
-            self._refuse(
-                lambda each: each.ambiguous_mark == "." and "." not in column,
-                "may have a decimal point or a thousands separator. Remove the thousands separators.",
-            )
-        for mark, groups in ((",", commas), (".", points)):
-            if groups and mark in ambiguous:
-                self.column.warn(f"Numbers such as 1{mark}234 were read as thousands")
-        return replace(reading, comma_groups=commas, point_groups=points)
+    def _apply_thousands(self, values: Floats, reading: Reading) -> Reading:
+        ambiguous = {
+            ",": self._rows(lambda each: each.ambiguous_mark == ","),
+            ".": self._rows(lambda each: each.ambiguous_mark == "."),
+        }
+        if self.commas or (reading.point_groups and self.column.table.marks == {"."}):
+            ambiguous["," if self.commas else "."][self.is_plain] = is_ambiguous(self.plain)
+        if self.known is None and (self.commas or ambiguous[","].any() or ambiguous["."].any()):
+            written = pa.array([each.digits for each in self.tokens], pa.large_string())
+            own = marks_in(pa.concat_arrays([self.plain, written]))
+            reading = learn_thousands(self.column, ambiguous, own, self.plain_values, reading)
+            has_both = any("." in each.digits and "," in each.digits[-4:] for each in self.tokens)
+            if has_both and not reading.point_groups and "." not in own:
+                self.column.refuse(ambiguous["."], EITHER["."])
+        grouped = thousands(self.column, ambiguous, reading)
+        values[grouped] = np.round(1000 * values[grouped])
+        return reading
 
-    def _are_all_small(self, reading: Reading) -> bool:
-        """Among values such as 0.512 and 1.733, ``1,234`` is as likely a slip of the finger."""
-        others = np.array(reading.span) if reading.span else self.plain_values
-        return len(others) > 0 and np.abs(others).max() < 100
-
-    def _apply_limit(self, numbers: Floats, sides: Ints, reading: Reading, learn: bool) -> Reading:
-        """Give cells such as ``BDL`` the column's limit."""
-        stated = set(numbers[sides == BELOW_LIMIT].tolist())
-        if len(stated) == 1 and (learn or reading.limit is None):
-            reading = replace(reading, limit=stated.pop())
-        unstated = self._where(lambda each: each.kind == "below detection")
+    def _apply_limit(self, values: Floats, sides: Ints, reading: Reading) -> Reading:
+        """Give cells such as ``BDL`` the limit of the training column."""
+        stated = np.unique(values[sides == BELOW_LIMIT])
+        if len(stated) == 1 and self.known is None:
+            reading = replace(reading, limit=float(stated[0]))
+        unstated = self._rows(lambda each: each.kind == "below detection")
         if reading.limit is None:
-            self._refuse_at(unstated, "gives no detection limit. Write the limit, as in <0.01, or {missing}.")
-        else:
-            numbers[unstated], sides[unstated] = reading.limit, BELOW_LIMIT
+            self.column.refuse(
+                unstated, "gives no detection limit. Write the limit, as in <0.01, or {missing}."
+            )
+        elif unstated.any():
+            values[unstated], sides[unstated] = reading.limit, BELOW_LIMIT
+            self.column.note("Words such as BDL, read as below the column's limit", f"{reading.limit:g}")
         return reading
 
     def _report(self) -> None:
-        spelt = [
+        has_commas = self.commas and pc.any(pc.match_substring(self.plain, ",")).as_py()
+        if has_commas or any("," in each.digits for each in self.tokens):
+            self.column.note("Numbers written with commas")
+        if any(each.is_approximate for each in self.tokens):
+            self.column.note("Uncertainties and marks of an estimate taken off the numbers")
+        self.column.note_gaps(
             other for other, each in zip(self.others, self.tokens, strict=True) if each.kind == "missing"
-        ]
-        self.column.note_gaps(spelt)
+        )
 
     def _refuse(self, test: Callable[[Token], object], problem: str) -> None:
-        self._refuse_at(self._where(test), problem)
-
-    def _refuse_at(self, others: Mask, problem: str) -> None:
-        if others.any():
-            raise self.column.fault(self.other_rows[np.argmax(others[self.other_codes])], problem)
+        if any(map(test, self.tokens)):
+            self.column.refuse(self._rows(test), problem)

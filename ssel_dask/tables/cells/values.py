@@ -15,6 +15,7 @@ from ssel_dask.tables.cells.negative_limits import has_negative_limits
 from ssel_dask.tables.cells.numbers import NumberText, plain_numbers
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, TRUTH, folded
 from ssel_dask.tables.columns.unusable_columns import names_an_identifier
+from ssel_dask.tables.formats.limits import MAX_LABEL
 from ssel_dask.tables.formats.table import Cells, as_text, distinct_texts
 from ssel_dask.tables.readings import BELOW_LIMIT, Reading
 
@@ -34,16 +35,14 @@ def read_values(column: Column, known: Reading | None, *, as_given: bool) -> Val
         return read_dates(column, as_text(cells), known)
     if _are_times(cells):
         if is_response or (known and known.kind != "date"):
-            return _checked(
-                column, NumberText(column, as_text(cells)).values(known), known, guess_codes=False
-            )
+            return _checked(column, NumberText(column, as_text(cells), known).values(), known, guess=False)
         column.note("Dates, read as a count of days")
         return Values(day_numbers(cells), known or Reading("date"))
     if isinstance(cells, np.ndarray):
         reading = known or Reading("boolean" if cells.dtype == bool else "number")
         return _checked(column, Values(cells.astype(float, copy=False), reading), known, not as_given)
     read = _from_text(column, as_text(cells), known)
-    return _checked(column, read, known, not as_given) if read.reading.kind == "number" else read
+    return read if read.reading.kind in ("date", "category") else _checked(column, read, known, not as_given)
 
 
 def _are_times(cells: Cells) -> bool:
@@ -54,28 +53,35 @@ def _from_text(column: Column, text: pa.Array, known: Reading | None) -> Values:
     points_may_group = column.table.marks == {","} or (known is not None and known.point_groups)
     if not points_may_group and (numbers := plain_numbers(text)) is not None:
         return Values(numbers, known or Reading())
-    number_text = NumberText(column, text)
-    may_be_truth = known.kind == "boolean" if known else not number_text.has_numbers
-    if may_be_truth and (truth := _truth(column, text)) is not None:
-        return Values(truth, Reading("boolean"))
-    if known or column.is_response:
-        return number_text.values(known)
+    if known:
+        return NumberText(
+            column, _as_digits(column, text) if known.kind == "boolean" else text, known
+        ).values()
+    number_text = NumberText(column, text, None)
+    if not number_text.has_numbers and _are_true_or_false(column, text):
+        return Values(NumberText(column, _as_digits(column, text), None).values().values, Reading("boolean"))
+    if column.is_response:
+        return number_text.values()
     if are_dates(column, text):
         return read_dates(column, text, None)
     if number_text.is_numeric(is_identifier=names_an_identifier(column.name)):
-        return number_text.values(None)
+        return number_text.values()
     if number_text.has_numbers:
         column.warn("Read as categories, since words stand among the numbers")
     return read_categories(column, text, None)
 
 
-def _truth(column: Column, text: pa.Array) -> Floats | None:
+def _are_true_or_false(column: Column, text: pa.Array) -> bool:
+    filled = set(map(folded, distinct_texts(text)[0])) - NOT_MEASURED - column.missing.words
+    return bool(filled) and filled <= TRUTH.keys()
+
+
+def _as_digits(column: Column, text: pa.Array) -> pa.Array:
     texts, codes = distinct_texts(text)
-    words = [folded(each) for each in texts]
-    filled = set(words) - NOT_MEASURED - column.missing.words
-    if not filled or not filled <= TRUTH.keys():
-        return None
-    return np.array([TRUTH.get(word, np.nan) for word in words])[codes]
+    digits = [TRUTH.get(folded(each), each) for each in texts]
+    if digits != texts:
+        column.note("True and false, read as 1 and 0")
+    return pa.array(digits, pa.large_string()).take(codes)
 
 
 def _checked(column: Column, read: Values, known: Reading | None, guess: bool) -> Values:
@@ -83,8 +89,7 @@ def _checked(column: Column, read: Values, known: Reading | None, guess: bool) -
     values, reading = np.asarray(read.values), read.reading
     sides = np.zeros(len(values), np.int8) if read.sides is None else read.sides
     values = _without(column, values, sides, column.missing.numbers)
-    for row in np.flatnonzero(np.isinf(values))[:1]:
-        raise column.fault(row, "is infinite. Correct it, or {missing}.")
+    column.refuse(np.isinf(values), "is infinite. Correct it, or {missing}.")
     if known is None:
         reading = _learnt(column, values, sides, reading, guess)
     if guess:
@@ -93,16 +98,18 @@ def _checked(column: Column, read: Values, known: Reading | None, guess: bool) -
         values, sides = np.where(negative, -values, values), np.where(negative, BELOW_LIMIT, sides)
         remedy = "" if known or column.negative_limits else " (--no-negative-limits keeps them as values)"
         column.warn(f"Negative numbers read as detection limits, so that -5 is <5{remedy}")
+    elif known and known.span and known.span[0] > 0 and (values < 0).any():
+        column.warn("Negative numbers kept as values, though training had none (write a limit as <5)")
+    if column.is_response:
+        _check_size(column, values)
     _note_limits(column, sides)
-    return (
-        Values(values, reading, sides) if column.is_response else Values(_stand_ins(values, sides), reading)
-    )
+    return Values(values if column.is_response else _stand_ins(values, sides), reading, sides)
 
 
 def _learnt(column: Column, values: Floats, sides: Ints, reading: Reading, guess: bool) -> Reading:
     """The reading with what the training column shows of its range, codes and negative numbers."""
     codes, span = codes_and_span(values)
-    is_plain = ~np.isin(values, codes) & (sides == 0)
+    is_plain = ~np.isin(values, codes) & (sides == 0) if codes else sides == 0
     may_be_limits = (guess or column.negative_limits) and not (values[sides != 0] < 0).any()
     negative_limits = bool(may_be_limits) and has_negative_limits(column, values[is_plain])
     if negative_limits:
@@ -130,6 +137,17 @@ def _without(column: Column, values: Floats, sides: Ints, codes: list[float]) ->
     is_code = np.isin(values, codes) & (sides == 0)
     column.note_gaps(f"{code:g}" for code in np.unique(values[is_code]))
     return np.where(is_code, np.nan, values)
+
+
+def _check_size(column: Column, labels: Floats) -> None:
+    sizes, remedy = np.abs(labels), "Give the column in another unit, or as logarithms."
+    column.refuse(sizes > MAX_LABEL, f"is beyond the limit of {MAX_LABEL:g} for a response. {remedy}")
+    # A tiny label among ordinary ones, such as a p-value, is as good as 0 and does no harm.
+    if not column.is_new and not (sizes >= 1 / MAX_LABEL).any():
+        column.refuse(
+            sizes > 0,
+            f"and all the response's other values are below the limit of {1 / MAX_LABEL:g}. {remedy}",
+        )
 
 
 def _stand_ins(values: Floats, sides: Ints) -> Floats:

@@ -24,7 +24,7 @@ BELOW_DETECTION = re.compile(
     r"b\.?d\.?(l\.?)?|bl[dq]|bql|<(l?lo[dqr]|m?dl|rl|d\.l\.)|notdetected|belowdetection"
 )
 NOT_DETECTED_OR_DETERMINED = re.compile(r"n[./]?d\.?")
-TRUTH = {"true": 1.0, "false": 0.0}
+TRUTH = {"true": "1", "false": "0"}
 
 _AMOUNT = r"(?:[kmμunp]?g|[mμun]?mol|meq|bq|cfu|[mμu]s)"
 UNIT = (
@@ -32,6 +32,11 @@ UNIT = (
     r"|[kmμn]g|[kcmμn]m|ml|[kmg]pa|ntu)"
 )
 """Units that cannot be mistaken for the letters of a code such as ``12A``."""
+SHORT_UNIT = re.compile(
+    r"m|ft|feet|in|inch(es)?|met(er|re)s?|å|g|t|lbs?|oz|l|[μu]l|um|cc|k|s|ms|secs?|min|h|hrs?|hours?|d|days?"
+    r"|wk|weeks?|months?|y|yrs?|years?|ma|ka|pa|hpa|m?bar|atm|[kp]si|[km]?[vw]|k?j|k?n|[kmg]?hz|[km]?ev|rpm|k?da"
+)
+"""Units that can, so that only a whole column tells."""
 
 
 def compact(text: str) -> str:

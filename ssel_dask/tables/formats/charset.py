@@ -1,24 +1,23 @@
-"""Which encoding a text file has."""
+"""Bytes as text: Unicode as its byte-order mark says, and otherwise UTF-8 or Windows-1252."""
 
+import codecs
 import io
+from json import detect_encoding
 from typing import IO
 
-from charset_normalizer import from_bytes
-
-from ssel_dask.errors import InputError
-
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-"""In order of preference. A table has too few letters for statistics to tell other code pages apart."""
-
-
-def encoding_of(data: bytes, source: str) -> str:
-    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False)
-    if not matches:
-        raise InputError(f"{source} is not in a known format. If it is text, save it as UTF-8.")
-    return min((match.encoding for match in matches), key=ENCODINGS.index)
+WINDOWS_BYTES = "ssel_dask.windows-1252"
 
 
 def decoded(stream: IO[bytes]) -> IO[str]:
-    encoding = encoding_of(stream.read(), "The file")
+    """Nothing is sampled, so a line reads the same wherever it stands, and a file is read only once."""
+    encoding = detect_encoding(stream.read(4))
     stream.seek(0)
-    return io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf_8" else encoding)
+    return io.TextIOWrapper(stream, encoding, errors=WINDOWS_BYTES if "8" in encoding else "strict")
+
+
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252"), error.end
+
+
+codecs.register_error(WINDOWS_BYTES, _as_windows_1252)

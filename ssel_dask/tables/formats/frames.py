@@ -11,10 +11,10 @@ from ssel_dask.tables.cells.marks import marks_in
 from ssel_dask.tables.columns.names import Names
 from ssel_dask.tables.findings import Findings
 from ssel_dask.tables.formats.header import Wanted
-from ssel_dask.tables.formats.layout import find_layout
 from ssel_dask.tables.formats.records import HEAD_ROWS, Records
 from ssel_dask.tables.formats.spreadsheet import unescaped
 from ssel_dask.tables.formats.table import Cells, Table, as_text, cell_text, distinct_names
+from ssel_dask.tables.formats.top_of_file import read_top
 
 DEFAULT_KEYS = ("SampleID", "id")
 
@@ -47,8 +47,8 @@ def tidied(table: Table, wanted: Wanted) -> Table:
         return table
     findings = Findings()
     head = _records(table.take(np.arange(min(len(table), HEAD_ROWS))))
-    layout = find_layout(head, table.source, table.line_word, wanted, findings, "." in table.marks)
-    return table if layout.first_line == 1 else layout.table(_records(table), findings, is_last=True)
+    top = read_top(head, table.source, table.line_word, wanted, findings, "." in table.marks)
+    return table if top.first_line == 1 else top.table(_records(table), findings, is_last=True)
 
 
 def _records(table: Table) -> Records:
@@ -102,7 +102,8 @@ def _columns(frame: pd.DataFrame, source: str) -> tuple[list[Cells], bool]:
 
 
 def _cells(series: pd.Series, source: str) -> Cells:
-    if series.dtype == object:
+    # As floats, long whole-number keys with gaps would lose digits.
+    if series.dtype == object and not any(map(_is_long_integer, series)):
         series = series.infer_objects()
     kind = series.dtype.kind
     if isinstance(series.dtype, pd.CategoricalDtype):
@@ -118,8 +119,11 @@ def _cells(series: pd.Series, source: str) -> Cells:
         return np.asarray(series)
     if kind == "f":
         return series.to_numpy(float, na_value=np.nan)
-    # As floats, long whole-number keys with gaps would lose digits.
     return _text(series.astype(object))
+
+
+def _is_long_integer(value: object) -> bool:
+    return isinstance(value, int | np.integer) and abs(int(value)) > 2**53
 
 
 def _text(values: Iterable[object]) -> pa.Array:

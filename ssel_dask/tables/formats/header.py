@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TypeAlias
 
-from ssel_dask.tables.cells.tokens import is_value
+from ssel_dask.tables.cells.tokens import SURE_UNIT, is_value
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, UNIT, folded
 from ssel_dask.tables.columns.names import Names
 
@@ -25,18 +25,18 @@ ROW_LABEL = re.compile(
 
 
 @dataclass
-class Header:
+class HeaderRow:
     row: int
     matches: int
     """How many of the wanted names it holds."""
     width: int
 
 
-def find_header(head: list[list[str]], wanted: Wanted) -> Header:
+def find_header(head: list[list[str]], wanted: Wanted) -> HeaderRow:
     """The first row that is about as full as any other with as many of the wanted names."""
     widths = [sum(map(bool, row)) for row in head]
     first_full = next(row for row, width in enumerate(widths) if width > 0.6 * max(widths))
-    candidates: list[Header] = []
+    candidates: list[HeaderRow] = []
     for row, cells in enumerate(head):
         names = Names(filter(None, cells))
         if row > first_full and _is_mostly_values(cells) and not _is_ascending(cells):
@@ -45,7 +45,7 @@ def find_header(head: list[list[str]], wanted: Wanted) -> Header:
             continue
         asked = wanted(names)
         matches = sum(bool(names.like(name) or names.glob(name)) for name in asked)
-        candidates.append(Header(row, matches, widths[row]))
+        candidates.append(HeaderRow(row, matches, widths[row]))
         if matches == len(asked) and row == first_full:
             break
     most = max(candidate.matches for candidate in candidates)
@@ -54,11 +54,13 @@ def find_header(head: list[list[str]], wanted: Wanted) -> Header:
     return next(candidate for candidate in best if candidate.width > 0.6 * widest)
 
 
-def _has_a_unit(cells: list[str]) -> bool:
+def is_unit(cell: str) -> bool:
     # Mg is an element and mg a unit.
-    return any(
-        re.fullmatch(UNIT, folded(cell)) and not (cell.isalpha() and cell[0].isupper()) for cell in cells
-    )
+    return bool(SURE_UNIT.fullmatch(folded(cell))) and not (cell.isalpha() and cell[0].isupper())
+
+
+def _has_a_unit(cells: list[str]) -> bool:
+    return any(map(is_unit, cells))
 
 
 def _is_mostly_values(cells: list[str]) -> bool:
@@ -72,12 +74,25 @@ def _is_ascending(cells: list[str]) -> bool:
     return len(numbers) > 9 and numbers == sorted(set(numbers))
 
 
-def count_subheadings(below: list[list[str]]) -> int:
+def count_subheadings(header: list[str], below: list[list[str]], wanted: Wanted) -> int:
     """How many of the rows below the header still describe the columns."""
     for count, cells in enumerate(below[:MOST_SUBHEADINGS]):
-        if not _describes_columns(cells, below[count + 1 : count + 31]):
+        later = below[count + 1 : count + 31]
+        if not _describes_columns(cells, later) and not _names_a_column(header, cells, later, wanted):
             return count
     return min(len(below), MOST_SUBHEADINGS)
+
+
+def _names_a_column(header: list[str], cells: list[str], later: list[list[str]], wanted: Wanted) -> bool:
+    """Whether the row holds no result, and above numbers a wanted name that the header lacks."""
+    if any(map(is_value, cells)):
+        return False
+    columns = zip_longest(cells, *later, fillvalue="")
+    upper, lower = (
+        Names(header),
+        Names(cell for cell, *column in columns if cell and _is_mostly_values(column)),
+    )
+    return any(lower.like(name) and not upper.like(name) for name in wanted(Names([*header, *cells])))
 
 
 def _describes_columns(cells: list[str], later: list[list[str]]) -> bool:
@@ -90,7 +105,7 @@ def _describes_columns(cells: list[str], later: list[list[str]]) -> bool:
         return _has_a_unit(cells) and not any(map(is_value, cells))
     over_numbers, over_text = [], []
     for cell, *column in zip_longest(cells, *later, fillvalue=""):
-        if folded(cell) in NOT_MEASURED:
+        if folded(cell) in NOT_MEASURED and not is_unit(cell):
             continue
         if not _is_mostly_values(column):
             over_text.append(cell)

@@ -12,6 +12,8 @@ MAX_WORKBOOK_BYTES = 2 * 2**30
 MAX_EXPANSION = 500
 """How many times its own size a compressed file may unpack to, once that is more than ``SMALL_BYTES``."""
 SMALL_BYTES = 64 * 2**20
+MAX_LABEL = 1e50
+"""Spreads of squared errors take fourth powers, which leave the range of floats near 1e77 and 1e-77."""
 
 
 def check_shape(source: str, rows: int, columns: int) -> None:

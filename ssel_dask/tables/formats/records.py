@@ -25,18 +25,18 @@ class Records:
     lines: Ints
 
     @classmethod
-    def from_cells(cls, cells: pa.Array, widths: Ints, lines: Ints) -> "Records":
-        cells = pc.utf8_trim_whitespace(cells)
+    def from_cells(cls, texts: list[str], row_widths: Sequence[int], lines: Sequence[int]) -> "Records":
+        cells = pc.utf8_trim_whitespace(pa.array(texts, pa.large_string()))
+        widths = np.array(row_widths, int)
         filled = pc.binary_length(cells).to_numpy() > 0
         ends = np.cumsum(widths, dtype=np.int64)
         filled_before = np.concatenate([[0], np.cumsum(filled)])
-        records = cls(cells, filled, ends - widths, widths, lines)
+        records = cls(cells, filled, ends - widths, widths, np.array(lines, int))
         return records[filled_before[ends] > filled_before[ends - widths]]
 
     @classmethod
     def from_rows(cls, rows: Sequence[Sequence[str]], lines: Sequence[int]) -> "Records":
-        cells = pa.array(list(chain.from_iterable(rows)), pa.large_string())
-        return cls.from_cells(cells, np.array([len(row) for row in rows], int), np.array(lines, int))
+        return cls.from_cells(list(chain.from_iterable(rows)), [len(row) for row in rows], lines)
 
     @classmethod
     def joined(cls, blocks: Sequence["Records"]) -> "Records":

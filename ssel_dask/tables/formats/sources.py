@@ -14,10 +14,10 @@ from ssel_dask.tables.formats.delimited import read_delimited
 from ssel_dask.tables.formats.files import opened, shown, unreadable_as_input_error
 from ssel_dask.tables.formats.frames import frame_table, tidied
 from ssel_dask.tables.formats.header import Wanted
-from ssel_dask.tables.formats.layout import find_layout
 from ssel_dask.tables.formats.parquet import read_parquet
 from ssel_dask.tables.formats.records import Records
 from ssel_dask.tables.formats.table import Table
+from ssel_dask.tables.formats.top_of_file import read_top
 from ssel_dask.tables.formats.workbook import read_sheet
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
@@ -99,25 +99,26 @@ def _file_blocks(
     elif start in WORKBOOK_STARTS:
         found = read_sheet(stream, source, sheet, wanted)
         source = f"{source}#{found.name}"
-        layout = find_layout(found.records, source, "row", wanted, findings, found.has_fractions)
-        yield layout.table(found.records, findings, is_last=True)
+        top = read_top(found.records, source, "row", wanted, findings, found.has_fractions)
+        yield top.table(found.records, findings, is_last=True)
     else:
-        yield from _text_blocks(read_delimited(stream, source), source, wanted, whole)
+        yield from _text_blocks(read_delimited(stream, source, findings), source, wanted, whole, findings)
 
 
-def _text_blocks(blocks: Iterator[Records], source: str, wanted: Wanted, whole: bool) -> Iterator[Table]:
-    findings = Findings()
+def _text_blocks(
+    blocks: Iterator[Records], source: str, wanted: Wanted, whole: bool, findings: Findings
+) -> Iterator[Table]:
     held = [next(filter(len, blocks), Records.from_rows([], []))]
-    layout = find_layout(held[0], source, "line", wanted, findings, has_fractions=False)
+    top = read_top(held[0], source, "line", wanted, findings, has_fractions=False)
     rows = len(held[0])
     for block in filter(len, blocks):
         held.append(block)
         rows += len(block)
         if whole:
-            limits.check_shape(source, rows, len(layout.names))
+            limits.check_shape(source, rows, len(top.names))
         elif len(held) > 2:
             # The last two blocks stay together, so that a footer is seen whole.
-            yield layout.table(held.pop(0), Findings(), is_last=False)
-    limits.check_shape(source, rows if whole else 0, len(layout.names))
+            yield top.table(held.pop(0), Findings(), is_last=False)
+    limits.check_shape(source, rows if whole else 0, len(top.names))
     held = [Records.joined(held)]  # Frees the blocks while the table is in use.
-    yield layout.table(held[0], findings, is_last=True)
+    yield top.table(held[0], findings, is_last=True)

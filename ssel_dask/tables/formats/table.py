@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ssel_dask.arrays import Ints
+from ssel_dask.arrays import Ints, Mask
 from ssel_dask.errors import InputError
+from ssel_dask.tables.cells.marks import marks_by_row
 from ssel_dask.tables.columns.names import Names
 from ssel_dask.tables.findings import Findings
 
@@ -36,6 +37,8 @@ class Table:
     twins: dict[str, str] = field(default_factory=dict)
     """For a name that heads two columns, the name given to the second."""
     findings: Findings = field(default_factory=Findings)
+    units: dict[str, str] = field(default_factory=dict)
+    """The units that a row of the header gives, as they are written."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -47,6 +50,14 @@ class Table:
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
+
+    @cached_property
+    def row_marks(self) -> dict[str, Mask]:
+        """For each decimal mark, the rows that show it."""
+        columns = map(self.cells, self.names)
+        return marks_by_row(
+            (as_text(each) for each in columns if not isinstance(each, np.ndarray)), len(self)
+        )
 
     def cells(self, name: str) -> Cells:
         return self.cells_at(self._positions[name])

@@ -1,9 +1,9 @@
 """Excel and OpenDocument workbooks: the sheet that holds the table, as records."""
 
-import re
 import zipfile
 from dataclasses import dataclass
 from typing import IO
+from xml.parsers import expat
 
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -12,8 +12,6 @@ from ssel_dask.tables.formats import limits
 from ssel_dask.tables.formats.header import Wanted, find_header
 from ssel_dask.tables.formats.records import Records
 from ssel_dask.tables.formats.table import cell_text
-
-FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,7})(\d{1,10})["'][^<>]*(?<!/)>""")
 
 
 @dataclass
@@ -31,18 +29,27 @@ def read_sheet(stream: IO[bytes], source: str, asked: str | None, wanted: Wanted
     if asked is not None:
         if asked not in book.sheet_names:
             raise InputError(f"{source} has no sheet {asked!r}.{nearest(asked, book.sheet_names)}")
-        return _sheet(book, asked)
+        return _sheet(book, source, asked)
     sheets = [
-        _sheet(book, about.name)
+        _sheet(book, source, about.name)
         for about in book.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     ]
     return _choose([sheet for sheet in sheets if len(sheet.records)], source, wanted)
 
 
-def _sheet(book: CalamineWorkbook, name: str) -> Sheet:
+def _sheet(book: CalamineWorkbook, source: str, name: str) -> Sheet:
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-    values = sheet.to_python()
+    try:
+        values = sheet.to_python()
+    except BaseException as error:
+        # A panic in the reader's Rust is no Exception, and its class cannot be imported.
+        if type(error).__name__ != "PanicException":
+            raise
+        raise InputError(
+            f"{source}#{name} cannot be read, most likely since a number far outside the calendar is "
+            "formatted as a date or time. Format such cells as numbers, or save the table as CSV."
+        ) from None
     first_row = sheet.start[0] + 1 if sheet.start else 1
     rows = [[cell_text(value) for value in row] for row in values]
     has_fractions = any(isinstance(value, float) and value % 1 for row in values for value in row)
@@ -69,30 +76,40 @@ def _choose(sheets: list[Sheet], source: str, wanted: Wanted) -> Sheet:
 
 
 def _check_size(stream: IO[bytes], source: str) -> None:
-    """A sheet is held as a full rectangle, so one cell in a far corner would take all memory."""
+    """The reader holds a sheet as a full rectangle, and one cell in a far corner aborts the process."""
     if not zipfile.is_zipfile(stream):
         return
     with zipfile.ZipFile(stream) as archive:
         parts = archive.infolist()
         size, packed_size = sum(part.file_size for part in parts), sum(part.compress_size for part in parts)
         limits.check_bytes(source, size, packed_size, limits.MAX_WORKBOOK_BYTES)
-        for part in parts:
+        for part in (part for part in parts if "sheet" in part.filename and part.filename.endswith(".xml")):
             with archive.open(part) as xml:
                 letters, row = _far_corner(xml)
-            columns = sum((letter - ord("@")) * 26**place for place, letter in enumerate(reversed(letters)))
+            columns = sum(
+                (ord(letter) - ord("@")) * 26**place for place, letter in enumerate(reversed(letters))
+            )
             if row * columns > limits.MAX_SHEET_CELLS:
                 raise InputError(
-                    f"{source} has a sheet that reaches cell {letters.decode()}{row}, past the limit of "
+                    f"{source} has a sheet that reaches cell {letters}{row}, past the limit of "
                     f"{limits.MAX_SHEET_CELLS:,} cells. Delete the stray cells, or save the table as CSV."
                 )
 
 
-def _far_corner(xml: IO[bytes]) -> tuple[bytes, int]:
-    columns, last_row, overlap = {b""}, 0, b""
-    while block := xml.read(2**22):
-        if cells := FILLED_CELL.findall(overlap + block):
-            letters, rows = zip(*cells, strict=True)
-            columns.update(letters)
-            last_row = max(last_row, *map(int, set(rows)))
-        overlap = block[-256:]
+def _far_corner(xml: IO[bytes]) -> tuple[str, int]:
+    columns, last_row, cell = {""}, 0, ""
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal last_row, cell
+        tag = tag.rpartition(":")[2]
+        if tag == "c":
+            cell = attributes.get("r", "")
+        elif tag in ("v", "is") and cell:
+            letters = cell.rstrip("0123456789")
+            columns.add(letters)
+            last_row = max(last_row, int(cell[len(letters) :]))
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = start
+    parser.ParseFile(xml)
     return max(columns, key=lambda letters: (len(letters), letters)), last_row

@@ -1,6 +1,5 @@
 """From records to a table: the header names the columns, and rows that are not samples go."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,18 +8,18 @@ import pyarrow.compute as pc
 
 from ssel_dask.errors import InputError
 from ssel_dask.tables.cells.marks import marks_in
-from ssel_dask.tables.columns.names import Names
 from ssel_dask.tables.findings import Findings
 from ssel_dask.tables.formats import limits
 from ssel_dask.tables.formats.footer import count_footer
-from ssel_dask.tables.formats.header import Wanted, count_subheadings, find_header
+from ssel_dask.tables.formats.header import Wanted, count_subheadings, find_header, is_unit
+from ssel_dask.tables.formats.header_names import column_names, count_upper_rows
 from ssel_dask.tables.formats.records import Records
 from ssel_dask.tables.formats.spreadsheet import unescaped
 from ssel_dask.tables.formats.table import Table, distinct_names
 
 
 @dataclass
-class Layout:
+class TopOfFile:
     """What the top of a file says about all of it."""
 
     source: str
@@ -28,9 +27,10 @@ class Layout:
     names: list[str]
     twins: dict[str, str]
     headings: list[list[str]]
-    """The header and the rows under it, which a paged report repeats."""
+    """The header, then the rows under and over it, which a paged report repeats."""
     first_line: int
     marks: frozenset[str]
+    units: dict[str, str]
 
     def table(self, records: Records, findings: Findings, is_last: bool) -> Table:
         records = self._without_headings(records[records.lines >= self.first_line], findings)
@@ -47,6 +47,7 @@ class Layout:
             self.marks,
             self.twins,
             findings,
+            self.units,
         )
 
     def places(self, records: Records) -> list[str]:
@@ -78,40 +79,42 @@ class Layout:
         )
 
 
-def find_layout(
+def read_top(
     records: Records, source: str, line_word: str, wanted: Wanted, findings: Findings, has_fractions: bool
-) -> Layout:
+) -> TopOfFile:
     if not len(records):
         raise InputError(f"{source} is empty. Export it again.")
     limits.check_shape(source, 0, int(records.widths.max()))
-    top = find_header(records.head(), wanted).row
-    header, *below = records[top:].head()
-    under = count_subheadings(below)
-    names, twins = distinct_names(_with_wanted_subheadings(header, below[:under], wanted))
-    marks = marks_in(pa.array([cell for row in below[under:] for cell in row], pa.large_string()))
-    layout = Layout(
+    head = records.head()
+    row = find_header(head, wanted).row
+    header, *below = records[row:].head()
+    first = row - count_upper_rows(head[: row + 1], records.lines)
+    under = count_subheadings(header, below, wanted)
+    names, twins = distinct_names(column_names(head[first:row], header, below[:under], wanted))
+    marks = marks_in(pa.array([cell for cells in below[under:] for cell in cells], pa.large_string()))
+    top = TopOfFile(
         source,
         line_word,
         names,
         twins,
-        [header, *below[:under]],
-        records.lines[top + under] + 1,
+        [header, *below[:under], *head[first:row]],
+        records.lines[row + under] + 1,
         marks | {"."} if has_fractions else marks,
+        {
+            name: cell
+            for cells in below[:under]
+            for name, cell in zip(names, cells, strict=False)
+            if is_unit(cell)
+        },
     )
-    findings.note("Skipped above the header", *layout.places(records[:top]))
-    findings.note("Skipped as units or limits", *layout.places(records[top + 1 : top + 1 + under]))
-    return layout
-
-
-def _with_wanted_subheadings(header: list[str], subheadings: list[list[str]], wanted: Wanted) -> list[str]:
-    """Under a merged heading, "Interval", stand the real names, "From" and "To". Either may be asked for."""
-    names = [unescaped(cell) for cell in header]
-    for cells in subheadings:
-        upper, lower, counts = Names(names), Names(cells), Counter(cells)
-        asked = wanted(Names([*names, *cells]))
-        taken = {name for each in asked for name in upper.like(each)}
-        instead = {name for each in asked if not upper.like(each) for name in lower.like(each)}
-        for position, cell in enumerate(cells[: len(names)]):
-            if cell in instead and counts[cell] == 1 and names[position] not in taken:
-                names[position] = cell
-    return names
+    findings.note("Skipped above the header", *top.places(records[:row]))
+    findings.note("Skipped as units or limits", *top.places(records[row + 1 : row + 1 + under]))
+    findings.note(
+        "Named from another row of the header",
+        *(
+            name
+            for name, cell in zip(names, distinct_names(list(map(unescaped, header)))[0], strict=False)
+            if name != cell
+        ),
+    )
+    return top
