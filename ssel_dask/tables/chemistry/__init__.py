@@ -1,0 +1,1 @@
+"""Molecules and chemical formulas as features."""
