@@ -1,4 +1,4 @@
-"""Features that repeat a response, perhaps in another unit."""
+"""Features that repeat a response, in any unit or on any monotone scale."""
 
 import re
 
@@ -8,7 +8,11 @@ import pandas as pd
 from ssel_dask.arrays import Floats
 
 CORRELATION = 0.9995
+SUSPECT = 0.7
+"""A copy's ranks correlate this well even when three quarters of the labels are at one limit."""
 FEWEST_PAIRS = 8
+FEWEST_ORDERED = 15
+"""A good predictor often orders fewer distinct values without a fault."""
 BUDGET = 3e8
 """Rows × features × responses in the search. What it finds is then checked on every row."""
 MOST_CHECKED = 200
@@ -30,31 +34,52 @@ def copies(features: pd.DataFrame, labels: Floats, responses: list[str]) -> list
     values = numeric.to_numpy()
     most = int(np.clip(BUDGET / (values.shape[1] * labels.shape[1]), 30, 2000))
     sample = rows[:: -(-len(rows) // most)]
-    sampled, step = values[sample], max(1, 2**19 // values.shape[1])
-    suspects = [
-        (feature, start + response)
-        for start in range(0, len(responses), step)
-        for feature, response in np.argwhere(_in_line(sampled, labels[sample, start : start + step]))[
-            :MOST_CHECKED
-        ]
-    ]
-    for feature, response in suspects[:MOST_CHECKED]:
-        x, y = values[:, [feature]], labels[:, [response]]
-        # One huge value shared by two skewed columns correlates them, but does not order their other rows.
-        ranks = pd.DataFrame(np.hstack([x, y])).dropna().rank().to_numpy()
-        if _in_line(x, y).all() and np.corrcoef(ranks.T)[0, 1] ** 2 > 0.98:
+    for feature, response in _suspects(values[sample], labels[sample]):
+        if _is_copy(values[:, feature], labels[:, response]):
             found.append(f"{numeric.columns[feature]} ({responses[response]})")
     return found
 
 
-def _in_line(x: Floats, y: Floats) -> np.ndarray:
-    """For each pair of columns, whether they lie on a line over the rows where both are measured."""
+def _suspects(x: Floats, y: Floats) -> list[tuple[int, int]]:
+    """The pairs of columns whose values or ranks are the least likely to agree so well by chance."""
+    x_ranks, step = _ranks(x), max(1, 2**19 // x.shape[1])
+    suspects = []
+    for start in range(0, y.shape[1], step):
+        block = y[:, start : start + step]
+        squares, pairs = _squared_correlations(x, block)
+        squares = np.maximum(squares, _squared_correlations(x_ranks, _ranks(block))[0])
+        feature, response = np.nonzero(squares > SUSPECT**2)
+        chance = pairs[feature, response] * np.log(np.maximum(1 - squares[feature, response], 1e-12))
+        suspects += [(chance[i], feature[i], start + response[i]) for i in np.argsort(chance)[:MOST_CHECKED]]
+    return sorted((feature, response) for _, feature, response in sorted(suspects)[:MOST_CHECKED])
+
+
+def _is_copy(x: Floats, y: Floats) -> bool:
+    both = np.column_stack([x, y])[~np.isnan(x) & ~np.isnan(y)]
+    ranks = _ranks(both)
+    order = np.corrcoef(ranks.T)[0, 1]
+    # One huge value shared by two skewed columns correlates them, but does not order their other rows.
+    if order**2 > 0.98 and _squared_correlations(both[:, :1], both[:, 1:])[0].item() > CORRELATION**2:
+        return True
+    if min(len(np.unique(column)) for column in both.T) < FEWEST_ORDERED:
+        return False
+    # Rounding and limits make ties, which lower a correlation but never reverse two rows.
+    rising = np.sign(order) * ranks[:, 1]
+    return bool(abs(order) > CORRELATION or (np.diff(rising[np.lexsort((rising, ranks[:, 0]))]) >= 0).all())
+
+
+def _ranks(values: Floats) -> Floats:
+    return pd.DataFrame(values).rank().to_numpy()
+
+
+def _squared_correlations(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """For each pair of columns, over the rows where both are measured, and how many those rows are."""
     (x, has_x), (y, has_y) = _standardised(x), _standardised(y)
     pairs, sum_x, sum_y = has_x.T @ has_y, x.T @ has_y, has_x.T @ y
     covariance = pairs * (x.T @ y) - sum_x * sum_y
     spread_x, spread_y = pairs * ((x**2).T @ has_y) - sum_x**2, pairs * (has_x.T @ y**2) - sum_y**2
     varies = (pairs >= FEWEST_PAIRS) & (spread_x > 1e-9) & (spread_y > 1e-9)
-    return varies & (covariance**2 > CORRELATION**2 * spread_x * spread_y)
+    return np.divide(covariance**2, spread_x * spread_y, out=np.zeros(pairs.shape), where=varies), pairs
 
 
 def _standardised(values: Floats) -> tuple[Floats, Floats]:
