@@ -1,10 +1,15 @@
-"""The min-max (count Tanimoto) similarity of fingerprints."""
+"""The min-max (count Tanimoto) similarity of fingerprints, and a model that is built on it."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from ssel_dask.arrays import Floats, Mask
+from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.learners.models.batches import in_equal_batches
+from ssel_dask.learners.models.similarity import as_centres, as_queries, similarity
+from ssel_dask.learners.scaling import Scaler
 
 # With fewer columns, counts are ordinary features: rings, donors, a few flags.
 _FEWEST_COLUMNS = 100
@@ -16,6 +21,7 @@ _DENSEST = 0.4
 _HIGHEST_COUNT = 64
 # A unit that this share of the centres have is cheaper in a dense product than in a sparse one.
 _COMMON = 0.04
+_CHUNK = 960
 
 
 def count_columns(x: Floats) -> Mask:
@@ -69,3 +75,37 @@ def _units(values: Floats) -> Any:
     places = np.repeat(rows, repeats), np.repeat(columns, repeats) * _HIGHEST_COUNT + occurrence
     shape = len(counts), counts.shape[1] * _HIGHEST_COUNT
     return csr_array((np.ones(len(occurrence), np.float32), places), shape=shape)
+
+
+class MinMaxModel(msgspec.Struct, frozen=True, tag="min_max"):
+    """A Gaussian process's mean: a weighted sum of similarities to stored rows."""
+
+    columns: Ints
+    """The fingerprint's, among the inputs."""
+    scaler: Scaler
+    """Of the inputs that the Matérn kernel reads."""
+    counts: np.ndarray
+    points: Floats
+    """The stored rows' fingerprints, as bytes, and their standard scores, as float32."""
+    inverse_length: float
+    amplitudes: tuple[float, float, float]
+    """Of the min-max similarity, the Matérn kernel and their product."""
+    weights: Floats
+    intercept: float
+
+    def similarities(self, x: Floats) -> Iterator[Floats]:
+        """To the stored rows, for each chunk of ``x`` in turn."""
+        min_max, centres = MinMax(self.counts), as_centres(self.points.astype(float) * self.inverse_length)
+        for start in range(0, len(x), _CHUNK):
+            chunk = x[start : start + _CHUNK]
+            queries = as_queries(self.scaler.filled(chunk) * self.inverse_length)
+            radial = similarity("matern", in_equal_batches(lambda batch: batch @ centres, queries))[0]
+            yield combined(self.amplitudes, min_max(chunk[:, self.columns]), radial)
+
+    def predict(self, x: Floats) -> Floats:
+        sums = [np.einsum("ij,j", chunk, self.weights) for chunk in self.similarities(x)]
+        return np.concatenate([np.empty(0), *sums]) + self.intercept
+
+
+def combined(amplitudes: Sequence[float], min_max: Floats, radial: Floats) -> Floats:
+    return (amplitudes[0] + amplitudes[2] * radial) * min_max + amplitudes[1] * radial
