@@ -1,14 +1,15 @@
 """The options that say how a table is read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ssel_dask.options.field import Columns, option
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class TableOptions:
-    """Which column is what."""
+    """Which column is what, and how the tables were exported."""
 
     responses: Columns = option((), "NAMES", "Columns to predict: names, globs ('*_ppm') or @file.")
     key: Columns | None = option(
@@ -22,6 +23,17 @@ class TableOptions:
     group: str | None = option(None, "COL", "Rows of one group stay in one fold.")
     missing: Sequence[str | float] = option(
         (), "VALUE", "Another spelling of 'not measured'.", repeatable=True
+    )
+    long: Columns | None = option(
+        None, "NAMES,VALUES", "The table has a row for each sample and analyte, and these columns hold them."
+    )
+    qualifier: Columns | Mapping[str, str] = option(
+        (), "[RESPONSE=]COL", "A column of <, > and =. Default: one that shows whose it is.", repeatable=True
+    )
+    unit_column: str | None = option(None, "COL", "A long table's column of units.")
+    join: Any = option((), "FILE", "Add this table's columns to the rows that match it.", repeatable=True)
+    on: Columns | None = option(
+        None, "COLS", "The columns that --join matches by. Default: those that both have.", repeatable=True
     )
     negative_limits: bool | None = option(
         None, "", "Whether -5 means <5. Default: each column's values decide.", kind=bool

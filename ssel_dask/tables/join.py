@@ -7,6 +7,7 @@ import numpy as np
 from ssel_dask.arrays import Ints, Mask
 from ssel_dask.errors import InputError
 from ssel_dask.labels import Labels
+from ssel_dask.tables.exports.hints import key_hint
 from ssel_dask.tables.formats import limits
 from ssel_dask.tables.parts import Part
 
@@ -35,7 +36,7 @@ def join(parts: list[Part], key: list[str], responses: list[str]) -> Joined:
             [places.setdefault(each, len(places)) for each in zip(part.keys, classes, strict=True)], int
         )
         if key:
-            _check_keys(part, rows, key[0])
+            _check_keys(part, rows, list(part.table.index.find(key).values()), responses)
         positions.append(rows)
     labels = _merged_labels(parts, positions, len(places), responses)
     measured = np.asarray(labels.measured.any(axis=1)).tolist()
@@ -69,21 +70,21 @@ def _row_classes(parts: list[Part]) -> list[list[bool | None]]:
     ]
 
 
-def _check_keys(part: Part, rows: Ints, key: str) -> None:
+def _check_keys(part: Part, rows: Ints, key: list[str], responses: list[str]) -> None:
     if "" in part.keys:
         raise part.table.fault(
-            key, part.keys.index(""), "the key is empty. Fill it in, or choose another --key."
+            key[0], part.keys.index(""), "the key is empty. Fill it in, or choose another --key."
         )
     _, first_rows, codes = np.unique(rows, return_index=True, return_inverse=True)
     repeats = np.flatnonzero(first_rows[codes] != np.arange(len(rows)))
     if len(repeats):
         row, table = repeats[0], part.table
-        first_line = table.lines[first_rows[codes[row]]]
+        first = table.place(first_rows[codes[row]]).removeprefix(f"{table.source}, ")
         raise table.fault(
-            key,
+            key[0],
             row,
-            f"the key {part.keys[row]!r} is repeated from {table.line_word} {first_line}. "
-            "Make the keys unique, or choose another --key ('--key row' numbers the rows).",
+            f"the key {part.keys[row]!r} is repeated from {first}. Make the keys unique, or choose another "
+            f"--key ('--key row' numbers the rows).{key_hint(table, key, responses)}",
         )
 
 
@@ -106,7 +107,8 @@ def _merged_labels(parts: list[Part], positions: list[Ints], count: int, respons
                 responses[response],
                 row,
                 f"the datasets disagree on {part.keys[row]!r}: {stated[row, response]} here, but "
-                f"{earlier[row, response]} in {other}. Correct one of them.",
+                f"{earlier[row, response]} in {other}. Correct one of them. If they are batches that each "
+                "number their samples afresh, add --key row.",
             )
         is_new = np.isnan(earlier)
         for merged, ends in ((labels.lower, part.labels.lower), (labels.upper, part.labels.upper)):

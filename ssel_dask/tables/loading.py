@@ -2,34 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from shlex import quote
 
 import numpy as np
-import pandas as pd
 
 from ssel_dask.arrays import Ints
 from ssel_dask.errors import InputError, some
 from ssel_dask.options import TableOptions
 from ssel_dask.tables.cells.column import Missing
-from ssel_dask.tables.columns.copies import copies
 from ssel_dask.tables.columns.groupings import fold_codes, group_codes, repeating_codes
 from ssel_dask.tables.columns.keys import read_keys
 from ssel_dask.tables.columns.names import entries
-from ssel_dask.tables.columns.notations import likely_notation
 from ssel_dask.tables.columns.roles import (
     ROW_NUMBER,
     Roles,
     check_product_names,
     find_roles,
-    is_fold_name,
     training_rows,
     wanted_columns,
 )
-from ssel_dask.tables.columns.unusable_columns import identifiers, remarks, unusable
+from ssel_dask.tables.datasets import feature_names, read_dataset
+from ssel_dask.tables.exports.hints import better_message
+from ssel_dask.tables.exports.training import Exports
 from ssel_dask.tables.findings import Findings
 from ssel_dask.tables.formats.frames import without_empty_rows
-from ssel_dask.tables.formats.sources import Tables, named_sources, read_table
+from ssel_dask.tables.formats.sources import Tables, read_table
 from ssel_dask.tables.formats.table import Table
+from ssel_dask.tables.given import given_tables, joined_tables
 from ssel_dask.tables.join import Joined, join
 from ssel_dask.tables.parts import ColumnReader, Part
 from ssel_dask.tables.samples import Dataset, Samples, Summary
@@ -44,12 +42,26 @@ def load_samples(
     ``fold_columns`` are kept apart from the features. With ``as_given``, nothing is guessed about a
     DataFrame's rows and roles, no feature is left out, and every row is a training row.
     """
-    sources = named_sources(tables)
-    wanted = wanted_columns(options, fold_columns)
-    read = [read_table(name, source, wanted, as_given) for name, source in sources.items()]
+    given, wanted = given_tables(tables), wanted_columns(options, fold_columns)
+    every = [*given, *joined_tables(options.join)]
+    read = [read_table(each.label, each.source, wanted, as_given) for each in every]
     findings = Findings.merged(table.findings for table in read)
     read = [replace(table, findings=findings) for table in read]
-    roles = find_roles(read, options, fold_columns, as_given)
+    named = [(each.name, table) for each, table in zip(given, read, strict=False)]
+    exports = Exports(options, fold_columns)
+    try:
+        datasets = dict(named) if as_given else exports.datasets(named, read[len(given) :])
+        return _samples(datasets, exports, as_given)
+    except InputError as error:
+        if not as_given and (message := better_message(error, given, read[: len(given)], options)):
+            raise InputError(message) from None
+        raise
+
+
+def _samples(tables: dict[str, Table], exports: Exports, as_given: bool) -> Samples:
+    options, read = exports.options, list(tables.values())
+    findings = read[0].findings
+    roles = find_roles(read, options, exports.fold_columns, as_given)
     spellings = entries(options.missing)
     readers = [
         ColumnReader(Missing(spellings), as_given, roles.notations, options.negative_limits) for _ in read
@@ -60,8 +72,8 @@ def load_samples(
         joined.training[:] = True
     _check_rows(parts, joined, roles, findings)
     datasets = [
-        _dataset(name, part.table, rows, joined, roles, reader)
-        for name, part, rows, reader in zip(sources, parts, joined.positions, readers, strict=True)
+        read_dataset(name, part.table, rows, joined, roles, reader)
+        for name, part, rows, reader in zip(tables, parts, joined.positions, readers, strict=True)
     ]
 
     features = [name for dataset in datasets for name in dataset.features.columns]
@@ -81,7 +93,9 @@ def load_samples(
         numbered=not roles.key,
         key_columns=roles.key,
         lines=_lines(parts, joined),
-        left_out=repeating_codes(parts, joined, _possible_groups(parts, datasets, roles)),
+        left_out=repeating_codes(parts, joined, _possible_groups(parts, datasets, roles, exports.joined_on)),
+        stated_units={name: unit for reader in readers for name, unit in reader.units.items()},
+        form=exports.form,
     )
     return replace(samples, summary=summarise(samples, roles, findings))
 
@@ -97,14 +111,17 @@ def _lines(parts: list[Part], joined: Joined) -> Ints:
     return lines
 
 
-def _possible_groups(parts: list[Part], datasets: list[Dataset], roles: Roles) -> list[str]:
+def _possible_groups(
+    parts: list[Part], datasets: list[Dataset], roles: Roles, joined_on: list[str]
+) -> list[str]:
     """The columns that were passed over. One of them may be a group that the user forgot."""
     names = [*roles.key, *roles.ignored]
     for part in parts:
-        names += _feature_names(part.table, roles)
-    used = {name for dataset in datasets for name in dataset.features.columns}
-    used |= {*roles.responses, roles.group, roles.set_column, *roles.folds}
-    return [name for name in dict.fromkeys(names) if name not in used]
+        names += feature_names(part.table, roles)
+    features = {name for dataset in datasets for name in dataset.features.columns}
+    taken = {*roles.responses, roles.group, roles.set_column, *roles.folds}
+    passed_over = [name for name in names if name not in features]
+    return [name for name in dict.fromkeys([*passed_over, *joined_on]) if name not in taken]
 
 
 def _part(table: Table, roles: Roles, reader: ColumnReader) -> Part:
@@ -140,72 +157,12 @@ def _check_rows(parts: list[Part], joined: Joined, roles: Roles, findings: Findi
                 f"{part.table.source} has no training rows. Each table is a set of features for the same "
                 "samples. Put new samples in the training table, or give them to predict."
             )
-
-
-def _dataset(
-    name: str, table: Table, rows: Ints, joined: Joined, roles: Roles, reader: ColumnReader
-) -> Dataset:
-    findings, readings, as_given = table.findings, reader.readings, reader.as_given
-    names = _feature_names(table, roles)
-    features = reader.features(table, names)
-    text = [names[each] for each, values in features.items() if isinstance(values, pd.Categorical)]
-    left_out = []
-    if not as_given:
-        left_out = identifiers(features, roles.named_features)
-        findings.warn("Left out as identifiers or row counters (--features keeps one)", *left_out)
-        constant = remarks(features, roles.named_features)
-        findings.note("Left out as the same text in every row", *constant)
-        left_out += constant
-        rest = {each: values for each, values in features.items() if each not in left_out}
-        left_out += unusable(rest, joined.training[rows], findings)
-    for each in left_out:
-        del features[each], readings[each]
-    if not features:
-        cause = f" {some(left_out)} were left out as identifiers, constant or empty." if left_out else ""
-        flags = _notation_flags(table, [name for name in table.names if name not in roles.notations])
-        remedy = (
-            f"To predict from its molecules or formulas, add {' '.join(flags)}."
-            if flags
-            else "Add columns to predict from, or check --features."
-        )
-        raise InputError(f"{table.source} has no features.{cause} {remedy}")
-    if not as_given:
+        if len(rows) < len(joined.keys):
+            lacking = np.delete(np.array(joined.keys, object), rows)
+            findings.warn(f"Keys that {part.table.source} lacks ({len(lacking):,})", *lacking)
+    if len(parts) > 1 and sum(map(len, joined.positions)) == len(joined.keys):
         findings.warn(
-            "Molecules or formulas, whose chemistry the models see only with",
-            *_notation_flags(table, [name for name in text if name not in roles.notations]),
+            "Modelled apart, since they share no key and differ in their columns (batches are pooled once "
+            "--ignore or --features leaves them the same features)",
+            *(part.table.source for part in parts),
         )
-
-    frame = pd.DataFrame(features)
-    findings.warn(
-        "Features that copy a response (--ignore them unless new samples will have them)",
-        *copies(frame, joined.labels[rows].stated, roles.responses),
-    )
-    findings.warn(
-        "Used as a feature, though named like a fold column (see --folds and --ignore)",
-        *(each for each in features if is_fold_name(each) and each not in roles.named_features),
-    )
-    order = np.argsort(rows)
-    if (np.diff(rows) < 0).any():
-        frame = frame.iloc[order].reset_index(drop=True)
-    notations = {each: kind for each, kind in roles.notations.items() if each in features}
-    return Dataset(name, rows[order], frame, readings, notations)
-
-
-def _notation_flags(table: Table, names: list[str]) -> list[str]:
-    return [f"--{kind} {quote(name)}" for name in names if (kind := likely_notation(table, name))]
-
-
-def _feature_names(table: Table, roles: Roles) -> dict[str, str]:
-    """Each feature, and this table's spelling of it."""
-    if roles.features is None:
-        taken = set(table.index.find([*roles.special, *roles.responses, *roles.ignored]).values())
-        notations = {own: name for name, own in table.index.find(roles.notations).items()}
-        names = {notations.get(own, own): own for own in table.names if own not in taken or own in notations}
-        table.findings.warn(
-            "Repeated column names were numbered", *(twin for twin in table.twins.values() if twin in names)
-        )
-        return names
-    own = table.index.find([*roles.features, *roles.responses])
-    names = {name: own[name] for name in roles.features if name in own}
-    table.refuse_twins(set(names.values()))
-    return names

@@ -1,7 +1,6 @@
 """Reading the rows that a stored run is to predict."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -13,12 +12,16 @@ from ssel_dask.tables.cells.column import Missing
 from ssel_dask.tables.chunks import rechunked
 from ssel_dask.tables.columns.keys import read_keys
 from ssel_dask.tables.columns.names import Names
-from ssel_dask.tables.columns.roles import SET_COLUMN, states_row_classes, training_rows
+from ssel_dask.tables.columns.roles import set_column_of, training_rows
+from ssel_dask.tables.exports.batches import pooled
+from ssel_dask.tables.exports.lookups import on_for_each
+from ssel_dask.tables.exports.replay import NewExports
 from ssel_dask.tables.findings import Findings, sentences
 from ssel_dask.tables.formats.frames import without_empty_rows
 from ssel_dask.tables.formats.parquet import BLOCK_CELLS
-from ssel_dask.tables.formats.sources import Source, Tables, named_sources, read_blocks, read_table
+from ssel_dask.tables.formats.sources import Tables, read_blocks, read_table
 from ssel_dask.tables.formats.table import Table
+from ssel_dask.tables.given import Given, given_tables, joined_tables
 from ssel_dask.tables.join import join as join_parts
 from ssel_dask.tables.parts import ColumnReader, Part
 from ssel_dask.tables.readings import Reading
@@ -33,7 +36,7 @@ def read_new_rows(
     measured: bool,
     chunk_rows: int,
     as_given: bool = False,
-    join: Source | Sequence[Source] = (),
+    join: Tables = (),
     on: Columns | None = None,
     report: Callable[[Summary], None] = lambda _: None,
 ) -> Iterator[NewRows]:
@@ -41,39 +44,38 @@ def read_new_rows(
 
     After the last row, ``report`` is told what was converted, and what a join did not match.
     """
-    findings = Findings()
-    sources = named_sources(tables)
+    seconds = joined_tables(join)
+    joins = list(zip(seconds, on_for_each(on, len(seconds)), strict=True))
     readers = [
-        _Reader(schema, dataset, name, sources[name], measured, as_given, findings)
-        for name, dataset in _datasets(list(sources), schema).items()
+        _Reader(schema, dataset, batches, joins, measured, as_given)
+        for dataset, batches in _datasets(given_tables(tables), schema).items()
     ]
     blocks = _streamed(readers[0]) if len(readers) == 1 else iter([_joined(readers)])
-    return _reporting(rechunked(blocks, chunk_rows), findings, report)
+    return _reporting(rechunked(blocks, chunk_rows), readers, report)
 
 
 def _reporting(
-    chunks: Iterator[NewRows], findings: Findings, report: Callable[[Summary], None]
+    chunks: Iterator[NewRows], readers: list["_Reader"], report: Callable[[Summary], None]
 ) -> Iterator[NewRows]:
     yield from chunks
+    findings = Findings.merged(reader.exports.all_findings() for reader in readers)
     report(Summary(sentences(findings.notes), sentences(findings.warnings)))
 
 
-def _datasets(given: list[str], schema: Schema) -> dict[str, int]:
-    """Which of the run's datasets each table is."""
+def _datasets(given: list[Given], schema: Schema) -> dict[int, list[Given]]:
+    """Each dataset's batches."""
     if len(schema.datasets) == 1:
-        if len(given) > 1:
+        return {0: given}
+    batches: dict[int, list[Given]] = {}
+    for each in given:
+        found = Names(schema.datasets).find([each.name])
+        if not found:
             raise InputError(
-                f"The run has one dataset, but {len(given)} tables were given. Predict one at a time."
-            )
-        return {given[0]: 0}
-    found = Names(schema.datasets).find(given)
-    for name in given:
-        if name not in found or list(found.values()).count(found[name]) > 1:
-            raise InputError(
-                f"The table {name!r} is not one of the run's datasets, {some(schema.datasets)}. "
+                f"The table {each.name!r} is not one of the run's datasets, {some(schema.datasets)}. "
                 "Name each file, or each entry of a dict, after its dataset."
             )
-    return {name: schema.datasets.index(found[name]) for name in given}
+        batches.setdefault(schema.datasets.index(found[each.name]), []).append(each)
+    return batches
 
 
 class _Reader:
@@ -83,31 +85,48 @@ class _Reader:
         self,
         schema: Schema,
         dataset: int,
-        name: str,
-        source: Source,
+        batches: list[Given],
+        joins: list[tuple[Given, list[str]]],
         measured: bool,
         as_given: bool,
-        findings: Findings,
     ):
-        self.findings = findings
-        self.schema, self.dataset, self.name, self.source = schema, dataset, name, source
+        self.schema, self.dataset, self.batches, self.joins = schema, dataset, batches, joins
         self.measured, self.as_given = measured, as_given
         self.encoding = schema.encodings[dataset]
         self.features = self.encoding.features
         self.keys = [] if schema.numbered else schema.key_names
-        self.readings = {
-            name: Reading("category" if name in self.encoding.one_hots else "number")
-            for name in self.features
-        }
-        for readings in schema.readings if measured else ():
-            self.readings |= {name: readings[name] for name in schema.responses if name in readings}
-        self.readings |= schema.readings[dataset]
-        self.columns = ColumnReader(
-            Missing(schema.missing), as_given, schema.notations, readings=self.readings
+        number, category = Reading("number"), Reading("category")
+        readings = {name: category if name in self.encoding.one_hots else number for name in self.features}
+        for each in schema.readings if measured else ():
+            readings |= {name: each[name] for name in schema.responses if name in each}
+        readings |= schema.readings[dataset]
+        missing = Missing(schema.missing)
+        self.columns = ColumnReader(missing, as_given, schema.notations, None, readings, schema.stated_units)
+        self.exports = NewExports(
+            schema.form, self.keys, self.features, schema.responses, schema.notations, missing
+        )
+
+    def tables(self, whole: bool) -> Iterator[Table]:
+        """Blocks with a row for each sample, and just one if ``whole``."""
+        for second, on in self.joins:
+            self.exports.join(read_table(second.label, second.source, self.wanted, as_given=False), on)
+        blocks: Iterable[Table] = (
+            block
+            for each in self.batches
+            for block in read_blocks(each.label, each.source, self.wanted, self.as_given, whole)
+        )
+        if self.as_given:
+            return iter(blocks)
+        # Of several datasets, a joined table may belong to just one.
+        return self.exports.tables(
+            [pooled(list(blocks), self.keys)] if whole else blocks, must_join=not whole
         )
 
     def wanted(self, _: Names) -> list[str]:
-        return [*self.keys, *self.features, *(self.schema.responses if self.measured else ())]
+        form = self.schema.form
+        # A long table's header must outscore its rows, which each hold the name of an analyte.
+        exported = [*form.long, *(side for on in form.joins for each in on for side in each.split("="))]
+        return [*self.keys, *self.features, *(self.schema.responses if self.measured else ()), *exported]
 
     def own_names(self, table: Table) -> dict[str, str]:
         # Even unread, a response keeps its column, so that Co is never taken for the feature CO.
@@ -115,9 +134,14 @@ class _Reader:
         own = table.index.find([*self.keys, *self.features, *present])
         if absent := [name for name in self.features if name not in own]:
             spare = table.index.known.keys() - own.values()
+            remedy = nearest(absent[0], sorted(spare))
+            if len(self.joins) < len(self.schema.form.joins):
+                remedy = (
+                    " The run was fitted with --join. Give these rows' second table with --join FILE too."
+                )
             raise InputError(
                 f"{table.source} lacks the feature column{'s' * (len(absent) > 1)} "
-                f"{some(map(repr, absent))}, which the run needs.{nearest(absent[0], sorted(spare))}"
+                f"{some(map(repr, absent))}, which the run needs.{remedy}"
             )
         table.refuse_twins({own[name] for name in self.wanted(table.index) if name in own})
         return own
@@ -131,7 +155,6 @@ class _Reader:
 
     def read(self, table: Table, own: dict[str, str], first_number: int = 1) -> tuple[Part, Floats]:
         responses = self.schema.responses if self.measured else []
-        table = replace(table, findings=self.findings)
         labels = self.columns.labels(table, responses, own)
         names = {name: own[name] for name in self.features}
         features = self.columns.features(table, names)
@@ -145,7 +168,7 @@ def _no_features(schema: Schema) -> list[tuple[np.ndarray, Floats]]:
 
 def _streamed(reader: _Reader) -> Iterator[NewRows]:
     done = 0
-    for block in read_blocks(reader.name, reader.source, reader.wanted, reader.as_given, whole=False):
+    for block in reader.tables(whole=False):
         own = reader.own_names(block)
         block = reader.without_empty_rows(block, own)
         # A narrow table still makes wide arrays when the run has many responses.
@@ -166,7 +189,7 @@ def _joined(readers: list[_Reader]) -> NewRows:
     schema, measured = readers[0].schema, readers[0].measured
     parts, matrices, keyless = [], [], []
     for reader in readers:
-        table = read_table(reader.name, reader.source, reader.wanted, reader.as_given)
+        (table,) = reader.tables(whole=True)
         own = reader.own_names(table)
         if reader.key_in(own) is None:
             keyless.append(table)
@@ -178,10 +201,8 @@ def _joined(readers: list[_Reader]) -> NewRows:
     # A training table may hold a key once in each row class.
     if any(len(set(part.keys)) < len(part.keys) for part in parts):
         for part in parts:
-            for name in part.table.index.like(SET_COLUMN)[:1]:
-                part.training = (
-                    training_rows(part.table, name) if states_row_classes(part.table, name) else None
-                )
+            if name := set_column_of(part.table, None):
+                part.training = training_rows(part.table, name)
     joined = join_parts(parts, [] if keyless else schema.key_names, schema.responses if measured else [])
     features = _no_features(schema)
     for reader, rows, matrix in zip(readers, joined.positions, matrices, strict=True):

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from ssel_dask.tables.columns.encoding import Encoding, fit_encoding
 from ssel_dask.tables.columns.keys import key_parts
+from ssel_dask.tables.exports.form import ExportForm
 from ssel_dask.tables.readings import Reading
 from ssel_dask.tables.samples import Samples
 
@@ -25,6 +26,9 @@ class Schema(Struct, frozen=True):
     """Empty if ``key_name`` says it all."""
     notations: list[str] = field(default_factory=list)
     """The features whose text is kept as it was written."""
+    stated_units: dict[str, str] = field(default_factory=dict)
+    """Of features and responses, where they stood apart from the cells."""
+    form: ExportForm = field(default_factory=ExportForm)
 
     @property
     def key_names(self) -> list[str]:
@@ -33,12 +37,11 @@ class Schema(Struct, frozen=True):
     @property
     def units(self) -> dict[str, str]:
         """Of the responses whose unit is known."""
-        return {
-            name: readings[name].unit
-            for name in self.responses
-            for readings in self.readings
-            if name in readings and readings[name].unit
+        units = {
+            name: each.unit for readings in self.readings for name, each in readings.items() if each.unit
         }
+        units |= self.stated_units
+        return {name: units[name] for name in self.responses if name in units}
 
     def key_frame(self, keys: Iterable[str]) -> pd.DataFrame:
         """The key's columns under their own names."""
@@ -57,4 +60,6 @@ def make_schema(samples: Samples) -> Schema:
         numbered=samples.numbered,
         key_columns=samples.key_columns,
         notations=[name for dataset in samples.datasets for name in dataset.notations],
+        stated_units=samples.stated_units,
+        form=samples.form,
     )

@@ -51,3 +51,27 @@ def same(actual, expected):
 
 def told(samples):
     return "\n".join([*samples.summary.lines, *samples.summary.warnings])
+
+
+def same_samples(actual, expected):
+    """Everything that decides a fit's numbers."""
+    assert (actual.keys, actual.responses) == (expected.keys, expected.responses)
+    same(actual.training, expected.training)
+    same([actual.labels.lower, actual.labels.upper], [expected.labels.lower, expected.labels.upper])
+    same(actual.groups, expected.groups)
+    assert make_schema(actual).encodings == make_schema(expected).encodings
+    same(matrix(actual), matrix(expected))
+
+
+def read_as_in_training(tables, samples, **more):
+    rows = new_rows(tables, samples, measured=True, **more)
+    assert rows.keys == samples.keys
+    same(rows.features[0][1], matrix(samples))
+    same([rows.labels.lower, rows.labels.upper], [samples.labels.lower, samples.labels.upper])
+
+
+def told_of_new_rows(tables, samples, **more):
+    summaries = []
+    new_rows(tables, samples, report=summaries.append, **more)
+    (summary,) = summaries
+    return "\n".join([*summary.lines, *summary.warnings])

@@ -118,12 +118,30 @@ def test_identifiers_are_no_features(frame):
     assert list(features(load(frame, features="counter,label"))) == ["counter", "label"]
 
 
-def test_feature_that_prediction_rows_lack(frame):
-    frame.loc[27:, ["y", "z", "b"]] = NAN
-    frame.loc[2:, "b"] = NAN
+@pytest.mark.parametrize("count", [1, 9])
+def test_a_few_prediction_rows_do_not_decide_what_is_learnt(frame, count):
+    frame.loc[30 - count :, ["y", "z"]] = NAN
     samples = load(frame.assign(nothing=NAN))
+    assert list(features(samples)) == ["a", "b", "z"]
+    assert "(--ignore one if new samples will lack it): z." in told(samples)
+
+
+def test_lost_samples_of_a_large_table_are_few(frame):
+    frame = pd.concat([frame] * 20, ignore_index=True)
+    frame.loc[570:, ["y", "z"]] = NAN
+    assert list(features(load(frame))) == ["a", "b", "z"]
+
+
+def test_feature_that_many_prediction_rows_lack(frame):
+    frame.loc[20:, ["y", "z"]] = NAN
+    frame.loc[2:, "b"] = NAN
+    samples = load(frame)
     assert list(features(samples)) == ["a", "b"]
-    assert "Left out as empty on every prediction row: z." in samples.summary.warnings
+    assert (
+        "Left out as empty on all 10 prediction rows (--features keeps one): z." in samples.summary.warnings
+    )
+    for chosen in ("a,b,z", "*"):
+        assert list(features(load(frame, features=chosen))) == ["a", "b", "z"]
 
 
 def test_copies_and_folds_are_pointed_out(frame):
@@ -207,7 +225,7 @@ def test_datasets_that_do_not_fit_together(two, tmp_path):
     assert "column 'hole': the datasets disagree" in beside("id,b,hole\nq,1,3\n", group="hole")
     assert "other.csv has no training rows" in beside("id,b\nnew,1\n")
     assert "other.csv, the key" in beside("name,b\nq,1\n")
-    assert "both be the dataset 'field'" in refusal([two[0], tmp_path / "field.xlsx"])
+    assert "both be the dataset 'field'" in refusal([two[0], write(tmp_path, "id,b\nq,1\n", "field.txt")])
     assert "no key to join" in refusal(
         {"a": pd.DataFrame({"a": [1], "y": 1}), "b": pd.DataFrame({"b": [1, 2]})}
     )

@@ -100,6 +100,14 @@ class Names:
                 raise self.unknown(piece, what)
         return selected
 
+    def matching(self, patterns: Any) -> list[str]:
+        """The known names that a list selects, passing over any entry that selects none."""
+        return list(
+            dict.fromkeys(
+                name for each in self.split(patterns) for name in self.like(each) or self.glob(each)
+            )
+        )
+
     def unknown(self, name: str, what: str) -> InputError:
         return InputError(f"{what}: no column matches {name!r}.{nearest(name, self.known)}")
 

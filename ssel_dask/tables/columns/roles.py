@@ -10,7 +10,7 @@ from ssel_dask.arrays import Mask
 from ssel_dask.errors import InputError, some
 from ssel_dask.options import Columns, TableOptions
 from ssel_dask.tables.cells.vocabulary import folded
-from ssel_dask.tables.columns.names import Names, loose
+from ssel_dask.tables.columns.names import Names, entries, loose
 from ssel_dask.tables.columns.notations import Notation
 from ssel_dask.tables.formats.frames import DEFAULT_KEYS
 from ssel_dask.tables.formats.header import Wanted
@@ -45,21 +45,23 @@ class Roles:
 
 def wanted_columns(options: TableOptions, fold_columns: Sequence[str]) -> Wanted:
     singles = [str(name) for name in (options.set_column, options.group) if name is not None]
-    lists = (
+    singles += entries(options.unit_column)
+    lists = [
         options.key,
         options.responses,
         options.features,
         options.ignore,
         options.smiles,
         options.formula,
-    )
+    ]
+    lists += [options.long, [side for entry in entries(options.on) for side in entry.split("=")]]
     return lambda names: [*singles, *fold_columns, *(piece for each in lists for piece in names.split(each))]
 
 
 def find_roles(
     tables: list[Table], options: TableOptions, fold_columns: Sequence[str], as_given: bool
 ) -> Roles:
-    names = _all_names(tables)
+    names = all_names(tables)
     where = some(table.source for table in tables)
 
     def single(name: object, option: str) -> str | None:
@@ -70,7 +72,7 @@ def find_roles(
     def spellings(*asked: str | None) -> list[str]:
         return [name for each in asked if each is not None for name in names.like(each)]
 
-    key = named_key(names, options)
+    key = named_key(names, options) if as_given else find_key(tables, options)
     for name in key:
         single(name, "--key")
     set_column, group = single(options.set_column, "--set-column"), single(options.group, "--group")
@@ -85,13 +87,8 @@ def find_roles(
             if name in ignored or notations.setdefault(name, kind) != kind:
                 raise InputError(f"{where}: {name!r} is given to --{kind} and to another option. Choose one.")
     named_features = [*spellings(*names.split(options.features)), *notations]
-    if not as_given:
-        if options.key is None:
-            key = _default_key(tables, names, named_responses, [*ignored, *spellings(group)])
-        if set_column is None:
-            set_column = _default_set_column(
-                tables, [*named_responses, *named_features, *spellings(group, *key)]
-            )
+    if set_column is None and not as_given:
+        set_column = _default_set_column(tables, [*named_responses, *named_features, *spellings(group, *key)])
 
     special = spellings(*key, set_column, group, *fold_columns)
     responses = names.select(options.responses, f"{where}, --responses", [*special, *named_features])
@@ -126,7 +123,7 @@ def named_key(names: Names, options: TableOptions) -> list[str]:
     return [] if key == [ROW_NUMBER] and not names.like(ROW_NUMBER) else key
 
 
-def _all_names(tables: list[Table]) -> Names:
+def all_names(tables: Sequence[Table]) -> Names:
     """Every table's names. One that a later table spells in another case is the same column."""
     names = list(tables[0].names)
     for table in tables[1:]:
@@ -139,7 +136,12 @@ def _all_names(tables: list[Table]) -> Names:
     return Names(names)
 
 
-def _default_key(tables: list[Table], names: Names, responses: list[str], may_repeat: list[str]) -> list[str]:
+def find_key(tables: Sequence[Table], options: TableOptions) -> list[str]:
+    names = all_names(tables)
+    if options.key is not None:
+        return named_key(names, options)
+    responses = {name for each in names.split(options.responses) for name in names.like(each)}
+    may_repeat = [*names.matching(options.ignore), *names.matching(options.group)]
     found = [name for default in DEFAULT_KEYS for name in names.like(default)[:1] if name not in responses]
     shared = [name for name in found if all(table.index.like(name) for table in tables)]
     for name in shared or found:
@@ -163,6 +165,14 @@ def _default_set_column(tables: list[Table], taken: list[str]) -> str | None:
                 )
                 return None
     return found
+
+
+def set_column_of(table: Table, asked: str | None) -> str | None:
+    """This table's set column, if it has one."""
+    for name in table.index.like(SET_COLUMN if asked is None else str(asked))[:1]:
+        if asked is not None or states_row_classes(table, name):
+            return name
+    return None
 
 
 def states_row_classes(table: Table, name: str) -> bool:

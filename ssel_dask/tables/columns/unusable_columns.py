@@ -20,6 +20,8 @@ MEASURE_NAME = re.compile(
 NUMBERED_LABEL = re.compile(r"[^\d]*\d{3,}")
 FEWEST_TO_JUDGE = 5
 BY_CHANCE = 0.05
+MANY_ROWS, MANY_BESIDE_TRAINING = 10, 0.1
+"""Fewer prediction rows than either are lost samples, which must not decide what is learnt."""
 
 
 def names_an_identifier(name: str) -> bool:
@@ -75,9 +77,12 @@ def remarks(features: Mapping[str, Floats | pd.Categorical], named: Collection[s
 
 
 def unusable(
-    features: Mapping[str, Floats | pd.Categorical], training: Mask, findings: Findings
+    features: Mapping[str, Floats | pd.Categorical],
+    training: Mask,
+    chosen: Collection[str],
+    findings: Findings,
 ) -> list[str]:
-    """The features that are empty where a model learns, or where it is to predict."""
+    """The features that are empty where a model learns, or where it is to predict unless ``chosen``."""
     if not features or not training.any():
         return []
     names = np.array(list(features), object)
@@ -89,5 +94,12 @@ def unusable(
     predicted = filled[:, ~training & filled[share > 0].any(axis=0)]
     # An often empty feature may be so on a few prediction rows by chance, and the models know its gaps.
     absent = (share > 0) & ~predicted.any(axis=1) & ((1 - share) ** predicted.shape[1] < BY_CHANCE)
-    findings.warn("Left out as empty on every prediction row", *names[absent])
-    return names[(share == 0) | absent].tolist()
+    count = predicted.shape[1]
+    are_many = count >= max(MANY_ROWS, MANY_BESIDE_TRAINING * training.sum())
+    dropped = absent & np.array([are_many and name not in chosen for name in names])
+    rows = f"all {count:,} prediction rows" if count > 1 else "the one prediction row"
+    findings.warn(f"Left out as empty on {rows} (--features keeps one)", *names[dropped])
+    findings.warn(
+        f"Kept, though empty on {rows} (--ignore one if new samples will lack it)", *names[absent & ~dropped]
+    )
+    return names[(share == 0) | dropped].tolist()

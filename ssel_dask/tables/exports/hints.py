@@ -1,0 +1,109 @@
+"""The option that would have read a table which could not be read as it was given."""
+
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from itertools import permutations
+from shlex import join, quote
+
+import numpy as np
+
+from ssel_dask.errors import InputError
+from ssel_dask.options import TableOptions
+from ssel_dask.tables.cells.tokens import is_value
+from ssel_dask.tables.columns.names import Names
+from ssel_dask.tables.exports.lookups import join_columns
+from ssel_dask.tables.exports.qualifiers import evident_qualifiers
+from ssel_dask.tables.exports.sample_columns import cell_codes, combined, count, likely_key
+from ssel_dask.tables.exports.units import likely_unit_column
+from ssel_dask.tables.formats.sources import read_blocks
+from ssel_dask.tables.formats.table import Table
+from ssel_dask.tables.given import Given
+
+VALUES_NAME = re.compile(r"value|result|conc|amount|measure|reading", re.IGNORECASE)
+NO_VALUES_NAME = re.compile(r"limit|lo[dq]|[mr]dl|error|uncert|(?:[\W_]|^)id$", re.IGNORECASE)
+MOST_COLUMNS = 200
+"""A long table is narrow, and a key is among a table's first columns."""
+
+
+def better_message(
+    error: InputError, given: Sequence[Given], tables: Sequence[Table], options: TableOptions
+) -> str | None:
+    for each in given if options.long is None else ():
+        # Searching for the responses' names, the first reading may have taken a sample's row for the header.
+        with suppress(InputError):
+            if hint := _long_hint(
+                next(read_blocks(each.label, each.source, lambda _: [], as_given=False, whole=False)), options
+            ):
+                return hint
+    hint = _join_hint(tables)
+    return f"{error}{hint}" if hint else None
+
+
+def _long_hint(table: Table, options: TableOptions) -> str | None:
+    """For a table that holds the responses' names in a column, and not in its header."""
+    if len(table.names) > MOST_COLUMNS or table.index.matching(options.responses):
+        return None
+    for names in table.names:
+        held = Names(table.text(names).drop_null().unique().to_pylist())
+        numeric = [name for name in table.names if name != names and _holds_results(table, name)]
+        if numeric and not _holds_results(table, names) and (found := held.matching(options.responses)):
+            flags = _long_flags(table, names, numeric, options)
+            return (
+                f"{table.source} has no column {found[0]!r}, but has it in the column {names!r}. If it has a "
+                f"row for each sample and analyte, add {join(flags)}."
+            )
+    return None
+
+
+def _holds_results(table: Table, name: str) -> bool:
+    texts = table.text(name).drop_null()[:50].to_pylist()
+    return 2 * sum(map(is_value, texts)) > len(texts)
+
+
+def _long_flags(table: Table, names: str, numeric: list[str], options: TableOptions) -> list[str]:
+    def likeness(name: str) -> tuple[bool, bool, bool, int]:
+        is_later = table.names.index(name) > table.names.index(names)
+        is_named = bool(VALUES_NAME.search(name))
+        return not NO_VALUES_NAME.search(name), is_named, is_later, count(cell_codes(table, name))
+
+    values = max(numeric, key=likeness)
+    flags, taken = ["--long", f"{names},{values}"], {names, values}
+    for qualified, column in evident_qualifiers(table, taken, values, [])[0]:
+        flags += ["--qualifier", column] if qualified == values and not options.qualifier else []
+        taken.add(column)
+    if unit_column := likely_unit_column(table, taken):
+        flags += [] if options.unit_column else ["--unit-column", unit_column]
+        taken.add(unit_column)
+    others = {name: cell_codes(table, name) for name in table.names if name not in taken}
+    if options.key is None and others:
+        flags += ["--key", ",".join(likely_key(others, combined([cell_codes(table, names)], len(table))))]
+    return flags
+
+
+def _join_hint(tables: Sequence[Table]) -> str:
+    """A sentence, with a leading space, if many rows of one table match one row of another."""
+    for table, second in permutations(tables, 2):
+        if on := join_columns(table, second, ()):
+            own, other = zip(*on, strict=True)
+            if set(second.names) - set(other) and _is_unique(second, other) and not _is_unique(table, own):
+                return (
+                    f" To add the columns of {second.source} to each row of {table.source}, "
+                    f"give it as --join {quote(second.source)} instead."
+                )
+    return ""
+
+
+def key_hint(table: Table, key: Sequence[str], responses: Collection[str]) -> str:
+    """A sentence, with a leading space, if one more column makes the key unique."""
+    others = [name for name in table.names[:MOST_COLUMNS] if name not in key and name not in responses]
+    # Any column of measurements is unique, so the one with the fewest distinct cells is the likeliest.
+    unique = [name for name in others if _is_unique(table, [*key, name])]
+    if not unique:
+        return ""
+    name = unique[int(np.argmin([count(cell_codes(table, name)) for name in unique]))]
+    return f" They are unique with --key {quote(','.join([*key, name]))}."
+
+
+def _is_unique(table: Table, names: Sequence[str]) -> bool:
+    return count(combined((cell_codes(table, name) for name in names), len(table))) == len(table)

@@ -1,0 +1,178 @@
+"""A table with a row for each sample and analyte, as one with a column for each analyte."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from shlex import quote
+
+import numpy as np
+import pyarrow as pa
+
+from ssel_dask.arrays import Ints, Mask
+from ssel_dask.errors import InputError
+from ssel_dask.options import Columns
+from ssel_dask.tables.columns.names import loose
+from ssel_dask.tables.columns.roles import training_rows
+from ssel_dask.tables.columns.unusable_columns import names_an_identifier
+from ssel_dask.tables.exports.assembled import Assembled, Origin, assembled
+from ssel_dask.tables.exports.sample_columns import (
+    cell_codes,
+    combined,
+    companions,
+    count,
+    determines,
+    first_rows,
+    likely_key,
+)
+from ssel_dask.tables.formats.frames import without_empty_rows
+from ssel_dask.tables.formats.table import Table, as_text
+
+SLIPS = 0.1
+"""A column that differs within at most this share of the samples describes them, and has slips."""
+MOST_REPEATS = 4
+"""A key that piles more rows than this into the average cell is too coarse to be suggested."""
+
+
+def long_columns(table: Table, asked: Columns | None) -> list[str]:
+    """The table's columns of names and then of values. Empty if it is not long."""
+    pieces = table.index.split(asked)
+    found = table.index.find(pieces)
+    return list(found.values()) if len(found) == len(pieces) > 1 else []
+
+
+@dataclass
+class Long:
+    """A long table and its columns, as it spells them."""
+
+    table: Table
+    names: list[str]
+    values: str
+    unit_column: str | None
+
+    def __post_init__(self) -> None:
+        self.table = table = without_empty_rows(self.table, self.names[0])
+        self.codes = combined((cell_codes(table, name) for name in self.names), len(table))
+        parts = (table.take(first_rows(self.codes)).text(name).to_pylist() for name in self.names)
+        self.analytes = [" ".join(filter(None, each)) for each in zip(*parts, strict=True)]
+        own = {*self.names, self.values, self.unit_column}
+        self.others = [name for name in table.names if name not in own]
+
+    def find_key(self) -> tuple[list[str], bool]:
+        """The columns that tell its samples apart when no key is given, and whether they name them."""
+        columns = {name: cell_codes(self.table, name) for name in self.others}
+        columns = {name: codes for name, codes in columns.items() if not determines(self.codes, codes)}
+        key = likely_key(columns, self.codes)
+        rows = len(self.table)
+        by_key, by_all = combined(map(columns.__getitem__, key), rows), combined(columns.values(), rows)
+        shared, cells = companions(by_key, self.codes)
+        is_name = len(key) == 1 and (names_an_identifier(key[0]) or _is_text(self.table, key[0]))
+        if is_name and (count(by_key) == count(by_all) or (shared and cells == rows)):
+            return key, True
+        if shared > companions(by_all, self.codes)[0] and MOST_REPEATS * cells >= rows:
+            raise InputError(
+                f"{self.table.source}: it is unclear which rows are one sample, since some columns differ "
+                "from one measurement to the next. Name the sample's columns, as in --key "
+                f"{quote(','.join(key))}."
+            )
+        return list(columns), False
+
+    def widened(
+        self, key: Sequence[str], set_column: str | None, needed: Collection[str], optional: Collection[str]
+    ) -> Assembled:
+        """A row for each key. The ``needed`` columns must describe the sample, and ``optional`` ones may."""
+        table = self.table
+        by = [cell_codes(table, name) for name in key]
+        if set_column:
+            by.append(training_rows(table, set_column).astype(int))
+        samples = combined(by, len(table))
+        origins = {}
+        is_first = np.zeros(len(table), bool)
+        is_first[first_rows(combined([samples, self.codes], len(table)))] = True
+        for name in self.others:
+            codes = cell_codes(table, name)
+            filled = np.flatnonzero(codes >= 0)
+            rows, firsts = np.unique(samples[filled], return_index=True)
+            origin = Origin(table, name, filled[firsts], rows)
+            if name in (*key, set_column) or self._describes_samples(
+                origin, codes, samples, is_first, name in needed, name in optional
+            ):
+                origins[name] = origin
+        return assembled(
+            table,
+            list(origins := origins | self._analyte_origins(samples, origins)),
+            table.lines[first_rows(samples)],
+            origins.__getitem__,
+        )
+
+    def _describes_samples(
+        self, origin: Origin, codes: Ints, samples: Ints, is_first: Mask, is_needed: bool, is_optional: bool
+    ) -> bool:
+        """``is_first`` marks the rows that are no repeats."""
+        table, name = self.table, origin.name
+        stated = np.full(count(samples), -1)
+        stated[origin.rows] = origin.picked
+        has_one = stated[samples] >= 0
+        differs = (codes >= 0) & (codes != codes[stated[samples]])
+        varying = len(np.unique(samples[differs & is_first]))
+        is_slip = 0 < varying <= SLIPS * np.count_nonzero(np.bincount(samples[is_first]) > 1)
+        if differs.any() and (is_needed or (is_optional and is_slip)):
+            row = int(np.argmax(differs))
+            first, text = stated[samples[row]], table.text(name)
+            raise table.fault(
+                name,
+                row,
+                f"the sample has {text[row].as_py()!r} here, but {text[first].as_py()!r} in "
+                f"{table.place(first)}. "
+                "Correct one, add the column to --key if it tells samples apart, or leave it out with "
+                "--ignore.",
+            )
+        # A sample's value may be written once, on its first row. A flag stands beside a few measurements.
+        is_flag = 2 * np.count_nonzero(codes >= 0) <= np.count_nonzero(has_one) and not np.array_equal(
+            origin.picked, first_rows(samples)[origin.rows]
+        )
+        follows_analyte = codes.any() and determines(self.codes, codes)
+        if is_needed or not (differs.any() or is_flag or follows_analyte):
+            return True
+        if is_optional and differs.any() and not varying:
+            table.findings.warn(
+                "Left out as differing between repeats (add it to --key if they are distinct samples)", name
+            )
+        elif is_optional:
+            table.findings.note("Left out as describing measurements, not samples", name)
+        return False
+
+    def _analyte_origins(self, samples: Ints, taken: Collection[str]) -> dict[str, Origin]:
+        table = self.table
+        values = table.cells(self.values)
+        cells = [as_text(values) if isinstance(values, pa.DictionaryArray) else values]
+        units = [self.unit_column] if self.unit_column else []
+        cells += [table.cells(name) for name in units]
+        order = np.lexsort((samples, self.codes))
+        ends = np.cumsum(np.bincount(self.codes))
+        origins = {}
+        for analyte, picked in zip(self.analytes, np.split(order, ends[:-1]), strict=False):
+            if analyte in taken or analyte in origins or analyte in units:
+                raise table.fault(
+                    self.names[0], picked[0], f"{analyte!r} is also a column's name. Rename one."
+                )
+            if analyte:
+                own = replace(table, names=[analyte, *units], cells_at=cells.__getitem__)
+                origins[analyte] = Origin(own, analyte, picked, samples[picked], self.unit_column)
+            elif len(stray := picked[cell_codes(table.take(picked), self.values) >= 0]):
+                raise table.fault(self.names[0], stray[0], "the value has no analyte. Fill it in.")
+        spellings: dict[str, list[str]] = {}
+        for analyte in origins:
+            spellings.setdefault(loose(analyte), []).append(analyte)
+        table.findings.warn(
+            "Kept as distinct analytes, though they differ only by case or spaces",
+            *(" and ".join(each) for each in spellings.values() if len(each) > 1),
+        )
+        table.findings.note(
+            "Read as a long table",
+            f"{table.source} ({len(table):,} rows, {count(samples):,} samples, {len(origins):,} analytes)",
+        )
+        return origins
+
+
+def _is_text(table: Table, name: str) -> bool:
+    first = table.take(np.arange(min(len(table), 20))).text(name).drop_null().to_pylist()
+    return any(character.isalpha() for text in first for character in text)

@@ -1,0 +1,65 @@
+"""Which columns of a long table describe a sample, and which a measurement."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from ssel_dask.arrays import Ints
+from ssel_dask.tables.columns.unusable_columns import names_an_identifier
+from ssel_dask.tables.formats.table import Table, as_text
+
+MOST_KEY_COLUMNS = 4
+
+
+def cell_codes(table: Table, name: str) -> Ints:
+    """A code for each distinct cell, in order of appearance. An empty cell is -1."""
+    cells = table.cells(name)
+    if isinstance(cells, np.ndarray):
+        return pd.factorize(cells)[0]
+    return as_text(cells).dictionary_encode().indices.fill_null(-1).to_numpy()
+
+
+def combined(columns: Iterable[Ints], rows: int) -> Ints:
+    """A code from 0 for each distinct combination, in order of appearance."""
+    together = np.zeros(rows, np.int64)
+    for codes in columns:
+        together = pd.factorize(together * (rows + 1) + codes + 1)[0]
+    return together
+
+
+def count(codes: Ints) -> int:
+    return int(codes.max(initial=-1)) + 1
+
+
+def first_rows(codes: Ints) -> Ints:
+    """Where each code first appears, given that they are in order of appearance."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+
+
+def determines(codes: Ints, other: Ints) -> bool:
+    return bool((other[first_rows(codes)][codes] == other).all())
+
+
+def companions(samples: Ints, analytes: Ints) -> tuple[int, int]:
+    """How many cells share their sample with an earlier one, and how many cells there are.
+
+    The first is greatest for the true samples: finer ones part a sample's analytes, and coarser ones pile
+    several samples into one cell.
+    """
+    cells = count(combined([samples, analytes], len(samples)))
+    return cells - count(samples), cells
+
+
+def likely_key(columns: Mapping[str, Ints], analytes: Ints) -> list[str]:
+    """The few columns that tell samples apart best. Of equals, an identifier wins, and then the leftmost."""
+    names = sorted(columns, key=lambda name: not names_an_identifier(name) and name.lower() != "sampleid")
+    key: list[str] = []
+    samples = np.zeros(len(analytes), np.int64)
+    while names and len(key) < MOST_KEY_COLUMNS:
+        scores = [companions(combined([samples, columns[name]], len(samples)), analytes) for name in names]
+        if key and max(scores) <= companions(samples, analytes):
+            break
+        key.append(names.pop(scores.index(max(scores))))
+        samples = combined([samples, columns[key[-1]]], len(samples))
+    return key

@@ -1,0 +1,67 @@
+"""Limits that are marked in a column of their own."""
+
+import pandas as pd
+import pytest
+
+from tests.tables.helpers import features, load, read_as_in_training, refusal, same_samples, told, write
+
+IN_CELLS = pd.DataFrame({"Fe": [5.1, 8.6, 2.2, 3.5], "Cu": ["48.3", "<35", ">90", "1.234"]})
+
+
+def apart(name, marks=(None, "<", ">", "="), values=(48.3, 35, 90, 1.234)):
+    return IN_CELLS.assign(Cu=values, **{name: marks})
+
+
+@pytest.mark.parametrize(
+    ("name", "qualifier"),
+    [
+        *((name, ()) for name in ("Cu_qualifier", "CuFlag", "cu.q", "Relation Cu", "Cu remark code")),
+        *(("mark", given) for given in ("Cu=mark", ["mark"], {"Cu": "mark"})),
+    ],
+)
+def test_it_reads_as_limits_in_the_cells(name, qualifier):
+    samples = load(apart(name), "Cu", qualifier=qualifier)
+    same_samples(samples, load(IN_CELLS, "Cu"))
+    assert f"Qualifiers: {name} (of Cu)" in told(samples)
+    read_as_in_training(apart(name), samples)
+    read_as_in_training(IN_CELLS, samples)
+
+
+@pytest.mark.parametrize("marks", [("'='", "'<'", "'>='", "'~'"), ("J", "U", "GT", None)])
+def test_spellings(marks):
+    same_samples(load(apart("Cu_qual", marks), "Cu*"), load(IN_CELLS, "Cu"))
+
+
+def test_a_limit_may_be_in_both_places_or_have_no_number():
+    frame = apart("Cu_qualifier", ["<", "<", "ND", None], ["<5", "5", None, "7"])
+    same_samples(load(frame, "Cu"), load(IN_CELLS.assign(Cu=["<5", "<5", "<5", "7"]), "Cu"))
+
+
+def test_a_feature_has_its_qualifier_too(tmp_path):
+    samples = load(write(tmp_path, "Fe_ppm;Fe_flag;y\n1,5;<;1\n2,5;;2\n"))
+    assert features(samples).to_dict("list") == {"Fe_ppm": [0.75, 2.5]}
+
+
+def test_new_rows_may_bring_a_qualifier_that_training_lacked():
+    read_as_in_training(apart("Cu_qualifier"), load(IN_CELLS, "Cu"))
+
+
+def test_a_column_that_does_not_say_whose_it_is():
+    assert "Add --qualifier Cu=mark, or --ignore mark." in refusal(apart("mark"), "Cu")
+    assert "--qualifier RESPONSE=mark" in refusal(apart("mark").assign(Zn=1), "Cu,Zn", qualifier="mark")
+    assert not load(apart("mark"), "Cu", ignore="mark").labels.censored.any()
+
+
+def test_other_words_stay_features():
+    frame = IN_CELLS.assign(
+        Fe_flag=["red", "red", "blue", "blue"], side=["left", "right"] * 2, size=["<2", ">2"] * 2
+    )
+    assert list(features(load(frame, "Cu"))) == ["Fe", "Fe_flag", "side", "size"]
+
+
+def test_refused():
+    rejected = apart("Cu_qualifier", ["R", "<", ">", None])
+    assert "row 1, column 'Cu_qualifier': 'R' is no known qualifier" in refusal(rejected, "Cu")
+    assert load(rejected, "Cu", missing="R").training.tolist() == [False, True, True, True]
+    assert "contradicts '>90'" in refusal(IN_CELLS.assign(Cu_qualifier="<"), "Cu")
+    assert "--qualifier: no column matches 'q'" in refusal(IN_CELLS, "Cu", qualifier="Cu=q")
