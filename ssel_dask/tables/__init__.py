@@ -3,6 +3,7 @@
 from ssel_dask.tables.columns.encoding import Encoding, fit_encoding
 from ssel_dask.tables.columns.names import match_names
 from ssel_dask.tables.folds.assignment import assign_folds
+from ssel_dask.tables.folds.found_groups import with_found_groups
 from ssel_dask.tables.formats.sources import Tables
 from ssel_dask.tables.formats.spreadsheet import spreadsheet_safe
 from ssel_dask.tables.given import input_sources
@@ -31,4 +32,5 @@ __all__ = [
     "read_new_rows",
     "spreadsheet_safe",
     "subset",
+    "with_found_groups",
 ]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.errors import InputError, some
+from ssel_dask.tables.chemistry.notation import warn_of_unparsed
 from ssel_dask.tables.columns.copies import copies
 from ssel_dask.tables.columns.notations import likely_notation
 from ssel_dask.tables.columns.roles import Roles, is_fold_name
@@ -41,6 +42,7 @@ def read_dataset(
     if (np.diff(rows) < 0).any():
         frame = frame.iloc[order].reset_index(drop=True)
     notations = {each: kind for each, kind in roles.notations.items() if each in features}
+    warn_of_unparsed(frame, notations, findings)
     return Dataset(name, rows[order], frame, readings, notations)
 
 

@@ -94,7 +94,6 @@ def _samples(tables: dict[str, Table], exports: Exports, as_given: bool) -> Samp
         key_columns=roles.key,
         lines=_lines(parts, joined),
         left_out=repeating_codes(parts, joined, _possible_groups(parts, datasets, roles, exports.joined_on)),
-        stated_units={name: unit for reader in readers for name, unit in reader.units.items()},
         form=exports.form,
     )
     return replace(samples, summary=summarise(samples, roles, findings))

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
-import pandas as pd
 
 from ssel_dask.arrays import Floats
 from ssel_dask.errors import InputError, nearest, some
 from ssel_dask.options import Columns
 from ssel_dask.tables.cells.column import Missing
+from ssel_dask.tables.chemistry.notation import warn_of_unparsed
 from ssel_dask.tables.chunks import rechunked
 from ssel_dask.tables.columns.keys import read_keys
 from ssel_dask.tables.columns.names import Names
@@ -100,10 +100,11 @@ class _Reader:
         for each in schema.readings if measured else ():
             readings |= {name: each[name] for name in schema.responses if name in each}
         readings |= schema.readings[dataset]
+        self.notations = {name: notation.kind for name, notation in self.encoding.notations.items()}
         missing = Missing(schema.missing)
-        self.columns = ColumnReader(missing, as_given, schema.notations, None, readings, schema.stated_units)
+        self.columns = ColumnReader(missing, as_given, self.notations, readings=readings)
         self.exports = NewExports(
-            schema.form, self.keys, self.features, schema.responses, schema.notations, missing
+            schema.form, self.keys, self.features, schema.responses, self.notations, missing
         )
 
     def tables(self, whole: bool) -> Iterator[Table]:
@@ -157,9 +158,10 @@ class _Reader:
         responses = self.schema.responses if self.measured else []
         labels = self.columns.labels(table, responses, own)
         names = {name: own[name] for name in self.features}
-        features = self.columns.features(table, names)
+        features = self.columns.new_features(table, names)
+        warn_of_unparsed(features, self.notations, table.findings)
         keys = read_keys(table, [own.get(name) for name in self.keys], first_number)
-        return Part(table, keys, None, labels), self.encoding.transform(pd.DataFrame(features))
+        return Part(table, keys, None, labels), self.encoding.transform(features)
 
 
 def _no_features(schema: Schema) -> list[tuple[np.ndarray, Floats]]:

@@ -2,19 +2,19 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from ssel_dask.arrays import Floats, Mask
-from ssel_dask.errors import InputError
 from ssel_dask.labels import Labels
 from ssel_dask.tables.cells.column import Column, Missing, Values
 from ssel_dask.tables.cells.values import read_values
 from ssel_dask.tables.columns.notations import read_notation
 from ssel_dask.tables.exports.assembled import Assembled
 from ssel_dask.tables.exports.repeats import one_a_row
-from ssel_dask.tables.exports.units import one_unit, unit_form
+from ssel_dask.tables.exports.units import one_unit, with_unit
 from ssel_dask.tables.formats import limits
 from ssel_dask.tables.formats.table import Table
 from ssel_dask.tables.readings import Reading
@@ -39,8 +39,6 @@ class ColumnReader:
     negative_limits: bool | None = None
     readings: dict[str, Reading] = field(default_factory=dict)
     """Followed, and brought up to date."""
-    units: dict[str, str] = field(default_factory=dict)
-    """Those stated apart from the cells. Likewise."""
 
     def labels(self, table: Table, responses: list[str], own_names: Mapping[str, str]) -> Labels:
         limits.check_shape(table.source, len(table), len(responses))
@@ -56,34 +54,52 @@ class ColumnReader:
             name: self._read(table, name, own, is_response=False).values for name, own in own_names.items()
         }
 
+    def new_features(self, table: Table, own_names: Mapping[str, str]) -> pd.DataFrame:
+        """The features in any order. Thousands of columns are slow to read one by one."""
+        names, numbers = self._plain_numbers(table, own_names)
+        plain = pd.DataFrame(numbers.T, columns=pd.Index(names, dtype=object), copy=False)
+        done = set(names)
+        rest = self.features(table, {name: own for name, own in own_names.items() if name not in done})
+        return (
+            pd.concat([plain, pd.DataFrame(rest, columns=pd.Index(list(rest), dtype=object))], axis=1)
+            if rest
+            else plain
+        )
+
+    def _plain_numbers(self, table: Table, own_names: Mapping[str, str]) -> tuple[list[str], Floats]:
+        """The columns of typed numbers within training's range, in which there is nothing to convert."""
+        typed, spans = {}, []
+        for name, own in () if isinstance(table, Assembled) else own_names.items():
+            reading, cells = self.readings[name], table.cells(own)
+            if (
+                reading.kind == "number"
+                and reading.span
+                and isinstance(cells, np.ndarray)
+                and cells.dtype.kind in "fiu"
+            ):
+                typed[name] = cells
+                spans.append(reading.span)
+        numbers = np.array(list(typed.values()), float).reshape(len(typed), len(table))
+        low, high = np.array(spans).reshape(-1, 2).T[:, :, None]
+        is_plain = ~((numbers < low) | (numbers > high) | np.isin(numbers, self.missing.numbers)).any(axis=1)
+        return list(compress(typed, is_plain)), numbers[is_plain]
+
     def _read(self, table: Table, name: str, own_name: str, is_response: bool) -> Values:
-        if not isinstance(table, Assembled):
-            return self._values(self._column(table, name, own_name, is_response), name)
-        origin = table.origin(own_name)
-        cells = replace(origin.table.take(origin.picked), findings=table.findings)
-        column = self._column(cells, name, origin.name, is_response)
-        read = self._values(column, name)
-        if origin.unit_column:
-            self._keep_unit(name, one_unit(cells, origin.unit_column, name, ~pd.isna(read.values)), column)
-        return one_a_row(read, origin.rows, len(table), column)
-
-    def _column(self, table: Table, name: str, own_name: str, is_response: bool) -> Column:
-        return Column(table, own_name, self.missing, is_response, self.negative_limits, name in self.readings)
-
-    def _values(self, column: Column, name: str) -> Values:
+        origin = table.origin(own_name) if isinstance(table, Assembled) else None
+        written = table
+        if origin:
+            written, own_name = (
+                replace(origin.table.take(origin.picked), findings=table.findings),
+                origin.name,
+            )
+        known = self.readings.get(name)
+        column = Column(written, own_name, self.missing, is_response, self.negative_limits, known is not None)
         if name in self.notations:
             read = Values(read_notation(column), Reading("category"))
         else:
-            read = read_values(column, self.readings.get(name), as_given=self.as_given)
-        self.readings[name] = read.reading
-        return read
-
-    def _keep_unit(self, name: str, unit: str, column: Column) -> None:
-        known = self.units.get(name) or self.readings[name].unit
-        if unit and known and unit_form(unit) != unit_form(known):
-            raise InputError(
-                f"{column.table.source}: {name!r} is in {unit} here, but was in {known}. Convert it to "
-                f"{known}."
-            )
-        if unit and not column.is_new:
-            self.units[name] = unit
+            read = read_values(column, known, as_given=self.as_given)
+        unit = written.units.get(own_name, "")
+        if origin and origin.unit_column:
+            unit = one_unit(written, origin.unit_column, name, ~pd.isna(read.values))
+        self.readings[name] = with_unit(read.reading, unit, column)
+        return one_a_row(read, origin.rows, len(table), column) if origin else read

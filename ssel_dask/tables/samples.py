@@ -62,8 +62,6 @@ class Samples:
     """Empty if the keys are row numbers."""
     left_out: dict[str, Ints] = field(default_factory=dict)
     """Codes of the columns that are no features, but whose values repeat as a group's do. A gap is -1."""
-    stated_units: dict[str, str] = field(default_factory=dict)
-    """Of features and responses, where they stand apart from the cells."""
     form: ExportForm = field(default_factory=ExportForm)
 
 

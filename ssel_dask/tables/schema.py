@@ -24,10 +24,6 @@ class Schema(Struct, frozen=True):
     """Whether the keys are row numbers rather than a column."""
     key_columns: list[str] = field(default_factory=list)
     """Empty if ``key_name`` says it all."""
-    notations: list[str] = field(default_factory=list)
-    """The features whose text is kept as it was written."""
-    stated_units: dict[str, str] = field(default_factory=dict)
-    """Of features and responses, where they stood apart from the cells."""
     form: ExportForm = field(default_factory=ExportForm)
 
     @property
@@ -40,7 +36,6 @@ class Schema(Struct, frozen=True):
         units = {
             name: each.unit for readings in self.readings for name, each in readings.items() if each.unit
         }
-        units |= self.stated_units
         return {name: units[name] for name in self.responses if name in units}
 
     def key_frame(self, keys: Iterable[str]) -> pd.DataFrame:
@@ -59,7 +54,5 @@ def make_schema(samples: Samples) -> Schema:
         readings=[dataset.readings for dataset in samples.datasets],
         numbered=samples.numbered,
         key_columns=samples.key_columns,
-        notations=[name for dataset in samples.datasets for name in dataset.notations],
-        stated_units=samples.stated_units,
         form=samples.form,
     )

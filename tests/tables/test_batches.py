@@ -3,10 +3,13 @@
 import pandas as pd
 import pytest
 
+from ssel_dask.errors import InputError
+from ssel_dask.tables import make_schema
 from tests.tables.helpers import (
     NAN,
     features,
     load,
+    new_rows,
     read_as_in_training,
     refusal,
     same,
@@ -80,3 +83,14 @@ def test_one_more_column_is_pointed_out():
 def test_what_is_converted_in_any_batch_of_new_rows_is_reported():
     said = told_of_new_rows([WHOLE.assign(x="<1"), WHOLE.assign(x="n/a")], load(WHOLE))
     assert "Below a detection limit" in said and "'n/a'" in said
+
+
+def test_units_rows_must_agree(tmp_path):
+    first = write(tmp_path, "id,x,y\n,ppm,%\na,1.5,2\nb,2.5,3\n", "first.csv")
+    alike = write(tmp_path, "id,x,y\n,mg/kg,%\nc,1.5,2\nd,2.5,3\n", "alike.csv")
+    other = write(tmp_path, "id,x,y\n,ppb,%\nc,1500,2\nd,2500,3\n", "other.csv")
+    samples = load([first, alike])
+    assert make_schema(samples).units == {"y": "%"}
+    assert "has 'x' in ppb, but an earlier batch has it in ppm" in refusal([first, other])
+    with pytest.raises(InputError, match="in ppb, but training had it in ppm"):
+        new_rows(other, samples)

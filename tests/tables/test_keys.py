@@ -7,7 +7,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ssel_dask.tables import make_schema, subset
-from tests.tables.helpers import features, load, new_rows, refusal, same, told, write
+from tests.tables.helpers import (
+    features,
+    load,
+    new_rows,
+    read_as_in_training,
+    refusal,
+    same,
+    told,
+    told_of_new_rows,
+    write,
+)
 
 PROFILES = "profile;layer;clay;y\nP0;1;5,1;48,3\nP0;2;8,6;84,1\n\nP1;1;2,2;21,8\nP1;2;8,6;85,6\n"
 MOLECULES = ["c1ccccc1", "C1CCCCC1", "CCO", "CC(=O)O", "C[C@H](N)C(=O)O", "CCN"]
@@ -85,3 +95,11 @@ def test_the_option_for_molecules_or_formulas_is_named(cells, flag):
 def test_labels_are_not_taken_for_chemistry(label):
     message = refusal(pd.DataFrame({"name": [label.format(row) for row in range(9)], "y": 1}))
     assert "Add columns to predict from" in message
+
+
+def test_an_entry_that_cannot_be_parsed_is_named():
+    frame = pd.DataFrame({"mol": [*MOLECULES, "C1CC"], "y": 1})
+    samples = load(frame, smiles="mol")
+    assert "taken as empty: 'C1CC'" in told(samples)
+    assert "taken as empty: 'C1CC'" in told_of_new_rows(frame, samples)
+    read_as_in_training(frame, samples)

@@ -149,7 +149,7 @@ def test_mixed_units_are_refused_with_their_lines(tmp_path):
 
 def test_new_rows_must_keep_the_unit(tmp_path):
     samples = load(write(tmp_path, LONG), "Cu,Zn", **FLAGS)
-    with pytest.raises(InputError, match="'Fe' is in ppm here, but was in %"):
+    with pytest.raises(InputError, match="'Fe' is said to be in ppm, but training had it in %"):
         new_rows(write(tmp_path, LONG.replace("%", "ppm")), samples)
 
 

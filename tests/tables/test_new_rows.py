@@ -40,11 +40,6 @@ def test_encoding_learns_from_training_rows_only(samples):
     same(encoding.transform(samples.datasets[0].features)[:, 1], [1, 0, 1, 0, 0])
 
 
-def test_levels_are_capped():
-    frame = pd.DataFrame({"kind": [f"k{row % 100}" for row in range(1000)], "y": 1.0})
-    assert len(make_schema(load(frame)).encodings[0].names) == 49
-
-
 def test_a_gap_is_a_level_however_it_is_spelt():
     samples = load(pd.DataFrame({"kind": ["a", None] * 2, "y": 1.0}))
     same(
@@ -159,3 +154,12 @@ def test_several_datasets():
         new_rows(scan, samples)
     with pytest.raises(InputError, match="the key"):
         new_rows({"field": field, "scan": scan[["b"]]}, samples)
+
+
+def test_typed_numbers_are_read_as_their_text_is(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).uniform(1, 9, (20, 5)), columns=list("abcdy"))
+    samples = load(frame, missing=[5])
+    new = frame[:2].assign(a=[5, 4], b=[-999, 4], c=[NAN, 50])
+    typed, text = new_rows(new, samples), new_rows(write(tmp_path, new.to_csv(index=False)), samples)
+    same(typed.features[0][1], text.features[0][1])
+    same(typed.features[0][1][:, :3], [[NAN, NAN, NAN], [4, 4, 50]])

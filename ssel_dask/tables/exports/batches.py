@@ -15,6 +15,7 @@ from ssel_dask.tables.columns.keys import read_keys
 from ssel_dask.tables.columns.names import loose
 from ssel_dask.tables.columns.roles import all_names, find_key
 from ssel_dask.tables.exports.assembled import Assembled
+from ssel_dask.tables.exports.units import shared_units
 from ssel_dask.tables.formats import limits
 from ssel_dask.tables.formats.table import UNNAMED, Cells, Table, as_text
 
@@ -67,6 +68,7 @@ def pooled(batches: Sequence[Table], verbatim: Collection[str]) -> Table:
         frozenset(".") if needs_points else marks,
         {name: twin for batch in batches for name, twin in batch.twins.items() if {name, twin} <= set(names)},
         batches[0].findings,
+        units=shared_units(batches, own_names),
         batches=batches,
         batch_of=np.repeat(np.arange(len(batches)), [len(batch) for batch in batches]),
     )

@@ -155,7 +155,12 @@ class Long:
                     self.names[0], picked[0], f"{analyte!r} is also a column's name. Rename one."
                 )
             if analyte:
-                own = replace(table, names=[analyte, *units], cells_at=cells.__getitem__)
+                own = replace(
+                    table,
+                    names=[analyte, *units],
+                    cells_at=cells.__getitem__,
+                    units={analyte: table.units.get(self.values, "")},
+                )
                 origins[analyte] = Origin(own, analyte, picked, samples[picked], self.unit_column)
             elif len(stray := picked[cell_codes(table.take(picked), self.values) >= 0]):
                 raise table.fault(self.names[0], stray[0], "the value has no analyte. Fill it in.")

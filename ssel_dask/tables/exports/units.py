@@ -1,14 +1,17 @@
-"""The unit column of a long table."""
+"""Units that stand apart from the numbers: in a long table's column, or in a row of the header."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from ssel_dask.arrays import Mask
 from ssel_dask.errors import InputError, some
+from ssel_dask.tables.cells.column import Column
 from ssel_dask.tables.cells.vocabulary import BLANKS, UNIT, folded
 from ssel_dask.tables.formats.table import Table, distinct_texts
+from ssel_dask.tables.readings import Reading
 
 UNIT_NAME = re.compile(r"unit|uom", re.IGNORECASE)
 SAME_AS = {"mg/kg": "ppm", "g/t": "ppm", "μg/g": "ppm", "μg/kg": "ppb", "ng/g": "ppb", "pct": "%"}
@@ -42,6 +45,33 @@ def one_unit(table: Table, unit_column: str, analyte: str, measured: Mask) -> st
             f"adding {unit_column!r} to the names in --long NAMES,VALUES."
         )
     return texts[codes[rows[0]]] if len(rows) else ""
+
+
+def with_unit(reading: Reading, unit: str, column: Column) -> Reading:
+    """The reading with the unit that a units row or column states, which must be the one it knows."""
+    if unit and reading.unit and unit_form(unit) != unit_form(reading.unit):
+        other = "training had it" if column.is_new else "its cells are"
+        raise InputError(
+            f"{column.table.source}: {column.name!r} is said to be in {unit}, but {other} in {reading.unit}. "
+            "Convert it to one unit."
+        )
+    return replace(reading, unit=unit) if unit and not column.is_new else reading
+
+
+def shared_units(batches: Sequence[Table], own_names: Sequence[Mapping[str, str]]) -> dict[str, str]:
+    """What the batches' units rows say, in which they must agree."""
+    units: dict[str, str] = {}
+    for batch, own in zip(batches, own_names, strict=True):
+        for name, own_name in own.items():
+            if (unit := batch.units.get(own_name)) and unit_form(units.setdefault(name, unit)) != unit_form(
+                unit
+            ):
+                raise InputError(
+                    f"{batch.source} has {own_name!r} in {unit}, but an earlier batch has it in "
+                    f"{units[name]}. "
+                    "Convert it to one unit."
+                )
+    return units
 
 
 def _places(table: Table, rows: list[int]) -> str:
