@@ -61,6 +61,8 @@ def test_flags_win_over_the_config_file(command, tmp_path):
     settings = json.loads(command("status run --json").out)["settings"]
     assert [settings[name] for name in ("max_iter", "seed", "max_companions", "fill")] == [0, 4, None, False]
     assert list(pd.read_csv("run/X.csv")) == ["id", "x1", "x2", "x3"]
+    (tmp_path / "fit.toml").write_text("max_iter = 1.5")
+    assert "whole number" in command(f"{FIT} --config fit.toml", 2).err
     (tmp_path / "fit.toml").write_text("max_itre = 1")
     assert "'max_iter'" in command(f"{FIT} --config fit.toml", 2).err
 

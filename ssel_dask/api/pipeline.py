@@ -15,7 +15,6 @@ from ssel_dask.options.checks import split_options
 from ssel_dask.products.destination import paths_among, protect_inputs
 from ssel_dask.store import folder_at
 from ssel_dask.tables import Samples, Tables, load_samples
-from ssel_dask.tables.formats.sources import named_sources
 from ssel_dask.urls import fingerprints
 
 if TYPE_CHECKING:
@@ -65,7 +64,7 @@ def chain_pipeline(
     """
     chosen, cluster = split_options({"responses": responses, **options})
     folder = folder_at(out)
-    files = _input_files(table, options.get("join"))
+    files = paths_among([table, options.get("join")])
     protect_inputs(files, folder)
     request = prepare(read_samples(table, chosen, listener), chosen)
     store = lifecycle.fit(
@@ -78,11 +77,6 @@ def chain_pipeline(
         sources={mark for file in files for mark in fingerprints(file)},
     )
     return Run(store, trust=request.inputs.estimators is not None, client=client)
-
-
-def _input_files(table: Tables, join: Any) -> list[str]:
-    joined = join if isinstance(join, list | tuple) else [join]
-    return paths_among([*named_sources(table).values(), *joined])
 
 
 def read_samples(table: Tables, options: Options, emit: Listener, *other_folds: Any) -> Samples:

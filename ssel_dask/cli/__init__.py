@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         error.show()
         sys.exit(error.exit_code)
     except (click.Abort, KeyboardInterrupt):
-        click.echo("Interrupted. The same command goes on from here.", err=True)
+        click.echo("Interrupted. Run the same command again: finished fits are kept.", err=True)
         os._exit(130)  # All is cleaned up by now. An ordinary exit would wait for threads in mid-fit.
     except Exception as error:
         if "--debug" in arguments:
@@ -37,5 +37,5 @@ def _explain(error: Exception) -> str:
     if isinstance(error, SselError):
         return str(error)
     if isinstance(error, OSError):
-        return f"{error}. Once that is fixed, the same command goes on from here."
+        return f"{error}. Once that is fixed, run the same command again: finished fits are kept."
     return f"{type(error).__name__}: {error}. --debug shows where."

@@ -6,7 +6,7 @@ from typing import Any
 import click
 from click.shell_completion import get_completion_class
 
-from ssel_dask.cli.flags import common_flags, flags_of, require
+from ssel_dask.cli.flags import common_flags, flags_of
 from ssel_dask.options import ClusterOptions, Options
 from ssel_dask.version import __version__
 
@@ -22,8 +22,8 @@ _replace_file = click.option(
 _level = click.option("--level", type=float, metavar="P", help="Level of the intervals. Default: 0.9.")
 
 
-def _out(metavar: str, text: str) -> Any:
-    return click.option("--out", type=click.Path(), metavar=metavar, help=text)
+def _out(metavar: str, text: str, required: bool = True) -> Any:
+    return click.option("--out", type=click.Path(), metavar=metavar, required=required, help=text)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -41,7 +41,7 @@ def commands() -> None:
 
 
 @commands.command()
-@_out("RUN", "The run's folder. Default: demo-run.")
+@_out("RUN", "The run's folder. Default: demo-run.", required=False)
 @_overwrite
 @flags_of(ClusterOptions)
 @common_flags
@@ -83,7 +83,6 @@ def fit(tables: tuple[str, ...], quiet: bool = False, trust: bool = False, **opt
       ssel-dask fit cores.xlsx --responses '*_ppm' --log '*_ppm' --group hole --out run
       ssel-dask fit screen.parquet --responses @drugs.txt --out s3://lab/run --scheduler tls://dask:8786
     """
-    require(options, "responses", "out")
     from ssel_dask import chain_pipeline
     from ssel_dask.cli import display
 
@@ -141,14 +140,13 @@ def predict(
       ssel-dask predict run new.csv --out predicted.csv
       ssel-dask predict run partly-assayed.csv --fill --level 0.95 --out filled.csv
     """
-    require(options, "out")
     from ssel_dask import open_run
     from ssel_dask.cli import display
     from ssel_dask.products.destination import destination
     from ssel_dask.products.saving import are_predictions, save_predictions
 
     out, opened = options.pop("out"), open_run(run, trust=trust)
-    inputs = [*tables, *options.get("join", ())]
+    inputs = [*tables, options.get("join")]
     file = destination(
         out, run=opened.store.folder, inputs=inputs, is_ours=are_predictions, overwrite=overwrite
     )
@@ -172,7 +170,6 @@ def evaluate(tables: tuple[str, ...], quiet: bool = False, overwrite: bool = Fal
     Example:
       ssel-dask evaluate cores.csv --responses Au,Ag --group hole --out evaluation
     """
-    require(options, "responses", "out")
     import ssel_dask
     from ssel_dask.cli import display
 

@@ -62,8 +62,6 @@ def show_run(run: "Run") -> None:
     counts = verdicts["verdict"].value_counts()
     _say(screen, *(f"{counts[name]:,} {name}: {text}" for name, text in MEANINGS.items() if name in counts))
     _say(screen, "", *_where(run), "", "Next:")
-    if not run.settings.bounds and not run.settings.log:
-        _say(screen, "  If the responses cannot be negative, say so: fit with --bounds 0: or --log.")
     if NO_BETTER in counts or NOT_FITTED in counts:
         _say(screen, "  For the responses that cannot be trusted, measure more samples or add features.")
     _say(

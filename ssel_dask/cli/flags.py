@@ -1,4 +1,4 @@
-"""Flags made from the option classes, and merged with a config file."""
+"""Flags made from the option classes. A config file supplies their defaults."""
 
 import functools
 import os
@@ -9,6 +9,7 @@ from dataclasses import Field, fields
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from ssel_dask.errors import InputError, nearest
 from ssel_dask.options.checks import read_config
@@ -16,6 +17,17 @@ from ssel_dask.options.checks import read_config
 Command = Callable[..., None]
 
 _COUNT_OR_WORD = ("folds", "outer_folds", "max_companions")
+_MEANT_FOR_A_FIT = ("fill", "join", "out", "overwrite")
+"""A command that reads a run takes these only from its own table. A fit's fill would pass labels through."""
+
+
+class _Declared(click.Option):
+    """The library checks a config file's value as it stands. Click would round 1.5, and refuse a table."""
+
+    def type_cast_value(self, ctx: click.Context, value: Any) -> Any:
+        if ctx.get_parameter_source(str(self.name)) is ParameterSource.DEFAULT_MAP:
+            return value
+        return super().type_cast_value(ctx, value)
 
 
 def flags_of(*kinds: type) -> Callable[[Command], Command]:
@@ -34,6 +46,8 @@ def _flag(declared: Field[Any]) -> Callable[[Command], Command]:
         return click.option(f"--{name}/--no-{name}", default=None, help=text)
     return click.option(
         f"--{name}",
+        cls=_Declared,
+        required=name == "responses",
         type=click.Choice(rules["choices"], case_sensitive=False)
         if "choices" in rules
         else rules.get("kind"),
@@ -48,18 +62,20 @@ def common_flags(command: Command) -> Command:
     """Add --config, --quiet and --debug. The command is given only the options that were set."""
 
     @click.option(
-        "--config", type=click.Path(dir_okay=False), metavar="FILE.toml", help="Options. Flags win."
+        "--config",
+        type=click.Path(dir_okay=False),
+        metavar="FILE.toml",
+        is_eager=True,
+        expose_value=False,
+        callback=_read_defaults,
+        help="Options. Flags win.",
     )
     @click.option("--quiet", "-q", is_flag=True, help="Print only warnings and errors.")
-    @click.option("--debug", is_flag=True, help="Show a traceback with an error.")
+    @click.option("--debug", is_flag=True, expose_value=False, help="Show a traceback with an error.")
     @functools.wraps(command)
-    def merged(config: str | None, **values: Any) -> None:
-        context = click.get_current_context()
-        given = _from_file(config, context) if config else {}
-        for name, value in values.items():
-            if context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
-                given[name] = value
-        given.pop("debug", None)
+    def with_given(**values: Any) -> None:
+        source = click.get_current_context().get_parameter_source
+        given = {name: value for name, value in values.items() if source(name) is not ParameterSource.DEFAULT}
         if "dashboard" in values:
             given.setdefault("dashboard", not given.get("quiet"))
         for name in _COUNT_OR_WORD:
@@ -69,22 +85,21 @@ def common_flags(command: Command) -> Command:
             sys.path.append(os.getcwd())  # A learner's module is usually beside the data.
         command(**given)
 
-    return merged
+    return with_given
 
 
-def _from_file(path: str, context: click.Context) -> dict[str, Any]:
+def _read_defaults(context: click.Context, _: click.Parameter, path: str | None) -> None:
     """One file can serve several commands: each takes the options that it has, then its own table."""
+    if not path or context.resilient_parsing:
+        return
     group = context.find_root().command
     assert isinstance(group, click.Group)
     known = {str(flag.name) for command in group.commands.values() for flag in _options(command)} - {"config"}
     own = {flag.name: flag for flag in _options(context.command)}
     given = read_config(path)
     tables = {name: given.pop(name) for name in group.commands if isinstance(given.get(name), dict)}
-    if context.command.name == "predict":
-        # These mean something else to fit. Its fill would make predict copy the labels through.
-        given = {
-            name: value for name, value in given.items() if name not in ("fill", "out", "overwrite", "join")
-        }
+    if any(argument.name == "run" for argument in context.command.params):
+        given = {name: value for name, value in given.items() if name not in _MEANT_FOR_A_FIT}
     given |= {
         name.replace("-", "_"): value for name, value in tables.get(str(context.command.name), {}).items()
     }
@@ -93,15 +108,8 @@ def _from_file(path: str, context: click.Context) -> dict[str, Any]:
             raise InputError(f"{path}: there is no option {name!r}.{nearest(name, known)}")
         if name in own and own[name].is_flag and not isinstance(value, bool):
             raise InputError(f"{path}: {name} is {value!r}. Give true or false.")
-    return {name: value for name, value in given.items() if name in own}
+    context.default_map = given
 
 
 def _options(command: click.Command) -> list[click.Option]:
     return [flag for flag in command.params if isinstance(flag, click.Option)]
-
-
-def require(given: dict[str, Any], *names: str) -> None:
-    """Checked after the merge, since the config file may hold them."""
-    for name in names:
-        if not given.get(name):
-            raise click.UsageError(f"Missing option '--{name}'.")

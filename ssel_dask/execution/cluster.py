@@ -55,7 +55,8 @@ def connect(
             workers, processes = _embedded_size(options.workers, seconds)
             # A job too short for processes is over before anyone could open a dashboard.
             dashboard = processes if options.dashboard is None else options.dashboard
-            cluster = Cluster(stack.enter_context(embedded_client(workers, processes, dashboard)), workers)
+            embedded = embedded_client(workers, processes, dashboard, emit)
+            cluster = Cluster(stack.enter_context(embedded), workers)
         if dashboard and cluster.client.dashboard_link:
             emit(Notice(f"Dashboard: {cluster.client.dashboard_link}"))
         yield cluster

@@ -8,7 +8,6 @@ import cloudpickle
 from distributed import Client
 
 from ssel_dask.errors import ClusterError
-from ssel_dask.events import Caution, Listener
 from ssel_dask.execution.session import Job
 from ssel_dask.store import folder_at
 
@@ -16,9 +15,8 @@ _ROUNDS = 3
 _MOST_CAUSES = 5
 
 
-def check_cluster(client: Client, job: Job, emit: Listener) -> None:
+def check_cluster(client: Client, job: Job) -> None:
     if not client.nthreads():
-        emit(Caution("The cluster has no workers yet. The run starts when one joins."))
         # An adaptive cluster starts a worker only for a task.
         client.submit(int, key=f"first_worker-{uuid.uuid4().hex}").result()
     _check_dask(client)

@@ -1,7 +1,6 @@
 """Clients of clusters that the user runs: a scheduler's address, or a Dask Gateway."""
 
 import asyncio
-import logging
 import os
 import re
 from collections.abc import Iterator, MutableMapping, Sequence
@@ -16,6 +15,7 @@ from distributed import Client, Security
 
 from ssel_dask.errors import ClusterError, InputError, some
 from ssel_dask.events import logger
+from ssel_dask.execution.process_wide import quiet_dask
 from ssel_dask.options import ClusterOptions
 from ssel_dask.urls import holds_secrets, plain_cause
 
@@ -30,7 +30,7 @@ def scheduler_client(address: str, options: ClusterOptions) -> Iterator[Client]:
     security = _security(options)
     if security and "://" not in address:
         address = f"tls://{address}"
-    with _without_dask_tracebacks():
+    with quiet_dask:
         try:
             client = Client(address, security=security, timeout=_connect_seconds(), set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
@@ -66,19 +66,6 @@ def _connect_seconds() -> float:
 
 
 @contextmanager
-def _without_dask_tracebacks() -> Iterator[None]:
-    """Dask logs a lost scheduler at length. The caller gets an error that says the same in a line."""
-    dasks = logging.getLogger("distributed")
-    level = dasks.level
-    if dasks.getEffectiveLevel() > logging.DEBUG:
-        dasks.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        dasks.setLevel(level)
-
-
-@contextmanager
 def gateway_client(options: ClusterOptions) -> Iterator[Client]:
     """A new cluster is stopped afterwards. A named one is left as it was."""
     try:
@@ -90,7 +77,7 @@ def gateway_client(options: ClusterOptions) -> Iterator[Client]:
         raise InputError(
             "--gateway-option is for a new cluster. Leave it out, or leave out --gateway-cluster."
         )
-    with _without_dask_tracebacks(), ExitStack() as stack:
+    with quiet_dask, ExitStack() as stack:
         try:
             offered = _offered_options(address)
             gateway = Gateway(address)

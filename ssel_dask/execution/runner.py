@@ -4,7 +4,7 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 from dask.task_spec import Task
@@ -12,11 +12,13 @@ from distributed import Future, KilledWorker, as_completed
 from distributed.comm import CommClosedError
 
 from ssel_dask.errors import ClusterError
-from ssel_dask.events import Listener, StageStarted, TasksFinished
+from ssel_dask.events import Caution, Listener, Notice, StageStarted, TasksFinished
 from ssel_dask.execution import tasks
 from ssel_dask.execution.cluster import Cluster
 from ssel_dask.execution.preflight import check_cluster
+from ssel_dask.execution.process_wide import dask_config, one_blas_thread
 from ssel_dask.execution.session import Job, close_session, code_identity
+from ssel_dask.execution.watch import watching
 from ssel_dask.learners.foreign import Pickled
 from ssel_dask.predict.replay import Answer, Question
 from ssel_dask.store.claim import Claim
@@ -37,10 +39,18 @@ def running(
 ) -> Iterator["Runner"]:
     """A runner that leaves no future behind, and nothing in the workers' memory."""
     job = Job(uuid.uuid4().hex[:12], location, proof, code_identity(), learners, trust, staged)
+
+    def report(obstacle: str) -> None:
+        if claim:
+            claim.report_waiting(obstacle)
+        emit(Caution(f"The run waits for {obstacle}.") if obstacle else Notice("The cluster is working."))
+
     try:
-        if not cluster.embedded:
-            check_cluster(cluster.client, job, emit)
-        yield Runner(cluster, job, emit, claim)
+        # An embedded cluster looks after its own workers.
+        with nullcontext() if cluster.embedded else watching(cluster.client, report):
+            if not cluster.embedded:
+                check_cluster(cluster.client, job)
+            yield Runner(cluster, job, emit, claim)
     except KilledWorker as error:
         raise ClusterError(
             f"Workers kept dying on the task {error.task}: they lack memory, or a learner crashes them. "
@@ -60,6 +70,11 @@ def running(
                 cluster.client.run(close_session, job.session, on_error="ignore")
 
 
+def _perform(function: Callable[..., Any], *arguments: Any) -> Any:
+    with one_blas_thread():
+        return function(*arguments)
+
+
 class Runner:
     def __init__(self, cluster: Cluster, job: Job, emit: Listener, claim: Claim | None = None) -> None:
         self.cluster, self.client, self.job, self._emit = cluster, cluster.client, job, emit
@@ -71,9 +86,12 @@ class Runner:
         try:
             for index, rows in enumerate(chunks):
                 key = self.key(tasks.predict_chunk, (index,))
-                flying.append(
-                    (rows, self.client.submit(tasks.predict_chunk, self.job, rows, question, key=key))
-                )
+                # Dask would warn of a chunk's size, though that does not grow with the table.
+                with dask_config({"distributed.admin.large-graph-warning-threshold": "1GB"}):
+                    future = self.client.submit(
+                        _perform, tasks.predict_chunk, self.job, rows, question, key=key
+                    )
+                flying.append((rows, future))
                 if len(flying) > 2 * self.cluster.threads():
                     yield flying[0][0], flying[0][1].result()
                     flying.popleft()
@@ -86,7 +104,7 @@ class Runner:
         return (f"{function.__name__}-{self.job.session}", *label)
 
     def task(self, function: Callable[..., Any], label: tuple[Any, ...], *arguments: Any) -> Task:
-        return Task(self.key(function, label), function, self.job, *arguments)
+        return Task(self.key(function, label), _perform, function, self.job, *arguments)
 
     def run(self, wanted: Sequence[Task], needed: Sequence[Task] = (), title: str | None = None) -> list[Any]:
         if self._claim:

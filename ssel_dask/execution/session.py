@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.chain.companions import unit_profiles
@@ -22,9 +20,6 @@ from ssel_dask.predict.replay import Replay
 from ssel_dask.store import Store, folder_at
 from ssel_dask.store.header import library_versions
 from ssel_dask.store.replacement import is_switched, staging_folder
-
-if TYPE_CHECKING:
-    from threadpoolctl import _ThreadpoolLimiter
 
 _MOST_PROFILE_CELLS = 30_000_000
 _MOST_SESSIONS = 8
@@ -118,13 +113,10 @@ class Session:
 
 
 class _Sessions:
-    """BLAS gets one thread while any session is open: tasks are the unit of parallel work."""
-
     def __init__(self) -> None:
         self._open: dict[str, Session] = {}
         self._closed: deque[str] = deque(maxlen=100)
         self._lock = Lock()
-        self._limit: _ThreadpoolLimiter | None = None
 
     def get(self, job: Job) -> Session:
         with self._lock:
@@ -134,16 +126,12 @@ class _Sessions:
                 if len(self._open) >= _MOST_SESSIONS:  # A killed client never closes its own.
                     del self._open[next(iter(self._open))]
                 self._open[job.session] = Session(job)
-                self._limit = self._limit or threadpool_limits(1, user_api="blas")
             return self._open[job.session]
 
     def close(self, session: str) -> None:
         with self._lock:
             self._open.pop(session, None)
             self._closed.append(session)  # Or a late task would open it again, for good.
-            if self._limit and not self._open:
-                self._limit.restore_original_limits()
-                self._limit = None
 
 
 _SESSIONS = _Sessions()

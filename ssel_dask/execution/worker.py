@@ -1,14 +1,24 @@
-"""An embedded worker process: ``python -m ssel_dask.execution.worker ADDRESS SCRATCH``."""
+"""An embedded worker process: ``python -m ssel_dask.execution.worker PARENT ADDRESS SCRATCH``."""
 
 import asyncio
 import logging
 import os
 import sys
+import time
+from contextlib import suppress
 from threading import Thread
 
+import psutil
 
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)  # The parent holds the other end and never writes.
+_POLL_SECONDS = 0.5
+
+
+def _exit_with(parent_id: int) -> None:
+    """By polling. On Windows, a thread that waits on a pipe deadlocks NumPy's import (numpy#24290)."""
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(parent_id)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_POLL_SECONDS)
     os._exit(0)
 
 
@@ -18,7 +28,7 @@ async def _serve(address: str, scratch: str) -> None:
 
     # Loaded before joining, so that no task waits behind an import.
     from ssel_dask.execution import tasks  # noqa: F401
-    from ssel_dask.execution.embedded import CONFIG, LOOPBACK
+    from ssel_dask.execution.embedded import CONFIG, LOOPBACK, security_in
 
     dask.config.set(CONFIG)
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
@@ -26,6 +36,8 @@ async def _serve(address: str, scratch: str) -> None:
         address,
         nthreads=1,
         host=LOOPBACK,
+        protocol="tls://",
+        security=security_in(scratch),
         dashboard=False,
         dashboard_address=f"{LOOPBACK}:0",
         memory_limit=0,
@@ -36,5 +48,5 @@ async def _serve(address: str, scratch: str) -> None:
 
 
 if __name__ == "__main__":
-    Thread(target=_exit_with_parent, daemon=True).start()
-    asyncio.run(_serve(*sys.argv[1:]))
+    Thread(target=_exit_with, args=(int(sys.argv[1]),), daemon=True).start()
+    asyncio.run(_serve(*sys.argv[2:]))

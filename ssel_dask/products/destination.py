@@ -3,9 +3,10 @@
 import csv
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import PurePath
 from typing import IO, Any
 
@@ -24,7 +25,7 @@ Recogniser = Callable[[list[str]], bool]
 """Says from a table's column names whether the same command wrote it."""
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".tsv", ".json", ".gz", ".bz2", ".xz", ".zip", ".zst")
-_LONGEST_HEADER_BYTES = 2**26
+_LONGEST_HEADER_BYTES = 2**23
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Destination:
 
 
 def destination(
-    out: str | os.PathLike[str], *, run: Folder, inputs: Iterable[Any], is_ours: Recogniser, overwrite: bool
+    out: str | os.PathLike[str], *, run: Folder, inputs: Sequence[Any], is_ours: Recogniser, overwrite: bool
 ) -> Destination:
     """Refuses a place where a table would do harm.
 
@@ -87,7 +88,7 @@ def destination(
     return Destination(out)
 
 
-def protect_inputs(inputs: Iterable[Any], run: Folder) -> None:
+def protect_inputs(inputs: Sequence[Any], run: Folder) -> None:
     """Refuses a fit that would write over what it reads."""
     products, store = _product_fingerprints(run), f"{run.location}/{STORE}"
     for path in paths_among(inputs):
@@ -96,9 +97,13 @@ def protect_inputs(inputs: Iterable[Any], run: Folder) -> None:
             raise InputError(f"The run would write over its own input, {path}. Copy that elsewhere first.")
 
 
-def paths_among(inputs: Iterable[Any]) -> list[str]:
-    """A DataFrame is no file."""
-    return [os.fspath(source) for source in inputs if isinstance(source, str | os.PathLike)]
+def paths_among(inputs: Any) -> list[str]:
+    """The paths and URLs in tables as options give them: one, several or none. A DataFrame is no file."""
+    if isinstance(inputs, str | os.PathLike):
+        return [os.fspath(inputs)]
+    if isinstance(inputs, Mapping):
+        inputs = list(inputs.values())
+    return [path for part in inputs for path in paths_among(part)] if isinstance(inputs, list | tuple) else []
 
 
 def _product_fingerprints(run: Folder) -> set[str]:
@@ -138,14 +143,14 @@ def _require_a_file_name(out: str) -> None:
 
 
 def _columns(folder: Folder, name: str, parquet: bool) -> list[str]:
-    """None, of a file that `Destination.write` cannot have written."""
+    """No names, for a file that `Destination.write` cannot have written."""
     from pyarrow.parquet import read_schema
 
     with folder.reading(name) as stream, suppress(ValueError, csv.Error, pa.ArrowException):
         if parquet:
             return list(read_schema(stream).names)
-        lines = iter(lambda: stream.readline(_LONGEST_HEADER_BYTES).decode(), "")
-        return next(csv.reader(lines), [])
+        start = stream.read(_LONGEST_HEADER_BYTES).decode(errors="replace")
+        return next(csv.reader(StringIO(start, newline="")), [])
     return []
 
 

@@ -61,14 +61,6 @@ def proxy(endpoint):
     endpoint.reset()
 
 
-@pytest.fixture
-def new_connections():
-    """For a test that changes the environment, which s3fs reads once."""
-    S3FileSystem.clear_instance_cache()
-    yield
-    S3FileSystem.clear_instance_cache()
-
-
 @pytest.fixture(scope="package")
 def s3(endpoint, s3_port):
     """Straight to the server, past the proxy."""

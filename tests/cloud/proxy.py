@@ -14,6 +14,10 @@ _REFUSALS = {
     "503": (503, b"<Error><Code>SlowDown</Code><Message>Slow down</Message></Error>"),
     "404 from a proxy": (404, b"no such route"),
     "denied": (403, b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"),
+    **{
+        code: (status, f"<Error><Code>{code}</Code><Message>Refused</Message></Error>".encode())
+        for code, status in (("QuotaExceeded", 403), ("MissingContentMD5", 400), ("InvalidRequest", 400))
+    },
     "bulk delete refused": (
         200,
         b"<DeleteResult><Error><Key>key</Key><Code>AccessDenied</Code></Error></DeleteResult>",

@@ -96,6 +96,34 @@ def test_overwrite_spares_other_objects_and_admits_no_second_fit(bucket, copied_
     assert not [key for key in bucket.keys() if "iterations/1" in key]  # noqa: SIM118
 
 
+def test_an_overwrite_that_stops_half_way_leaves_a_whole_run(bucket, copied_run, local_run, threads, proxy):
+    def overwrite():
+        options = OPTIONS | {"max_iter": 0, "fill": False, "client": threads, "overwrite": True}
+        return chain_pipeline(TABLE, RESPONSES, copied_run, **options)
+
+    predicted = []
+    for refused in ("/replacement/report.html", "/run/store.zarr/key/"):
+        proxy.fault = lambda request, at=refused: request.method == "PUT" and at in request.path and "denied"
+        with pytest.raises(PermissionError):
+            overwrite()
+        predicted.append(open_run(copied_run).predict(TABLE))
+    proxy.reset()
+    assert predicted[0].equals(local_run.predict(TABLE))
+    assert predicted[1].equals(overwrite().predict(TABLE))
+    assert not [request for request in proxy.requests if "/iterations-0/" in request.path]
+    assert not [key for key in bucket.keys() if "scratch" in key]  # noqa: SIM118
+
+
+def test_predict_replaces_only_its_own_object(command, bucket, copied_run, table):
+    rows, predict = bucket.put("rows.csv", table.read_bytes()), ["predict", copied_run]
+    for out in (rows.replace("s3:", "s3a:"), f"{copied_run}/predictions.csv"):
+        assert "would be lost" in command(*predict, rows, "--out", out, "--overwrite", status=2)
+    assert "--overwrite" in command(*predict, table, "--out", rows, status=2)
+    assert bucket.get("rows.csv") == table.read_bytes()
+    for name in ("p.csv", "p.parquet") * 2:
+        command(*predict, rows, "--out", f"{bucket.url}/{name}")
+
+
 def test_an_interrupted_upload_leaves_no_object(bucket):
     with pytest.raises(KeyboardInterrupt), folder_at(bucket.run).writing("half.csv") as stream:
         stream.write(b"half")
@@ -103,7 +131,7 @@ def test_an_interrupted_upload_leaves_no_object(bucket):
     assert bucket.keys() == []
 
 
-def test_a_pickled_run_holds_no_credentials(copied_run, local_run, monkeypatch, new_connections):
+def test_a_pickled_run_holds_no_credentials(copied_run, local_run, monkeypatch):
     monkeypatch.setitem(fsspec.config.conf, "s3", {"key": "configured", "secret": SECRET})
     pickled = pickle.dumps(open_run(copied_run))
     assert not leaks(pickled)

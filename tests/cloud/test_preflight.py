@@ -53,7 +53,7 @@ def test_a_store_that_only_the_client_sees(refusal, machines):
     assert "s3://bucket/run" in printed
 
 
-def test_a_store_that_refuses_the_workers(refusal, machines, proxy, monkeypatch, new_connections):
+def test_a_store_that_refuses_the_workers(refusal, machines, proxy, monkeypatch):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "client")
     proxy.fault = lambda request: "=client/" not in request.signature and "denied"
     printed = refusal()

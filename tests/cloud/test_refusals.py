@@ -20,7 +20,7 @@ def test_a_missing_bucket_is_named_and_not_created(command, table, local_run, s3
     assert "misspelt" not in [found["Name"] for found in s3.list_buckets()["Buckets"]]
 
 
-def test_a_wrong_endpoint(command, bucket, monkeypatch, new_connections):
+def test_a_wrong_endpoint(command, bucket, monkeypatch):
     with reserved_port() as closed:
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://user:hush@127.0.0.1:{closed.getsockname()[1]}")
         printed = command("status", bucket.run, "--debug", status=1)
@@ -28,14 +28,14 @@ def test_a_wrong_endpoint(command, bucket, monkeypatch, new_connections):
     assert "AWS_ENDPOINT_URL" in printed
 
 
-def test_missing_credentials(command, bucket, monkeypatch, new_connections, proxy):
+def test_missing_credentials(command, bucket, monkeypatch, proxy):
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
         monkeypatch.delenv(name)
     assert "AWS_SECRET_ACCESS_KEY" in command("status", bucket.run, status=1)
     assert not proxy.requests
 
 
-def test_a_token_with_a_line_break_is_not_shown(command, bucket, monkeypatch, new_connections):
+def test_a_token_with_a_line_break_is_not_shown(command, bucket, monkeypatch):
     monkeypatch.setenv("AWS_SESSION_TOKEN", f"{TOKEN}\n")
     monkeypatch.setattr("ssel_dask.store.remote._FIRST_CONTACT_SECONDS", 0)
     assert bucket.run in command("status", bucket.run, "--debug", status=1)

@@ -1,0 +1,163 @@
+"""A cluster that can do no work says so, and an embedded one leaves nothing behind."""
+
+import os
+import stat
+import subprocess
+import warnings
+from contextlib import contextmanager
+from threading import Event
+
+import dask
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from distributed import Client
+from distributed.core import Status
+
+from ssel_dask import ClusterError, chain_pipeline
+from ssel_dask.events import Caution, StageStarted
+from ssel_dask.execution import embedded, watch
+from ssel_dask.execution.embedded import embedded_client
+from ssel_dask.products.status import run_status
+from ssel_dask.store import folder_at
+from tests.support import RESPONSES, start, survey, wait_until
+
+SMALL = {"learners": ["ridge"], "max_iter": 0, "folds": 2}
+
+
+@contextmanager
+def paused(cluster):
+    """As Dask pauses a worker at its memory limit."""
+    (worker,) = cluster.workers.values()
+    cluster.loop.add_callback(setattr, worker, "status", Status.paused)
+    wait_until(lambda: not cluster.scheduler.running)
+    yield
+    cluster.loop.add_callback(setattr, worker, "status", Status.running)
+
+
+@contextmanager
+def without_workers(cluster):
+    cluster.scale(0)
+    wait_until(lambda: not cluster.scheduler.workers and not cluster.workers)
+    yield
+    cluster.loop.add_callback(cluster.scale, 1)
+
+
+@pytest.mark.parametrize(("trouble", "cause"), [(paused, "memory limit"), (without_workers, "no workers")])
+def test_the_fit_and_status_say_what_it_waits_for(trouble, cause, tmp_path, monkeypatch):
+    monkeypatch.setattr(watch, "_POLL_SECONDS", 0.05)
+    said, statuses = [], []
+    with embedded_client(workers=1, processes=False, dashboard=False) as client:
+        troubled = trouble(client.cluster)
+
+        def listen(event):
+            if isinstance(event, StageStarted):
+                troubled.__enter__()
+                assert wait_until(lambda: said, 60)
+                statuses.append(run_status(folder_at(tmp_path)))
+                troubled.__exit__(None, None, None)
+                wait_until(lambda: run_status(folder_at(tmp_path))["state"] == "running", 60)
+            elif isinstance(event, Caution) and "waits for" in str(event):
+                said.append(str(event))
+
+        run = chain_pipeline(survey(20, 2), RESPONSES, tmp_path, client=client, listener=listen, **SMALL)
+    ((message,), (status,)) = said, statuses
+    assert cause in message
+    assert status["state"] == "waiting"
+    assert cause in status["waiting_for"]
+    assert run.status()["state"] == "finished"
+
+
+@pytest.mark.parametrize("silent", ["workers", "scheduler"])
+def test_silence_is_named(silent, monkeypatch):
+    monkeypatch.setattr(watch, "_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(watch, "_SILENT_SECONDS", 0.5)
+    said, released = [], Event()
+    with embedded_client(workers=1, processes=False, dashboard=False) as client:
+        if silent == "workers":
+            client.run(lambda dask_worker: dask_worker.periodic_callbacks["heartbeat"].stop())
+        else:
+            client.loop.add_callback(released.wait, 60)
+        with watch.watching(client, said.append):
+            wait_until(lambda: any(obstacle.startswith(f"the {silent}") for obstacle in said), 60)
+        released.set()
+
+
+@pytest.fixture
+def stand_in_workers(monkeypatch):
+    """Processes that start at once and never join. Gives those started so far."""
+    started, popen = [], subprocess.Popen
+
+    def start_one(command, **options):
+        started.append(popen([command[0], "-S", "-c", "import time; time.sleep(600)"], **options))
+        return started[-1]
+
+    monkeypatch.setattr(subprocess, "Popen", start_one)
+    monkeypatch.setattr(embedded, "_POLL_SECONDS", 0.01)
+    monkeypatch.setattr(embedded, "_MOST_RESTARTS", 2)
+    return started
+
+
+def test_an_embedded_cluster_replaces_its_workers_and_then_gives_up(stand_in_workers):
+    said = []
+    with (
+        pytest.raises(ClusterError, match="keep ending"),
+        embedded_client(1, True, False, said.append) as client,
+    ):
+        waiting = client.submit(int)
+        for count, harm in enumerate(["suspend", "kill", "kill"], 1):
+            wait_until(lambda count=count: len(stand_in_workers) == count, 60)
+            getattr(psutil.Process(stand_in_workers[-1].pid), harm)()
+        waiting.result(60)
+    assert ["suspended" in str(event) for event in said] == [True, False]
+    assert "signal 9" in str(said[1])
+
+
+def test_a_worker_process_suits_macos_and_windows(client):
+    def surroundings():
+        return os.environ["VECLIB_MAXIMUM_THREADS"], stat.S_ISFIFO(os.fstat(0).st_mode)
+
+    assert set(client.run(surroundings).values()) == {("1", False)}
+
+
+def test_an_embedded_cluster_is_encrypted_and_admits_no_stranger(tmp_path):
+    with dask.config.set({"distributed.comm.require-encryption": True}):
+        assert len(chain_pipeline(survey(20, 2), RESPONSES, tmp_path, workers=1, **SMALL).stitch) == 3
+    with embedded_client(workers=1, processes=False, dashboard=False) as client, pytest.raises(OSError):
+        Client(client.scheduler.address.replace("tls:", "tcp:"), timeout=0.5, set_as_default=False)
+
+
+def test_a_large_chunk_of_rows_brings_no_warning(threads, tmp_path, monkeypatch):
+    run = chain_pipeline(survey(20, 2), RESPONSES, tmp_path, client=threads, **SMALL)
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(10_001, 4)), columns=["x1", "x2", "x3", "x4"])
+    with (
+        dask.config.set({"distributed.admin.large-graph-warning-threshold": "100kB"}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("error", "Sending large graph")
+        assert len(run.predict(rows.assign(id=rows.index), client=threads)) == len(rows)
+
+
+def test_fits_in_threads_print_nothing_and_leave_nothing(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import gc, logging\n"
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "import numpy as np\n"
+        "from distributed import Scheduler, Worker\n"
+        "from threadpoolctl import threadpool_info\n"
+        "from ssel_dask import ChainRegressor\n"
+        "def state():\n"
+        "    levels = [logging.getLogger(name).level for name in ('distributed', 'distributed.worker')]\n"
+        "    return levels, {p['num_threads'] for p in threadpool_info() if p['user_api'] == 'blas'}\n"
+        "def fit(rows):\n"
+        "    x = np.random.default_rng(0).normal(size=(rows, 3))\n"
+        "    ChainRegressor(learners=['ridge'], max_iter=0, folds=2).fit(x, x[:, 0])\n"
+        "before = state()\n"
+        "fit(20)\n"
+        "with ThreadPoolExecutor(2) as threads:\n"
+        "    list(threads.map(fit, [20, 30, 40, 50]))\n"
+        "gc.collect()\n"
+        "print(state() == before, sum(type(o) in (Scheduler, Worker) for o in gc.get_objects()))\n"
+    )
+    assert start("script.py", cwd=tmp_path, OPENBLAS_NUM_THREADS="2").communicate() == ("True 0\n", "")
