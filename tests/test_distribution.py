@@ -5,7 +5,16 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from ssel_dask.labels import Labels
-from ssel_dask.stack.distribution import LEVELS, Distribution, fit_dependence, joint_chance
+from ssel_dask.stack.distribution import (
+    LEVELS,
+    Calibration,
+    Distribution,
+    calibrate,
+    fit_dependence,
+    joint_chance,
+)
+from ssel_dask.stack.estimates import TREE_LEVELS, Estimates
+from ssel_dask.store.codec import pack, unpack
 
 FREE, POSITIVE = (-np.inf, np.inf), (0.0, np.inf)
 NORMAL = stats.norm.ppf(LEVELS)
@@ -94,6 +103,161 @@ def test_quantiles_and_chances_are_inverses(rises):
     assert (np.diff(values) >= 0).all()
     assert (each.below(values, False) <= levels + 1e-9).all()
     assert (each.below(values, True) >= levels - 1e-9).all()
+
+
+def plain(values):
+    return Estimates(values, np.zeros(len(values)))
+
+
+def held_out(estimates, y, rows, bounds=FREE):
+    """Calibrated on the first rows: the distribution of the others, and their labels."""
+    calibration = calibrate(estimates[:rows], Labels.exactly(y[:rows]), None, bounds)
+    return calibration.distribution(estimates[rows:], bounds), y[rows:]
+
+
+def misses(distribution, y):
+    lower, upper = distribution.quantile([0.05, 0.95]).T
+    return np.array([y < lower, y > upper])
+
+
+def test_skewed_error_that_grows_with_the_value_is_covered_in_every_fifth():
+    random = np.random.default_rng(0)
+    values = np.exp(random.normal(size=30_000))
+    found, y = held_out(plain(values), values * random.lognormal(-0.18, 0.6, 30_000), 10_000, POSITIVE)
+    for fifth in np.split(np.argsort(values[10_000:]), 5):
+        assert misses(found[fifth], y[fifth]).mean(axis=1) == pytest.approx([0.05, 0.05], abs=0.025)
+    assert (found.quantiles > 0).all()
+    assert (found.tail_chance(y) < 0.01).mean() == pytest.approx(0.01, abs=0.006)
+    assert min((found.tail_chance(y * slip) < 0.02).mean() for slip in (0.1, 10)) > 0.8
+
+
+@pytest.mark.parametrize("sign", ["disagreement", "trees"])
+def test_width_follows_a_sign_of_doubt(sign):
+    random = np.random.default_rng(0)
+    values, deviations = random.normal(size=3_000), random.choice([0.3, 2], 3_000)
+    trees = values[:, None] + 0.5 * deviations[:, None] * stats.norm.ppf(TREE_LEVELS)
+    estimates = Estimates(values, 0 * values, trees) if sign == "trees" else Estimates(values, deviations)
+    found, _ = held_out(estimates, random.normal(values, deviations), 1_000)
+    assert np.median(np.abs(found.deviation() / deviations[1_000:] - 1)) < 0.2
+
+
+def test_zeros_get_their_chance():
+    random = np.random.default_rng(0)
+    present = random.uniform(0.05, 0.9, 3_000)
+    found, _ = held_out(
+        plain(5 * present), (random.random(3_000) < present) * random.gamma(5, 1, 3_000), 1_500, POSITIVE
+    )
+    assert np.abs(found.below(0, True) - (1 - present[1_500:])).mean() < 0.07
+
+
+def test_a_few_valued_response_has_those_values_for_quantiles():
+    random = np.random.default_rng(0)
+    chance = random.uniform(0.1, 0.9, 2_000)
+    found, _ = held_out(plain(2 * chance - 1), random.binomial(2, chance) - 1.0, 1_000)
+    assert set(found.quantile([0.05, 0.25, 0.5, 0.75, 0.95]).ravel()) == {-1, 0, 1}
+    assert np.abs(1 - found.below(0, True) - chance[1_000:] ** 2).mean() < 0.05
+
+
+def test_a_value_just_under_a_common_one_is_no_outlier_if_it_was_seen():
+    random = np.random.default_rng(0)
+    values = np.exp(random.normal(size=3_000))
+    y = np.maximum(values * random.lognormal(0, 0.5, 3_000), 0.5)
+    y[np.flatnonzero(y == 0.5)[:5]] = 0.4
+    found, _ = held_out(plain(np.maximum(values, 0.5)), y, 2_000, POSITIVE)
+    low = found[values[2_000:] < 0.5]
+    assert low.tail_chance(np.full(len(low), 0.4)).min() > 0.001
+
+
+@pytest.mark.parametrize(
+    ("groups", "size", "shared", "signal"), [(8, 1, 0, 1), (40, 1, 0, 0), (5, 20, 0.5, 1), (5, 20, 0.9, 0)]
+)
+def test_few_labels_or_groups_still_cover(groups, size, shared, signal):
+    """Each group is held out in turn, so without a signal the prediction betrays its labels."""
+    random, group, covered = np.random.default_rng(0), np.arange(groups).repeat(size), []
+    for _ in range(150):
+        x = signal * random.normal(size=len(group))
+        errors = random.normal(0, shared**0.5, groups)[group] + random.normal(
+            0, (1 - shared) ** 0.5, len(group)
+        )
+        others = (errors.sum() - np.bincount(group, errors)[group]) / (len(group) - size)
+        calibration = calibrate(plain(x + others), Labels.exactly(x + errors), group, FREE)
+        new = signal * random.normal(size=50)
+        found = calibration.distribution(plain(new + errors.mean()), FREE)
+        covered.append(1 - misses(found, new + random.normal(size=50)).sum(axis=0).mean())
+    assert 0.87 < np.mean(covered) < 0.965
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_limit_is_neither_a_tie_nor_an_error(side):
+    random = np.random.default_rng(0)
+    values = random.normal(size=1_000)
+    y = random.normal(values, 0.7)
+    past = side * y > 0.3
+    ends = np.sort([np.where(past, side * 0.3, y), np.where(past, side * np.inf, y)], axis=0)
+    found = calibrate(plain(values), Labels(*ends), None, FREE).distribution(plain(values), FREE)
+    truth = values[:, None] + 0.7 * stats.norm.ppf([0.05, 0.5, 0.95])
+    assert np.abs(found.quantile([0.05, 0.5, 0.95]) - truth).mean() < 0.1
+    assert found.below(side * 0.3, True) == pytest.approx(found.below(side * 0.3, False))
+
+
+def test_fill_is_calibrated_at_each_level_of_knowledge():
+    random = np.random.default_rng(0)
+
+    def copies(rows):
+        group, knowledge = np.tile(np.arange(rows), 3), np.repeat([0.1, 0.6, 0.98], rows)
+        y = random.normal(size=rows)[group]
+        values = knowledge * y + np.sqrt(knowledge * (1 - knowledge)) * random.normal(size=3 * rows)
+        return Estimates(values, 0 * y, None, knowledge, np.ones(3 * rows)), y, group
+
+    (estimates, y, group), (new, truth, _) = copies(600), copies(2_000)
+    found = calibrate(estimates, Labels.exactly(y), group, FREE).distribution(new, FREE)
+    assert misses(found, truth).sum(axis=0).reshape(3, -1).mean(axis=1) == pytest.approx(0.1, abs=0.03)
+
+
+def test_no_error_gives_no_width():
+    values = np.linspace(1, 2, 30)
+    found, y = held_out(plain(values), values, 20)
+    assert found.quantile([0.05, 0.95]) == pytest.approx(np.column_stack([y, y]))
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(
+    rows=st.sampled_from([5, 6, 13, 60]),
+    kinds=st.tuples(*[st.sampled_from(["constant", "counts", "normal", "one wild"])] * 2),
+    unit=st.sampled_from([1e-20, 1, 1e20]),
+    groups=st.sampled_from([None, 1, 2, 5]),
+    censored=st.sampled_from([0, 0, 0.4, 1]),
+    bounds=st.sampled_from([FREE, POSITIVE]),
+    has_trees=st.booleans(),
+    is_fill=st.booleans(),
+)
+def test_any_sample_gives_a_stored_distribution_that_is_the_same_row_by_row(
+    rows, kinds, unit, groups, censored, bounds, has_trees, is_fill
+):
+    random = np.random.default_rng(rows)
+    drawn = {
+        "constant": lambda: np.full(rows, 0.1),
+        "counts": lambda: random.poisson(0.7, rows),
+        "normal": lambda: random.normal(2, 1, rows),
+        "one wild": lambda: np.append(1e9, random.random(rows - 1)),
+    }
+    values, y = ((unit * drawn[kind]().astype(float)).clip(*bounds) for kind in kinds)
+    trees = np.sort(values[:, None] * random.lognormal(size=(rows, len(TREE_LEVELS)))).astype(np.float32)
+    fill = (random.random(rows).round(1), np.full(rows, unit)) if is_fill else ()
+    estimates = Estimates(values, 0 * values, trees if has_trees else None, *fill)
+    labels = Labels(np.where(random.random(rows) < censored, -np.inf, y), y)
+    with np.errstate(divide="raise", invalid="raise", over="raise"):
+        calibration = calibrate(estimates, labels, groups and 7 * (np.arange(rows) % groups), bounds)
+        quantiles = calibration.distribution(estimates, bounds).quantiles
+    assert np.isfinite(quantiles).all()
+    assert (np.diff(quantiles) >= 0).all()
+    assert quantiles.min() >= bounds[0]
+
+    stored, _ = unpack(pack(calibration), Calibration)
+    values[0] = np.nan
+    assert np.isnan(stored.distribution(estimates[:2], bounds).quantiles[0]).all()
+    assert (stored.distribution(estimates[3:4], bounds).quantiles == quantiles[3]).all()
+    assert stored.distribution(estimates[:0], bounds).quantile([0.5]).shape == (0, 1)
 
 
 CORRELATION = np.array([[1, 0.9, -0.4, 0], [0.9, 1, -0.3, 0], [-0.4, -0.3, 1, 0], [0, 0, 0, 1]])

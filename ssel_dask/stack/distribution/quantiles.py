@@ -24,6 +24,11 @@ _STEPS = np.diff(SCORES)
 _LEAST_CHANCE_WITHIN = 1e-5
 
 
+def hats(values: Floats, knots: Floats) -> Floats:
+    """(knots, values): the weights that interpolate linearly between knots, and stay level past them."""
+    return np.array([np.interp(values, knots, line) for line in np.eye(len(knots))])
+
+
 def _quadrature(points: int) -> tuple[Floats, Floats]:
     scores = np.linspace(SCORES[0], SCORES[-1], points)
     density = np.exp(-(scores**2) / 2)
@@ -33,11 +38,11 @@ def _quadrature(points: int) -> tuple[Floats, Floats]:
 def _moment_weights() -> tuple[Floats, Floats]:
     """Each level's share of the mean, and what a straight stretch lacks of the variance of its two ends."""
     scores, mass = _quadrature(2_001)
-    hats = np.array([np.interp(scores, SCORES, line) for line in np.eye(len(SCORES))])
-    return hats @ mass, (hats[:-1] * hats[1:]) @ mass
+    near = hats(scores, SCORES)
+    return near @ mass, (near[:-1] * near[1:]) @ mass
 
 
-_SHARES, _STRAIGHTNESS = _moment_weights()
+SHARES, _STRAIGHTNESS = _moment_weights()
 _CRPS_SCORES, _CRPS_MASS = _quadrature(65)
 
 
@@ -85,12 +90,15 @@ class Distribution:
 
     def mean(self) -> Floats:
         median = self.quantiles[:, MEDIAN]
-        return median + _weighted_sum(self.quantiles - median[:, None], _SHARES)
+        return median + _weighted_sum(self.quantiles - median[:, None], SHARES)
 
     def deviation(self) -> Floats:
-        low, high, start, end = self._stretch(np.arange(_LAST)[None])
-        ends = _weighted_sum((self.quantiles - self.mean()[:, None]) ** 2, _SHARES)
-        return np.sqrt(np.maximum(ends - _weighted_sum((high - low) ** 2 * (end - start), _STRAIGHTNESS), 0))
+        rises = np.diff(self.quantiles)
+        halves = np.full(rises.shape, 2, np.int8)
+        halves[:, 1:] -= rises[:, :-1] == 0
+        halves[:, :-1] -= rises[:, 1:] == 0
+        ends = _weighted_sum((self.quantiles - self.mean()[:, None]) ** 2, SHARES)
+        return np.sqrt(np.maximum(ends - _weighted_sum(rises**2 * halves, _STRAIGHTNESS / 2), 0))
 
     def crps(self, values: Floats) -> Floats:
         """The continuous ranked probability score: twice the pinball loss, averaged over all levels."""
