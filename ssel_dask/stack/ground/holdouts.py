@@ -1,7 +1,7 @@
 """A cheap kernel model's errors when ever larger clusters of rows are held out.
 
-One inverse gives them all: with precision P and weights w = P y, a held-out block B has residuals
-inv(P[B, B]) w[B] and covariance inv(P[B, B]) (Ginsbourger and Schärer, 2021).
+One inverse gives them all. With precision P and weights w = P y, a held-out block B has residuals
+inv(P[B, B]) w[B] and covariance inv(P[B, B]).
 """
 
 from dataclasses import dataclass
@@ -14,15 +14,22 @@ from scipy.spatial.distance import squareform
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.stack.ground.space import distance_to_other_blocks
 
-_CLUSTER_COUNTS = (3, 6, 12, 30, 80)
+_SAMPLE_ROWS, _PATCH_ROWS = 600, 400
+"""The model's cost grows as the cube of its rows."""
+_SAMPLE_CLUSTERS, _PATCH_CLUSTERS = (3, 6, 12, 30, 80), (6, 16, 48)
+_THINNED = 1.2
+"""If a sample's rows lie this much further apart than all the rows do, patches supply the short distances."""
 _NOISES = (0.01, 0.1, 1.0)
+"""Each response takes the one that does best on the run's folds."""
 _LENGTH = 2.0
-_LINEAR = 0.1
+"""Times the typical distance: long enough for the surface to have no scale of its own."""
+_TREND = 0.1
+"""The variance of the linear part, beside the surface's 1."""
 
 
 @dataclass(frozen=True)
 class Holdouts:
-    """Each array is (partitions, rows). The first partition is the run's own folds."""
+    """One response on one set of rows. Arrays are (partitions, rows), and the run's own folds come first."""
 
     distances: Floats
     errors: Floats
@@ -31,54 +38,96 @@ class Holdouts:
     """The squared errors that the model itself expects."""
 
 
-def hold_out(squared: Floats, folds: Ints, groups: Ints | None, labels: Floats) -> list[Holdouts]:
-    """``labels`` is (responses, rows), standardised, and ``squared`` holds those rows' squared distances."""
-    apart = np.sqrt(squared, dtype=float)
-    partitions = [folds, *_clusters(apart, groups)]
-    distances = np.array([distance_to_other_blocks(squared, blocks, blocks) for blocks in partitions])
-    kernel = _kernel(apart)
-    precisions = [_inverse(kernel + noise * np.eye(len(kernel))) for noise in _NOISES]
-    losses = [(_block_errors(precision, folds, labels)[0]).mean(axis=1) for precision in precisions]
-    best = np.argmin(losses, axis=0)
-    found = {}
-    for choice in np.unique(best):
-        responses = np.flatnonzero(best == choice)
-        results = [_block_errors(precisions[choice], blocks, labels[responses]) for blocks in partitions]
-        errors, variances = (np.array(each) for each in zip(*results, strict=True))
-        for response, own in zip(responses, errors.swapaxes(0, 1), strict=True):
-            found[response] = Holdouts(distances, own, variances * own[0].mean() / variances[0].mean())
-    return [found[response] for response in range(len(labels))]
+def hold_out(squared: Floats, folds: Ints, groups: Ints | None, labels: Floats) -> list[list[Holdouts]]:
+    """For each response: a sample of the rows, then any patches at their full density.
+
+    The rows are in random order. ``labels`` is (responses, rows), standardised.
+    """
+    rows = np.arange(len(folds))
+    parts: list[tuple[Ints, tuple[int, ...]]] = [(rows[:_SAMPLE_ROWS], _SAMPLE_CLUSTERS)]
+    if len(rows) > _SAMPLE_ROWS:
+        thinned = distance_to_other_blocks(squared[:_SAMPLE_ROWS, :_SAMPLE_ROWS], folds[:_SAMPLE_ROWS])
+        if np.median(thinned) > _THINNED * np.median(distance_to_other_blocks(squared, folds)):
+            parts += [(patch, _PATCH_CLUSTERS) for patch in _patches(squared, rows)]
+    found: list[list[Holdouts]] = [[] for _ in labels]
+    for part, counts in parts:
+        if np.ptp(folds[part]):
+            among = squared[part][:, part]
+            clusters = _clusters(among, None if groups is None else groups[part], counts)
+            for own, holdouts in zip(
+                found, _errors(among, [folds[part], *clusters], labels[:, part]), strict=True
+            ):
+                own.append(holdouts)
+    return found
 
 
-def _clusters(apart: Floats, groups: Ints | None) -> list[Ints]:
+def _patches(squared: Floats, rows: Ints) -> list[Ints]:
+    """Halve the rows between two that lie far apart, until each part is small."""
+    if len(rows) <= _PATCH_ROWS:
+        return [rows]
+    one = rows[squared[rows[0], rows].argmax()]
+    other = rows[squared[one, rows].argmax()]
+    order = rows[np.argsort(squared[one, rows] - squared[other, rows], kind="stable")]
+    return [patch for half in np.array_split(order, 2) for patch in _patches(squared, half)]
+
+
+def _clusters(squared: Floats, groups: Ints | None, counts: tuple[int, ...]) -> list[Ints]:
     """Ward's clusters, from few to many. A group goes where its first row does."""
-    tree = linkage(squareform(apart, checks=False), "ward")
-    partitions = [fcluster(tree, count, "maxclust") for count in _CLUSTER_COUNTS if count < len(apart)]
+    tree = linkage(np.sqrt(squareform(squared, checks=False)), "ward")
+    partitions = [fcluster(tree, count, "maxclust") for count in counts if count < len(squared)]
     if groups is not None:
         _, first, group = np.unique(groups, return_index=True, return_inverse=True)
         partitions = [blocks[first][group] for blocks in partitions]
     return [blocks for blocks in partitions if np.ptp(blocks)]
 
 
-def _kernel(apart: Floats) -> Floats:
+def _errors(squared: Floats, partitions: list[Ints], labels: Floats) -> list[Holdouts]:
+    distances = np.array([distance_to_other_blocks(squared, blocks) for blocks in partitions])
+    kernel = _kernel(squared.astype(float))
+    precisions = [_precision(kernel, noise) for noise in _NOISES]
+    on_folds = [_block_errors(precision, partitions[0], labels) for precision in precisions]
+    best = np.argmin([errors.mean(axis=1) for errors, _ in on_folds], axis=0)
+    found = {}
+    for choice in np.unique(best):
+        results = [
+            on_folds[choice],
+            *(_block_errors(precisions[choice], each, labels) for each in partitions[1:]),
+        ]
+        errors, variances = (np.array(each) for each in zip(*results, strict=True))
+        for response in np.flatnonzero(best == choice):
+            own = errors[:, response]
+            found[response] = Holdouts(distances, own, variances * own[0].mean() / variances[0].mean())
+    return [found[response] for response in range(len(labels))]
+
+
+def _kernel(squared: Floats) -> Floats:
     """A level, a linear trend and a rough surface."""
-    squared = apart**2
-    typical = max(float(squared.mean()), 1e-12)
+    squared = squared / (squared.mean() or 1)
     means = squared.mean(axis=0)
-    linear = (means[:, None] + means - squared - typical) / typical
-    return 1 + _LINEAR * linear + np.exp(apart / (-_LENGTH * np.sqrt(typical)))
+    trend = means[:, None] + means - squared - squared.mean()
+    return 1 + _TREND * trend + np.exp(np.sqrt(squared) / -_LENGTH)
+
+
+def _precision(kernel: Floats, noise: float) -> Floats:
+    covariance = kernel.copy()
+    covariance.flat[:: len(kernel) + 1] += noise
+    return _inverse(covariance)
 
 
 def _inverse(matrix: Floats) -> Floats:
-    lower = lapack.dpotri(lapack.dpotrf(matrix, lower=True)[0], lower=True, overwrite_c=True)[0]
-    return lower + np.tril(lower, -1).T
+    """Of a positive definite matrix, which it overwrites."""
+    half = lapack.dpotri(lapack.dpotrf(matrix.T, overwrite_a=True)[0], overwrite_c=True)[0]
+    whole = half + half.T
+    whole.flat[:: len(whole) + 1] /= 2
+    return whole
 
 
 def _block_errors(precision: Floats, blocks: Ints, labels: Floats) -> tuple[Floats, Floats]:
-    weights = labels @ precision
-    residuals, variances = np.empty_like(labels), np.empty(len(blocks))
-    for block in np.unique(blocks):
+    """Squared residuals (responses, rows), and their expected values (rows,)."""
+    weights, variances = labels @ precision, 1 / precision.diagonal()
+    residuals = weights * variances
+    for block in np.flatnonzero(np.bincount(blocks) > 1):
         rows = np.flatnonzero(blocks == block)
-        covariance = np.linalg.inv(precision[rows[:, None], rows])
+        covariance = _inverse(precision[rows[:, None], rows])
         residuals[:, rows], variances[rows] = weights[:, rows] @ covariance, covariance.diagonal()
     return residuals**2, variances

@@ -1,6 +1,6 @@
 """Where rows lie among a dataset's training rows, and why some are extrapolating."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,24 +9,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ssel_dask.arrays import Floats, Ints, Mask
-from ssel_dask.stack.ground.ranges import Ranges, fit_ranges
+from ssel_dask.stack.ground.ranges import Ranges, Strays, fit_limits, fit_ranges
 from ssel_dask.stack.ground.sources import Sources, fit_sources
-from ssel_dask.stack.ground.space import (
-    UNIT,
-    Space,
-    distance_to_nearest,
-    fit_space,
-    squared_distances,
-)
+from ssel_dask.stack.ground.space import UNIT, Space, distance_to_nearest, fit_space, squared_distances
 
 _MOST_LANDMARKS = 3_000
 _MOST_LANDMARK_CELLS = 1_500_000
-_CELLS_AT_ONCE = 250_000
+_CELLS_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 100_000, 256
 _MOST_CELLS_KEPT = 16_000_000
 _FAR_QUANTILE, _FAR_MARGIN = 0.99, 1.5
 """A far row lies half as far again as nearly every training row does from the other folds."""
 _LEAST_FAR = 0.6
 """In units. Among replicates every other row would be far."""
+_SHRUNKEN = np.log(10)
+"""Past the limit for a flag, over the whole row. A value that is near 0 by chance is no slip."""
 
 
 class Anchors(Struct, frozen=True):
@@ -39,7 +35,7 @@ class Anchors(Struct, frozen=True):
 
     @classmethod
     def of(cls, landmarks: Mask, points: Floats, folds: Ints) -> "Anchors":
-        return cls(np.packbits(landmarks).tobytes(), points.astype(np.int32), folds.astype(np.int32))
+        return cls(np.packbits(landmarks).tobytes(), points.astype(np.int16), folds.astype(np.int32))
 
 
 class Ground(Struct, frozen=True):
@@ -47,10 +43,11 @@ class Ground(Struct, frozen=True):
 
     sources: Sources
     ranges: Ranges
+    limits: Floats
+    """On the measures of a value outside its range."""
     space: Space
-    dated: Mask
     landmarks: Ints
-    """The points of the training rows, or of a sample of them."""
+    """The points of the training rows, or of a sample of them, in random order."""
     rows: Ints
     folds: Ints
     far: float
@@ -70,69 +67,64 @@ class Location:
     _distances: dict[bytes, Floats] = field(default_factory=dict)
 
     @cached_property
-    def _in_period(self) -> Floats:
-        """The features, with each date moved into the training period. Later rows are what runs are for."""
-        ranges, dated = self.ground.ranges, self.ground.dated
-        if not dated.any():
-            return self.features
-        return np.where(dated, self.features.clip(-ranges.bottom.value, ranges.top.value), self.features)
-
-    @cached_property
     def points(self) -> Floats:
-        return self.ground.space.points(self._in_period)
+        """With each date moved into the training period: later rows are what a run is for."""
+        ranges, dated, features = self.ground.ranges, self.ground.sources.dated, self.features
+        if dated.any():
+            features = np.where(dated, features.clip(ranges.low.value, ranges.high.value), features)
+        return self.ground.space.points(features)
 
     @cached_property
     def elapsed(self) -> Floats:
-        """The distance in time from the training period, up to that period's length."""
-        ground, dated = self.ground, self.ground.dated
-        period = (ground.ranges.top.value + ground.ranges.bottom.value)[dated]
-        outside = np.nan_to_num(np.abs(self.features[:, dated] - self._in_period[:, dated])).clip(0, period)
-        return np.sqrt((np.rint(outside * ground.space.stretch[dated]) ** 2).sum(axis=1)) / UNIT
+        """How far that moved each row."""
+        if not self.ground.sources.dated.any():
+            return np.zeros(len(self.features))
+        return np.linalg.norm(self.ground.space.points(self.features) - self.points, axis=1) / UNIT
 
     @cached_property
     def lacking(self) -> Mask:
-        """(rows, sources)."""
-        return self.ground.sources.lacking(self.features, self.ground.sources.familiar)
+        """(rows, sources): a gap, or a level that training did not see."""
+        return self.ground.sources.lacking(self.features)
 
     @cached_property
-    def outside(self) -> tuple[Ints, Ints, Floats]:
-        return self.ground.ranges.outside(self.features, self.folds)
+    def strays(self) -> Strays:
+        strays = self.ground.ranges.strays(self.features, self.folds)
+        return strays.where(self.ground.sources.ranged[strays.columns])
+
+    @cached_property
+    def shrunken(self) -> Strays:
+        """Values that are a small fraction of any in training, as in a larger unit."""
+        rows, ratios = self.strays.rows, self.strays.measures[:, 1].clip(0)
+        return self.strays.where(
+            (ratios > 0) & (np.bincount(rows, ratios)[rows] > _SHRUNKEN + self.ground.limits[1])
+        )
 
     def distance(self, anchors: Anchors | None = None) -> Floats:
         """Each row's distance to the nearest anchors, or to the nearest landmarks."""
-        count = len(self.ground.landmarks)
-        anchors = anchors or Anchors.of(np.ones(count, bool), np.empty(0), np.empty(0))
+        anchors = anchors or Anchors.of(np.ones(len(self.ground.rows), bool), np.empty(0), np.empty(0))
         key = anchors.landmarks + anchors.points.tobytes() + anchors.folds.tobytes()
         if key not in self._distances:
-            chosen = np.flatnonzero(np.unpackbits(np.frombuffer(anchors.landmarks, np.uint8), count=count))
-            distances = np.empty(len(self.features))
-            for rows, squared in self._to_landmarks(chosen):
-                if len(anchors.points):
-                    squared = np.hstack(
-                        [squared, self._squared(rows, anchors.points.astype(float), anchors.folds)]
-                    )
-                distances[rows] = distance_to_nearest(squared)
-            self._distances[key] = distances
+            self._distances[key] = self._measure(anchors)
         return self._distances[key]
 
-    def _to_landmarks(self, chosen: Ints) -> Iterator[tuple[slice, Floats]]:
-        """Squared distances, a block of rows at a time."""
-        ground = self.ground
-        if len(self.features) * len(ground.landmarks) <= _MOST_CELLS_KEPT:
-            for rows in self._blocks():
-                yield rows, self._to_every_landmark[rows].take(chosen, axis=1)
-        else:
-            landmarks = ground.landmarks[chosen].astype(float)
-            for rows in self._blocks():
-                yield rows, self._squared(rows, landmarks, ground.folds[chosen])
+    def _measure(self, anchors: Anchors) -> Floats:
+        ground, count = self.ground, len(self.ground.rows)
+        chosen = np.flatnonzero(np.unpackbits(np.frombuffer(anchors.landmarks, np.uint8), count=count))
+        size = max(_CELLS_AT_ONCE // count, _FEWEST_ROWS_AT_ONCE)
+        distances = np.empty(len(self.features))
+        for rows in (slice(start, start + size) for start in range(0, len(distances), size)):
+            if len(distances) * count <= _MOST_CELLS_KEPT:
+                squared = self._to_every_landmark[rows].take(chosen, axis=1)
+            else:
+                squared = self._squared(rows, ground.landmarks[chosen], ground.folds[chosen])
+            if len(anchors.points):
+                squared = np.hstack([squared, self._squared(rows, anchors.points, anchors.folds)])
+            distances[rows] = distance_to_nearest(squared)
+        return distances
 
     @cached_property
     def _to_every_landmark(self) -> Floats:
-        return self._squared(slice(None), self.ground.landmarks.astype(float), self.ground.folds)
-
-    def _blocks(self) -> Iterator[slice]:
-        size = max(_CELLS_AT_ONCE // len(self.ground.landmarks), 256)
-        return (slice(start, start + size) for start in range(0, len(self.features), size))
+        return self._squared(slice(None), self.ground.landmarks, self.ground.folds)
 
     def _squared(self, rows: slice, points: Floats, folds: Ints) -> Floats:
         squared = squared_distances(self.points[rows], points)
@@ -142,34 +134,41 @@ class Location:
 
     @cached_property
     def reasons(self) -> np.ndarray:
-        """Why each row is extrapolating, or "". Of several reasons, the most specific."""
-        ground, sources = self.ground, self.ground.sources
-        names = np.array(sources.names, object)
+        """Why each row is extrapolating, or "". A later reason here replaces an earlier one."""
+        sources = self.ground.sources
         reasons = np.full(len(self.features), "", object)
-        reasons[self.distance() > ground.far] = "its features are far from those of every training row"
+        reasons[self.distance() > self.ground.far] = "no training row is near it"
 
         missed = self.lacking & sources.expected
         rows, unseen = np.nonzero(missed & sources.categorical)
         rows, first = np.unique(rows, return_index=True)
-        reasons[rows] = names[unseen[first]] + " is empty or a category not seen in training"
-
-        rows, columns, spans = self.outside
-        order = np.lexsort((-np.abs(spans), rows))
-        rows, first, counts = np.unique(rows[order], return_index=True, return_counts=True)
-        worst = order[first]
         reasons[rows] = [
-            _outside_reason(*each)
-            for each in zip(names[sources.of_column[columns[worst]]], spans[worst], counts - 1, strict=True)
+            f"{sources.names[at]} is empty or a category not seen in training" for at in unseen[first]
         ]
 
-        gaps = (missed & ~sources.categorical).sum(axis=1)
-        reasons[(gaps > 0) & (2 * missed.sum(axis=1) > sources.expected.sum())] = "most features are empty"
+        for row, reason in self._range_reasons().items():
+            reasons[row] = reason
+
+        has_gaps = (missed & ~sources.categorical).any(axis=1)
+        reasons[has_gaps & (2 * missed.sum(axis=1) > sources.expected.sum())] = "most features are empty"
         return reasons
 
-
-def _outside_reason(name: str, spans: float, others: int) -> str:
-    reason = f"{name} is far {'above' if spans > 0 else 'below'} its training range"
-    return reason + (f" (and {others} more outside theirs)" if others else "")
+    def _range_reasons(self) -> dict[int, str]:
+        """Each names the column that lies furthest out."""
+        sources, sizes = self.ground.sources, self.strays.measures / self.ground.limits
+        outside, furthest = np.bincount(self.strays.rows), sizes[:, :2].max(axis=1)
+        order = np.flatnonzero((sizes > 1).any(axis=1))
+        order = order[np.lexsort((-furthest[order], self.strays.rows[order]))]
+        order = order[np.unique(self.strays.rows[order], return_index=True)[1]]
+        worst = self.strays.where(order)
+        return {
+            row: f"{sources.names[sources.of_column[column]]} is {'far ' if size > 1 else ''}"
+            f"{'above' if excess > 0 else 'below'} its training range"
+            + (", and other features are outside theirs" if outside[row] > 1 else "")
+            for row, column, excess, size in zip(
+                worst.rows, worst.columns, worst.excess, furthest[order], strict=True
+            )
+        }
 
 
 def far_limit(distances: Floats) -> float:
@@ -191,20 +190,20 @@ def fit_ground(
     random = np.random.default_rng(seed)
     training = np.flatnonzero(folds >= 0)
     known = features[training].astype(float, copy=False)
-    inputs = fit_sources(known, sources, pooled)
+    inputs = fit_sources(known, sources, dates, pooled)
     known[:, np.isnan(known).all(axis=0)] = 0
-    dated = np.array([source in dates for source in sources], bool)
-    space = fit_space(known, importances, inputs.one_hot, random)
+    space = fit_space(known, importances, inputs.one_hot, inputs.dated, random)
     axes = space.points(known[:1]).shape[1]
     rows = random.permutation(training)[: min(_MOST_LANDMARKS, _MOST_LANDMARK_CELLS // max(axes, 1))]
     ground = Ground(
         sources=inputs,
-        ranges=fit_ranges(known, folds[training], ~dated & ~inputs.one_hot),
+        ranges=fit_ranges(known, folds[training]),
+        limits=np.empty(0),
         space=space,
-        dated=dated,
-        landmarks=space.points(features[rows]).astype(np.int32),
+        landmarks=space.points(features[rows]).astype(np.int16),
         rows=rows,
         folds=folds[rows].astype(np.int32),
         far=np.inf,
     )
-    return replace(ground, far=far_limit(ground.locate(features[rows], folds[rows]).distance()))
+    own = ground.locate(features[rows], folds[rows])
+    return replace(ground, limits=fit_limits(own.strays, len(rows)), far=far_limit(own.distance()))

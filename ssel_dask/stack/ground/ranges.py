@@ -1,8 +1,9 @@
-"""Values far outside a column's training range, such as those of a batch in other units."""
+"""Values outside a column's training range, such as those of a batch in other units."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ssel_dask.arrays import Floats, Ints, Mask
 
@@ -13,13 +14,13 @@ _ORDINARY = 0.98
 
 
 class Edge(Struct, frozen=True):
-    """Each column's largest value."""
+    """One end of each column's range."""
 
     value: Floats
     fold: Ints
     """The fold that holds it."""
     runner_up: Floats
-    """The largest in the other folds."""
+    """The end in the other folds."""
 
     def seen_from(self, folds: Ints | None) -> Floats:
         if folds is None:
@@ -27,47 +28,58 @@ class Edge(Struct, frozen=True):
         return np.where(folds[:, None] == self.fold, self.runner_up, self.value)
 
 
-def _fit_edge(known: Floats, folds: Ints) -> Edge:
-    fold = folds[np.nanargmax(known, axis=0)]
-    value = np.nanmax(known, axis=0)
-    runner_up = np.fmax.reduce(np.where(folds[:, None] == fold, np.nan, known), axis=0)
-    return Edge(value, fold, np.where(np.isnan(runner_up), value, runner_up))
+@dataclass(frozen=True)
+class Strays:
+    """The values that lie outside their column's range."""
+
+    rows: Ints
+    columns: Ints
+    values: Floats
+    low: Floats
+    high: Floats
+
+    @property
+    def excess(self) -> Floats:
+        """Negative below the range."""
+        return self.values - self.values.clip(self.low, self.high)
+
+    @property
+    def measures(self) -> Floats:
+        """(values, 3): by how many ranges, by what log ratio, and among how many in its row."""
+        with np.errstate(all="ignore"):
+            spans = np.abs(self.excess) / (self.high - self.low)
+            # A larger unit puts a value just under a positive range, but at a fraction of its least.
+            ratios = np.where((self.low > 0) & (self.values > 0), np.log(self.low / self.values), 0)
+        return np.column_stack([spans, ratios, np.bincount(self.rows)[self.rows]])
+
+    def where(self, kept: Mask | Ints) -> "Strays":
+        return Strays(self.rows[kept], self.columns[kept], self.values[kept], self.low[kept], self.high[kept])
 
 
 class Ranges(Struct, frozen=True):
-    top: Edge
-    bottom: Edge
-    """Of the negated values."""
-    checked: Mask
-    limits: Floats
-    """On the three measures of ``_excesses``."""
+    low: Edge
+    high: Edge
 
-    def outside(self, features: Floats, folds: Ints | None) -> tuple[Ints, Ints, Floats]:
-        """The rows and columns of far values, and how many ranges above (+) or below (-) each lies."""
-        rows, columns, spans, excesses = self._excesses(features, folds)
-        far = (excesses > self.limits).any(axis=1)
-        return rows[far], columns[far], spans[far]
-
-    def _excesses(self, features: Floats, folds: Ints | None) -> tuple[Ints, Ints, Floats, Floats]:
-        """Each value outside its range: by how many ranges, by what log ratio, among how many in its row."""
-        low = np.broadcast_to(-self.bottom.seen_from(folds), features.shape)
-        high = np.broadcast_to(self.top.seen_from(folds), features.shape)
-        rows, columns = np.nonzero(((features < low) | (features > high)) & self.checked)
-        values, low, high = features[rows, columns], low[rows, columns], high[rows, columns]
-        varies = high > low
-        rows, columns, values, low, high = (each[varies] for each in (rows, columns, values, low, high))
-        with np.errstate(all="ignore"):
-            spans = (values - values.clip(low, high)) / (high - low)
-            # A larger unit puts a value just under a positive range, but at a fraction of its least.
-            ratios = np.where((low > 0) & (values > 0), np.log(low / values), 0)
-        return rows, columns, spans, np.column_stack([np.abs(spans), ratios, np.bincount(rows)[rows]])
+    def strays(self, features: Floats, folds: Ints | None) -> Strays:
+        """A column that is constant has no range to stray from."""
+        low, high = (np.broadcast_to(edge.seen_from(folds), features.shape) for edge in (self.low, self.high))
+        cells = np.divmod(np.flatnonzero((features < low) | (features > high)), max(features.shape[1], 1))
+        strays = Strays(*cells, features[cells], low[cells], high[cells])
+        return strays.where(strays.high > strays.low)
 
 
-def fit_ranges(known: Floats, folds: Ints, checked: Mask) -> Ranges:
-    """``known`` has a value in every column."""
-    ranges = Ranges(_fit_edge(known, folds), _fit_edge(-known, folds), checked, np.empty(0))
-    rows, _, _, excesses = ranges._excesses(known, folds)
-    largest = np.zeros((len(known), len(_LEAST_LIMITS)))
-    np.maximum.at(largest, rows, excesses)
-    ordinary = np.quantile(largest, _ORDINARY, axis=0, method="lower")
-    return replace(ranges, limits=np.maximum(ordinary, _LEAST_LIMITS))
+def fit_ranges(known: Floats, folds: Ints) -> Ranges:
+    edges = []
+    for extreme in (np.fmin, np.fmax):
+        value = extreme.reduce(known, axis=0)
+        fold = folds[(known == value).argmax(axis=0)].astype(np.int32)
+        runner_up = extreme.reduce(np.where(folds[:, None] == fold, np.nan, known), axis=0)
+        edges.append(Edge(value, fold, np.where(np.isnan(runner_up), value, runner_up)))
+    return Ranges(*edges)
+
+
+def fit_limits(strays: Strays, rows: int) -> Floats:
+    """How large each of the measures may be on an ordinary row, given the training rows' own."""
+    largest = np.zeros((rows, len(_LEAST_LIMITS)))
+    np.maximum.at(largest, strays.rows, strays.measures)
+    return np.maximum(np.quantile(largest, _ORDINARY, axis=0, method="lower"), _LEAST_LIMITS)

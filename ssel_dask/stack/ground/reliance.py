@@ -1,81 +1,65 @@
-"""What a response's predictions lose when a feature is empty, at an unseen level, or far out of range."""
+"""What a response's predictions lose when a feature is empty, at an unseen level, or in other units."""
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.stack.ground.locating import Location
-from ssel_dask.stack.ground.space import shares_of
 
-_CONCENTRATION = 2.0
-"""Importances are spread more evenly than explained variance is."""
-_UNSEEN = 2.0
-"""An unseen level has an effect of its own, and is given another level's."""
-_PRIOR_ROWS = 1.0
-"""What importance says of a lost feature counts as this many rows that lacked it."""
-_MOST_DEVIATIONS = 4.0
-"""Few learners follow a trend further than this."""
+_MISTAKEN = 2.0
+"""Times its share. A lost feature's effect is missed, and the learners put another in its place."""
+_SHRUNKEN = 5.0
+"""Times its share. A value in a larger unit lies about two deviations under its column's mean."""
 
 
 class Reliance(Struct, frozen=True):
     """In units of the labels' variance."""
 
-    explained: float
     shares: Floats
-    """Of each encoded column."""
+    """What each source explains."""
     losses: Floats
-    """For lacking each source."""
+    """What lacking each costs."""
     unmeasured: Ints
     """The columns of levels that training saw, though never with this response."""
 
     def lost(self, location: Location) -> Floats:
-        lacking = _lacking(location, self.unmeasured)
-        rows, sources = np.nonzero(lacking)
-        lost = np.bincount(rows, self.losses[sources], len(lacking))
-        return np.minimum(lost, max(self.explained, self.losses.max(initial=0)))
+        sources, shrunken = location.ground.sources, location.shrunken
+        unmeasured = sources.any(location.features[:, self.unmeasured] == 1, self.unmeasured)
+        # Values in the wrong unit all push the same way, so their deviations add.
+        pushes = np.sqrt(self.shares[sources.of_column[shrunken.columns]], dtype=float)
+        pushed = np.bincount(shrunken.rows, pushes, len(location.features))
+        return self.cost(location.lacking | unmeasured) + _SHRUNKEN * pushed**2
 
-    def misled(self, location: Location) -> Floats:
-        """If a far value is a slip, the prediction is off by all that the value moved it."""
-        rows, columns, _ = location.outside
-        ranges = location.ground.ranges
-        low, high = -ranges.bottom.value[columns], ranges.top.value[columns]
-        deviations = (
-            np.abs(location.features[rows, columns] - location.ground.space.centre[columns])
-            / (high - low)
-            * 4
-        )
-        squares = self.shares[columns] * (1 + np.minimum(deviations, _MOST_DEVIATIONS) ** 2)
-        return self.explained * np.bincount(rows, squares, len(location.features))
+    def cost(self, lacking: Mask) -> Floats:
+        """Of each row's lacking these sources: at most all that they explain, or the dearest one."""
+        rows, sources = np.divmod(np.flatnonzero(lacking), max(lacking.shape[1], 1))
+        most = max(self.shares.sum(dtype=float), self.losses.max(initial=0))
+        return np.minimum(np.bincount(rows, self.losses[sources], len(lacking)), most)
 
 
-def unmeasured_level(location: Location, unmeasured: Ints) -> Mask:
-    return (location.features[:, unmeasured] == 1).any(axis=1)
+def fit_reliance(measured: Location, errors: Floats, shares: Floats) -> tuple[Reliance, float]:
+    """The reliance, and the mean loss that the measured rows' squared ``errors`` already hold.
 
+    ``shares`` is what each encoded column explains.
+    """
+    assert measured.folds is not None
+    sources = measured.ground.sources
+    at_level = measured.features[:, sources.levels] == 1
+    shares = sources.total(shares).astype(np.float32)
+    reliance = Reliance(shares, _MISTAKEN * shares, sources.levels[~at_level.any(axis=0)])
 
-def _lacking(location: Location, unmeasured: Ints) -> Mask:
-    if not len(unmeasured):
-        return location.lacking
-    lacking = location.lacking.copy()
-    rows, levels = np.nonzero(location.features[:, unmeasured] == 1)
-    lacking[rows, location.ground.sources.of_column[unmeasured[levels]]] = True
-    return lacking
-
-
-def fit_reliance(location: Location, measured: Mask, errors: Floats, importances: Floats | None) -> Reliance:
-    """``errors`` are the measured rows' squared errors. Those that lacked a source say what it cost."""
-    sources = location.ground.sources
-    explained = max(1 - float(errors.mean()), 0)
-    shares = shares_of(importances, len(sources.of_column))
-    losses = explained * np.minimum(_CONCENTRATION * sources.total(shares), 1)
-    losses *= np.where(sources.categorical, _UNSEEN, 1)
-    lacking = location.lacking[measured]
-    if (incomplete := lacking.any(axis=1)).any():
-        usual = errors[~incomplete].mean() if not incomplete.all() else errors.mean()
-        lacking = lacking[incomplete]
-        prior = _PRIOR_ROWS * losses + 1e-12
-        seen = (errors[incomplete] - usual) @ lacking
-        foreseen = (lacking @ losses) @ lacking
-        losses *= ((seen + prior) / (foreseen + prior)).clip(0, 1)
-    levels = np.flatnonzero(sources.familiar)
-    unmeasured = levels[~location.features[np.ix_(measured, levels)].any(axis=0)]
-    return Reliance(explained, shares.astype(np.float16), losses.astype(np.float32), unmeasured)
+    # A level that one fold has to itself was unseen when that fold was predicted.
+    elsewhere = at_level & (measured.folds[:, None] != measured.folds[at_level.argmax(axis=0)])
+    lacking = measured.lacking | sources.any(at_level & ~elsewhere.any(axis=0), sources.levels)
+    incomplete = lacking.any(axis=1)
+    if not incomplete.any():
+        return reliance, 0.0
+    # Rows that lacked a source say what it cost. Its importance counts as one more such row.
+    usual = errors.mean() if incomplete.all() else errors[~incomplete].mean()
+    lacking = lacking[incomplete]
+    seen = (errors[incomplete] - usual) @ lacking + reliance.losses
+    foreseen = reliance.cost(lacking) @ lacking + reliance.losses
+    confirmed = (seen / np.where(foreseen > 0, foreseen, 1)).clip(0, 1)
+    reliance = replace(reliance, losses=(reliance.losses * confirmed).astype(np.float32))
+    return reliance, float(reliance.cost(lacking).sum() / len(errors))

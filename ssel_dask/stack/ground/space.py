@@ -10,87 +10,108 @@ from scipy.sparse import csr_array
 
 from ssel_dask.arrays import Floats, Ints, Mask
 
-UNIT = 2**12
+UNIT = 2**10
 """About how far the average training row lies from the centre."""
 
-_FARTHEST = 2**20
-"""No coordinate is larger, which keeps sums of squares exact."""
 _MOST_AXES = 640
 """Wider tables are hashed onto this many axes, which changes a distance by about 3%."""
-_MOST_DEVIATIONS = 6
-"""A column's range spans no more. A rare flag's tiny deviation would outweigh every other column."""
+_KNOT_CELLS, _KNOTS = 16_000, (8, 256)
+_RANKED = 0.5
+"""How much of a coordinate is the value's rank. Ranks part crowded values, as trees do."""
+_LEAST_DEVIATION = 1 / 6
+"""Of a column's range. A rare flag's tiny deviation would outweigh every other column."""
+_MARGIN, _DATE_MARGIN = 0.25, 1.0
+"""Ranges beyond which a value lies no further. One wild value in an idle column must not make a row far."""
 _EVEN_SHARE = 0.5
 """Of the weight. A column that did not matter among the training rows may matter away from them."""
-_NEIGHBOURS = 3
+_NEIGHBOURS = 2
 """One measured row nearby is weak support, and many would hide a close one."""
 
 
 class Space(Struct, frozen=True):
-    centre: Floats
-    stretch: Floats
-    """Coordinate steps for one unit of each column."""
+    knots: Floats
+    """(columns, knots): values, ascending."""
+    coordinates: Floats
+    """Of the knots. Those of other values are interpolated."""
     axes: Ints | None
     """The axis that each column is added to, in a wide table."""
 
     def points(self, features: Floats) -> Floats:
         """A gap lies at its column's centre."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            points = np.rint((features - self.centre) * self.stretch)
-        points[np.isnan(points)] = 0
-        points.clip(-_FARTHEST, _FARTHEST, out=points)
+        lines = np.empty(features.shape[::-1])
+        for column, values in enumerate(features.T):
+            lines[column] = np.interp(values, self.knots[column], self.coordinates[column])
+        lines[np.isnan(lines)] = 0
+        points = np.rint(lines, out=lines).T
         if self.axes is None:
             return points
         count = len(self.axes)
-        hashing = csr_array((np.ones(count), (np.arange(count), self.axes)), shape=(count, _MOST_AXES))
-        return (points @ hashing).clip(-_FARTHEST, _FARTHEST)
+        return points @ csr_array((np.ones(count), (np.arange(count), self.axes)), shape=(count, _MOST_AXES))
 
 
-def fit_space(known: Floats, importances: Floats | None, one_hot: Mask, random: np.random.Generator) -> Space:
+def fit_space(
+    known: Floats, importances: Floats | None, one_hot: Mask, dated: Mask, random: np.random.Generator
+) -> Space:
     """``known`` has a value in every column."""
     count = known.shape[1]
-    low, span = np.nanmin(known, axis=0), np.nanmax(known, axis=0) - np.nanmin(known, axis=0)
-    varies = span > 0
-    span = np.where(varies, span, 1)
-    unit_range = (known - low) / span
-    deviation = np.where(one_hot, 0.5, np.maximum(np.nanstd(unit_range, axis=0), 1 / _MOST_DEVIATIONS))
-    weights = _EVEN_SHARE * shares_of(varies, count) + (1 - _EVEN_SHARE) * shares_of(importances, count)
-    stretch = varies * UNIT * np.sqrt(weights) / (deviation * span)
-    centre = low + span * np.nanmean(unit_range, axis=0)
+    size = int(np.clip(_KNOT_CELLS // max(count, 1), *_KNOTS))
+    knots, coordinates = np.zeros((2, count, size + 2))
+    for column, values in enumerate(known.T):
+        margin = _DATE_MARGIN if dated[column] else _MARGIN
+        knots[column], coordinates[column] = _fit_column(values, size, margin, one_hot[column])
+    even = shares_of(coordinates.any(axis=1), count)
+    weights = _EVEN_SHARE * even + (1 - _EVEN_SHARE) * shares_of(importances, count)
+    coordinates *= UNIT * np.sqrt(weights)[:, None]
     if count <= _MOST_AXES:
-        return Space(centre, stretch, None)
+        return Space(knots, coordinates.astype(np.float32), None)
     axes = np.empty(count, np.int16)
     axes[np.argsort(weights, kind="stable")] = np.arange(count) % _MOST_AXES
-    return Space(centre, stretch * random.choice([-1, 1], count), axes)
+    return Space(knots, (coordinates * random.choice([-1, 1], (count, 1))).astype(np.float32), axes)
+
+
+def _fit_column(values: Floats, size: int, margin: float, one_hot: bool) -> tuple[Floats, Floats]:
+    """Knots, and their coordinates with mean 0 and a deviation of at most 1."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(distinct) == 1:
+        return np.arange(size + 2.0), np.zeros(size + 2)
+    mass, span = counts / counts.sum(), distinct[-1] - distinct[0]
+    ranks = mass.cumsum() - mass / 2
+    places = (1 - _RANKED) * (distinct - distinct[0]) / span + _RANKED * ranks / (ranks[-1] - ranks[0])
+    places -= mass @ places
+    # Any two levels of a category lie equally far apart, however rare.
+    deviation = 0.5 if one_hot else max(np.sqrt(mass @ places**2), _LEAST_DEVIATION)
+    kept = np.arange(-1, size + 1).clip(0, size - 1) * (len(distinct) - 1) // (size - 1)
+    outward = np.zeros(size + 2)
+    outward[[0, -1]] = -margin, margin
+    return distinct[kept] + outward * span, (places[kept] + outward) / deviation
 
 
 def shares_of(importances: Floats | None, count: int) -> Floats:
     """Shares that add up to 1. Even ones, if nothing is known."""
-    known = np.zeros(count) if importances is None else np.nan_to_num(importances.astype(float)).clip(0)
+    known = np.zeros(count) if importances is None else np.fmax(importances, 0, dtype=float)
     return known / known.sum() if known.any() else np.ones(count) / max(count, 1)
 
 
 def squared_distances(points: Floats, others: Floats) -> Floats:
     """(points, others), in squared units."""
-    squared = _padded(-2 * points, (points**2).sum(axis=1), 1) @ _padded(others, 1, (others**2).sum(axis=1)).T
-    return np.multiply(squared, UNIT**-2, dtype=np.float32)
-
-
-def _padded(points: Floats, *columns: Floats | int) -> Floats:
-    return np.column_stack([points, *(np.broadcast_to(column, len(points)) for column in columns)])
+    points, others = points.astype(float, copy=False), others.astype(float, copy=False)
+    left = np.column_stack([-2 * points, (points**2).sum(axis=1), np.ones(len(points))])
+    right = np.column_stack([others, np.ones(len(others)), (others**2).sum(axis=1)])
+    return (left @ (right.T / UNIT**2)).astype(np.float32)
 
 
 def distance_to_nearest(squared: Floats) -> Floats:
     """Each row's mean distance to its few nearest, skipping infinite ones. 0 if there is none. Overwrites."""
-    total, count = np.zeros(len(squared)), np.zeros(len(squared))
+    nearest = np.empty((min(_NEIGHBOURS, squared.shape[1]), len(squared)))
     rows = np.arange(len(squared))
-    for _ in range(min(_NEIGHBOURS, squared.shape[1])):
-        nearest = squared.argmin(axis=1)
-        found = squared[rows, nearest]
-        squared[rows, nearest] = np.inf
-        total += np.sqrt(np.where(np.isfinite(found), found, 0))
-        count += np.isfinite(found)
-    return total / np.maximum(count, 1)
+    for line in nearest:
+        columns = squared.argmin(axis=1)
+        line[:] = squared[rows, columns]
+        squared[rows, columns] = np.inf
+    found = np.isfinite(nearest)
+    return np.sqrt(np.where(found, nearest, 0)).sum(axis=0) / np.maximum(found.sum(axis=0), 1)
 
 
-def distance_to_other_blocks(squared: Floats, blocks: Ints, other_blocks: Ints) -> Floats:
-    return distance_to_nearest(np.where(blocks[:, None] == other_blocks, np.inf, squared))
+def distance_to_other_blocks(squared: Floats, blocks: Ints) -> Floats:
+    """``squared`` is among the rows themselves."""
+    return distance_to_nearest(np.where(blocks[:, None] == blocks, np.inf, squared))
