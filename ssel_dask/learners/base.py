@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,19 @@ class Standardised:
     centre: float
     spread: float
 
+    @property
+    def scores(self) -> Floats:
+        """The columns' standard scores, with 0 for a gap. Not to be written to."""
+        return self.sample.once("scores", lambda: self.scaler.filled(self.sample.x), bulky=True)
+
+    def screened(self, most: int) -> "Standardised":
+        """At most this many columns: those that correlate most with these labels."""
+        if len(self.scaler.columns) <= most:
+            return self
+        kept = np.sort(np.argsort(-np.abs(self.y @ self.scores), kind="stable")[:most])
+        # What follows depends on the labels, so it must not be shared.
+        return replace(self, sample=replace(self.sample, shared={}), scaler=self.scaler.only(kept))
+
     def per_input(self, values: Floats) -> Floats:
         return self.scaler.per_input(values, self.sample.x.shape[1])
 
@@ -37,7 +50,7 @@ class BuiltIn(ABC):
 
     def refit(self, sample: Sample, fold_models: Sequence[Fit]) -> Fit:
         y, centre, spread = standardise_labels(sample.y)
-        scaler = Scaler.of(sample.x)
+        scaler = sample.once("scaler", lambda: Scaler.of(sample.x))
         if not spread or not len(scaler.columns):
             mean = LinearModel(Scaler.of(sample.x[:, :0]), np.zeros(0), centre)
             return Fit(mean, np.zeros(sample.x.shape[1]))

@@ -14,9 +14,13 @@ from ssel_dask.learners.tree_packing import lightgbm_nodes, pack
 
 # With fewer rows, holding some out to stop on costs more accuracy than stopping gains.
 MANY_ROWS = 2_000
-_FIXED_ROUNDS = 150
-_MOST_ROUNDS = 600
-_ROUNDS_A_CHECK = 25
+# Rounds times the learning rate. Held to one length, long steps end near where short ones do.
+_USUAL_LENGTH, _LONGEST, _PATIENCE = 12.0, 48.0, 4.0
+_FOLD_RATE, _FINAL_RATE = 0.2, 0.12
+# Huber's loss caps the gradients, so it bears longer steps.
+_ROBUST_FOLD_RATE = 0.4
+# Binning a column costs as much as using it in every round. Few rows cannot vouch for many anyway.
+_FEWEST_SCREENED = 100
 # A model that leaves this little of the labels' variance is fitting signal, not noise.
 _NOISE_FREE = 0.01
 
@@ -26,38 +30,37 @@ class Boosting(BuiltIn):
     robust: bool = False
     """Huber's loss, so that a few extreme labels cannot take all the splits."""
 
-    def solve(self, data: Standardised, tunings: Sequence[int]) -> Fit:
+    def solve(self, data: Standardised, tunings: Sequence[float]) -> Fit:
         import lightgbm
 
+        data = data.screened(max(_FEWEST_SCREENED, len(data.y) // 2))
         z, y = data.scaler.with_gaps(data.sample.x).astype(np.float32), data.y
-        settings = _settings(len(z), z.shape[1], data.sample.seed)
+        rate = _FINAL_RATE if tunings else _ROBUST_FOLD_RATE if self.robust else _FOLD_RATE
+        settings = _settings(len(z), z.shape[1], data.sample.seed) | {"learning_rate": rate}
         if self.robust:
             settings |= {"objective": "huber", "alpha": 0.5}
-        held_out = np.zeros(len(y), bool) if tunings or len(y) < MANY_ROWS else _tenth(data.sample)
-        training = lightgbm.Dataset(z[~held_out], y[~held_out], params=settings)
-        booster = lightgbm.Booster(settings, training)
-        if tunings:
-            rounds = _boost(booster, round(np.mean(tunings)))
-        elif held_out.any():
-            rounds = _boost_while_it_helps(booster, z[held_out], y[held_out])
+        if tunings or len(y) < MANY_ROWS:
+            booster = lightgbm.Booster(settings, lightgbm.Dataset(z, y, params=settings))
+            rounds = _boost(booster, float(np.mean(tunings or [_USUAL_LENGTH])) / rate)
+            if not tunings and len(y) >= 30 * z.shape[1] and _leaves_no_noise(booster, z, y):
+                rounds += _boost(booster, _LONGEST / rate - rounds)
         else:
-            rounds = _boost(booster, _FIXED_ROUNDS)
-            if len(y) >= 30 * z.shape[1] and np.var(y - booster.predict(z, num_threads=1)) < _NOISE_FREE:
-                rounds += _boost(booster, _MOST_ROUNDS - rounds)
+            booster = _boosted_while_it_helps(settings, z, y, _tenth(data.sample))
+            rounds = booster.best_iteration
         nodes = lightgbm_nodes(booster.model_to_string(num_iteration=rounds))
         model = pack(nodes, data.scaler, data.spread, data.centre)
-        return Fit(model, data.per_input(booster.feature_importance("gain", rounds)), tuning=rounds)
+        return Fit(model, data.per_input(booster.feature_importance("gain", rounds)), tuning=rounds * rate)
 
 
 def _settings(rows: int, columns: int, seed: int) -> dict[str, Any]:
     many = rows >= MANY_ROWS
     return {
-        "learning_rate": 0.08,
         "num_leaves": int(np.clip(np.sqrt(rows) / 3, 8, 48)),
         "min_data_in_leaf": 10 if many else min(4, max(1, rows // 4)),
         "min_data_in_bin": 1,
         "max_bin": 255 if many else 63,
         "feature_fraction": min(0.5 if columns > 3 else 1.0, 60 / columns),
+        "metric": "l2",
         "feature_pre_filter": False,
         "force_col_wise": True,
         "deterministic": True,
@@ -78,20 +81,26 @@ def _tenth(sample: Sample) -> Mask:
     return random.permutation(len(sample.y)) % 10 == 0
 
 
-def _boost(booster: Any, rounds: int) -> int:
-    for _ in range(rounds):
+def _boost(booster: Any, rounds: float) -> int:
+    for _ in range(round(rounds)):
         booster.update()
-    return rounds
+    return round(rounds)
 
 
-def _boost_while_it_helps(booster: Any, z: Floats, y: Floats) -> int:
-    """Boost until three checks in a row bring no gain on held-out rows. Gives the best count of rounds."""
-    errors: list[float] = []
-    while len(errors) * _ROUNDS_A_CHECK < _MOST_ROUNDS and (
-        not errors or np.argmin(errors) >= len(errors) - 3
-    ):
-        done = booster.current_iteration()
-        _boost(booster, _ROUNDS_A_CHECK)
-        y = y - booster.predict(z, start_iteration=done, num_threads=1)
-        errors.append(float(np.mean(y**2)))
-    return (int(np.argmin(errors)) + 1) * _ROUNDS_A_CHECK
+def _leaves_no_noise(booster: Any, z: Floats, y: Floats) -> bool:
+    return bool(np.var(y - booster.predict(z, num_threads=1)) < _NOISE_FREE)
+
+
+def _boosted_while_it_helps(settings: dict[str, Any], z: Floats, y: Floats, held_out: Mask) -> Any:
+    import lightgbm
+
+    rate = settings["learning_rate"]
+    training = lightgbm.Dataset(z[~held_out], y[~held_out])
+    return lightgbm.train(
+        settings,
+        training,
+        num_boost_round=round(_LONGEST / rate),
+        valid_sets=[training.create_valid(z[held_out], y[held_out])],
+        callbacks=[lightgbm.early_stopping(round(_PATIENCE / rate), verbose=False)],
+        keep_training_booster=True,
+    )

@@ -9,7 +9,7 @@ from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.learners.tree_packing import pack, sklearn_nodes
 
-_FOLD_TREES, _FINAL_TREES = 32, 80
+_FOLD_TREES, _FINAL_TREES = 16, 48
 # These bound a tree's time and size on big tables.
 _ROWS_A_TREE = 5_000
 _MOST_CANDIDATES = 48
@@ -21,7 +21,7 @@ class ExtraTrees(BuiltIn):
         from sklearn import config_context
         from sklearn.tree import ExtraTreeRegressor
 
-        z = data.scaler.filled(data.sample.x).astype(np.float32)
+        z = data.scores.astype(np.float32)
         rows, columns = min(len(z), _ROWS_A_TREE), z.shape[1]
         random = np.random.RandomState(np.random.MT19937(data.sample.seed))
         grower = ExtraTreeRegressor(

@@ -42,7 +42,8 @@ class Pickled(Struct, tag="pickled"):
 
 @cache
 def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+    # A limit restores every library of its controller on exit, which could undo another thread's.
+    return ThreadpoolController().select(user_api="openmp")
 
 
 @dataclass
@@ -59,7 +60,7 @@ class FittedEstimator:
         return x.copy() if self.medians is None else np.where(np.isnan(x), self.medians, x)
 
     def predict(self, x: Floats) -> Floats:
-        with _thread_pools().limit(limits=1, user_api="openmp"):
+        with _thread_pools().limit(limits=1):
             values = np.asarray(self.estimator.predict(self.complete(x)), dtype=float).reshape(len(x))
         if self.mean is None or (finite := np.isfinite(values)).all():
             return values
@@ -94,7 +95,7 @@ class EstimatorLearner:
 
         def trained(stand_ins: Floats) -> FittedEstimator:
             fitted = FittedEstimator(_seeded_copy(self.estimator, sample.seed), stand_ins, spread)
-            with _thread_pools().limit(limits=1, user_api="openmp"):
+            with _thread_pools().limit(limits=1):
                 fitted.estimator.fit(fitted.complete(sample.x), sample.y.copy())
             return fitted
 

@@ -1,10 +1,15 @@
 """What a learner is. Cross-fitting lives outside, so no learner can see the rows it is scored on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from ssel_dask.arrays import Floats, Ints
+
+T = TypeVar("T")
+
+# Copies of a larger table would cost more in memory than they save in time.
+_SHARED_CELLS = 300_000
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,14 @@ class Sample:
     seed: int
     shared: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
     """Work on ``x`` alone, free of labels and seeds. Samples with the same ``x`` may hold the same dict."""
+
+    def once(self, key: Hashable, work: Callable[[], T], *, bulky: bool = False) -> T:
+        """The result of work on ``x`` alone, not to be written to. A bulky one is about as large as ``x``."""
+        if bulky and self.x.size > _SHARED_CELLS:
+            return work()
+        if key not in self.shared:
+            self.shared[key] = work()
+        return self.shared[key]
 
 
 class Fitted(Protocol):

@@ -16,8 +16,8 @@ _SCORED_ROWS = 5_000
 
 class Ridge(BuiltIn):
     def solve(self, data: Standardised, tunings: Sequence[Any]) -> Fit:
-        z, y = data.scaler.filled(data.sample.x), data.y
-        values, axes = principal_axes(z)
+        z, y = data.scores, data.y
+        values, axes = data.sample.once("principal axes", lambda: principal_axes(z), bulky=True)
         inverse = 1 / (values[:, None] + _PENALTIES * len(y))
         paths = inverse * (y @ z @ axes)[:, None]
 

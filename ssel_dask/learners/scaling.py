@@ -47,9 +47,14 @@ class Scaler(msgspec.Struct, frozen=True):
         centre, spread = centre_and_spread(x)
         columns = np.flatnonzero(spread)
         scaler = cls(columns.astype(np.int32), centre[columns], spread[columns])
-        scores = np.abs(scaler.with_gaps(x))
-        farthest = scores.max(axis=0, where=np.isfinite(scores), initial=0.0)
+        extremes = np.stack([np.fmin.reduce(x), np.fmax.reduce(x)])
+        farthest = np.abs(scaler.with_gaps(extremes)).max(axis=0)
         return msgspec.structs.replace(scaler, reach=_REACH * farthest)
+
+    def only(self, kept: Ints) -> "Scaler":
+        """The same scores for some of its columns."""
+        reach = None if self.reach is None else self.reach[kept]
+        return Scaler(self.columns[kept], self.centre[kept], self.spread[kept], reach)
 
     def with_gaps(self, x: Floats) -> Floats:
         """Scores, with NaN where a value is missing."""
@@ -57,7 +62,7 @@ class Scaler(msgspec.Struct, frozen=True):
             z = x.take(self.columns, axis=1) - self.centre
             z /= self.spread
         reach = _FARTHEST if self.reach is None else self.reach
-        return np.clip(z, -reach, reach, out=z)
+        return np.minimum(np.maximum(z, -reach, out=z), reach, out=z)
 
     def filled(self, x: Floats) -> Floats:
         """Scores, with the training mean where a value is missing."""

@@ -45,8 +45,8 @@ def test_gradients_match_finite_differences(shapes, slope, loss):
 def test_with_every_row_a_centre_the_two_solvers_agree():
     rows, covariance = Rows(*curved(40), None), Covariance.expected(("laplace",), 5)
     exact, through = solve_exactly(covariance, rows, False), solve_through(rows.points, covariance, rows)
-    np.testing.assert_allclose(through.weights, exact.weights, atol=1e-6)
-    np.testing.assert_allclose(through.slopes, exact.slopes, atol=1e-6)
+    np.testing.assert_allclose(through.weights, exact.weights, atol=1e-4)
+    np.testing.assert_allclose(through.slopes, exact.slopes, atol=1e-4)
 
 
 def test_many_repeated_rows_give_a_bounded_accurate_model():

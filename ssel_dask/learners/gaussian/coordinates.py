@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Ints
 from ssel_dask.learners.models.views import Logged, Ranked, Rescaled, Rotated
 from ssel_dask.learners.spectrum import principal_axes
 
@@ -17,26 +17,32 @@ _MILD_SKEW = 0.5
 def ranked(z: Floats) -> Ranked:
     positions = np.linspace(0, len(z) - 1, min(_KNOTS, len(z))).round().astype(int)
     ordered = np.sort(z.T, axis=1)
-    knots = ordered[:, positions]
     # Tied values share their middle rank.
-    ranks = [
-        column.searchsorted(at, "left") + column.searchsorted(at, "right")
-        for column, at in zip(ordered, knots, strict=True)
-    ]
+    below, above = _before_run(ordered), _before_run(ordered[:, ::-1])[:, ::-1]
+    twice_ranks = below[:, positions] + len(z) - above[:, positions]
     # Uniform ranks get the variance of the scores that they join.
-    return Ranked(knots, np.array(ranks) * (np.sqrt(12) / (2 * len(z))))
+    return Ranked(ordered.take(positions, axis=1), np.ascontiguousarray(twice_ranks) * (np.sqrt(3) / len(z)))
+
+
+def _before_run(ordered: Floats) -> Ints:
+    """For each entry of each row, where its run of equal values starts."""
+    starts = np.zeros(ordered.shape, np.int32)
+    starts[:, 1:] = (ordered[:, 1:] != ordered[:, :-1]) * np.arange(1, ordered.shape[1], dtype=np.int32)
+    return np.maximum.accumulate(starts, axis=1)
 
 
 def logged(z: Floats, sharpest: float = 0.1) -> Logged:
     """For each column with a long right tail, the logarithm that leaves it most symmetric."""
     origin = z.min(axis=0)
-    typical = np.maximum(np.median(z, axis=0) - origin, 0.1)
     width, least = np.full(len(origin), _STRAIGHT), _skew(z) - _MILD_SKEW
-    for multiple in _LOG_WIDTHS:
-        if multiple >= sharpest:
-            skew = np.abs(_skew(Logged(origin, multiple * typical).apply(z)))
-            better = skew < least
-            width[better], least[better] = multiple * typical[better], skew[better]
+    skewed = np.flatnonzero(least > 0)
+    if len(skewed):
+        above = z[:, skewed] - origin[skewed]
+        typical = np.maximum(np.median(above, axis=0), 0.1)
+        multiples = np.array([multiple for multiple in _LOG_WIDTHS if multiple >= sharpest])
+        skews = np.abs([_skew(np.log1p(above / (multiple * typical))) for multiple in multiples])
+        better = skews.min(axis=0) < least[skewed]
+        width[skewed[better]] = (multiples[skews.argmin(axis=0)] * typical)[better]
     return Logged(origin, width)
 
 
@@ -57,6 +63,8 @@ def rotated(z: Floats) -> Rotated:
 
 
 def _skew(z: Floats) -> Floats:
-    z = z - z.mean(axis=0)
+    z = z - z.sum(axis=0) / len(z)
     squares = z * z
-    return (squares * z).mean(axis=0) / np.maximum(squares.mean(axis=0), 1e-100) ** 1.5
+    return (
+        np.einsum("ij,ij->j", squares, z) * np.sqrt(len(z)) / np.maximum(squares.sum(axis=0), 1e-100) ** 1.5
+    )

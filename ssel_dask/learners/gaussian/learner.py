@@ -8,20 +8,25 @@ import numpy as np
 from ssel_dask.arrays import Floats
 from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
+from ssel_dask.learners.gaussian.coordinates import rotated
 from ssel_dask.learners.gaussian.covariance import Covariance, Rows
 from ssel_dask.learners.gaussian.labels import Labels
 from ssel_dask.learners.gaussian.solving import Posterior, solve_exactly, solve_through
 from ssel_dask.learners.gaussian.tuning import Search
 from ssel_dask.learners.models import ProcessModel
+from ssel_dask.learners.models.process import rounds_harmlessly
 from ssel_dask.learners.models.similarity import Shape
-from ssel_dask.learners.models.views import Rotated, View
+from ssel_dask.learners.models.views import View
 
 _EXACT_ROWS = 1_500
 # Beyond that, centres are as many as keep rows × centres² near this, within limits.
-_SOLVING_WORK = 1e10
-_FEWEST_CENTRES = 600
+_FOLD_WORK, _FINAL_WORK = 1.5e9, 1e10
+_FEWEST_CENTRES = 500
 _STORED_NUMBERS = 1_000_000
+_FEWEST_STORED = 200
 _VIEW_ROWS = 3_000
+# Beyond this, a scale for each column costs much and finds too few of the good ones.
+_MOST_SCALES = 2_000
 
 
 @dataclass(frozen=True)
@@ -33,24 +38,34 @@ class GaussianProcess(BuiltIn):
     robust: bool = False
 
     def solve(self, data: Standardised, tunings: Sequence[Floats]) -> Fit:
+        is_rotated = rotated in self.views
+        by_column = self.search.freedom > 0 and not is_rotated
+        data = data.screened(_MOST_SCALES) if by_column else data
         sample, random = data.sample, np.random.default_rng(data.sample.seed)
-        # After a shuffle, the first rows are a fair sample wherever one is needed.
-        order = random.permutation(len(sample.y))
         labels = self.labels(data)
-        labels = replace(labels, y=labels.y[order])
-        views, points = self._coordinates(data.scaler.filled(sample.x)[order])
-        rows = Rows(points, labels.y, None if sample.groups is None else sample.groups[order])
+        views, points = sample.once(self.views, lambda: self._coordinates(data.scores), bulky=True)
+        rows = Rows(points, labels.y, sample.groups)
+        centres = _centres(*points.shape, _FINAL_WORK if tunings else _FOLD_WORK)
+        if centres < len(points):
+            # After a shuffle, the first rows are a fair sample wherever one is needed.
+            rows = rows.take(random.permutation(len(points)))
+            labels = replace(labels, y=rows.y)
+        elif len(points) <= max(self.search.batch, 4 * points.shape[1]):
+            # Batches can then look their products up for less than it costs to compute them.
+            products = sample.once((self.views, "products"), lambda: points @ points.T, bulky=True)
+            rows = replace(rows, known_products=products)
 
         # Folds may keep different columns, so tunings are exchanged in a vector that has them all.
-        is_rotated = any(isinstance(view, Rotated) for view in views)
         full = Covariance.expected(self.shapes, sample.x.shape[1])
         kept = full.entries(np.arange(points.shape[1]) if is_rotated else data.scaler.columns)
         covariance = Covariance(self.shapes, points.shape[1], np.mean(tunings or [full.logs], axis=0)[kept])
-        search = self.search.polishing() if tunings else self.search
-        covariance = search.run(covariance, rows, random)
+        covariance = self.search.run(covariance, rows, random, final=bool(tunings))
         full.logs[kept] = covariance.logs
 
-        posterior = self._posterior(covariance, rows)
+        if centres < len(points):
+            posterior = solve_through(rows.points[:centres], covariance, rows)
+        else:
+            posterior = solve_exactly(covariance, rows, self.robust, leave_out=labels.unit is not None)
         model = ProcessModel(
             scaler=data.scaler,
             views=views,
@@ -60,25 +75,25 @@ class GaussianProcess(BuiltIn):
             slopes=posterior.slopes * labels.spread,
             intercept=float(labels.centre + posterior.intercept * labels.spread),
             link=labels.link(posterior.estimates),
+            single=rounds_harmlessly(covariance.terms, posterior.weights),
         )
-        by_column = self.search.freedom and not is_rotated
-        relevance = data.per_input(_relevance(covariance, posterior, points)) if by_column else None
+        relevance = data.per_input(_relevance(covariance, posterior, rows.points)) if by_column else None
         return Fit(model, relevance=relevance, tuning=full.logs)
 
     def _coordinates(self, points: Floats) -> tuple[tuple[View, ...], Floats]:
         views = []
         for fit_view in self.views:
-            views.append(fit_view(points[:_VIEW_ROWS]))
+            views.append(fit_view(points[:: -(-len(points) // _VIEW_ROWS)]))
             points = views[-1].apply(points)
         # Train on the very numbers that the model will store.
         return tuple(views), points.astype(np.float32).astype(float)
 
-    def _posterior(self, covariance: Covariance, rows: Rows) -> Posterior:
-        affordable = max(1, _STORED_NUMBERS // covariance.coordinates)
-        if len(rows.y) <= min(_EXACT_ROWS, affordable):
-            return solve_exactly(covariance, rows, self.robust)
-        centres = int(np.clip(np.sqrt(_SOLVING_WORK / len(rows.y)), _FEWEST_CENTRES, _EXACT_ROWS))
-        return solve_through(rows.points[: min(centres, affordable)], covariance, rows)
+
+def _centres(rows: int, coordinates: int, work: float) -> int:
+    """How many rows the model keeps."""
+    affordable = max(_STORED_NUMBERS // coordinates, _FEWEST_STORED)
+    wanted = rows if rows <= _EXACT_ROWS else np.clip(np.sqrt(work / rows), _FEWEST_CENTRES, _EXACT_ROWS)
+    return int(min(wanted, affordable))
 
 
 def _relevance(covariance: Covariance, posterior: Posterior, points: Floats) -> Floats:

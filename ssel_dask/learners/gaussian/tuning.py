@@ -14,6 +14,8 @@ _MOMENTUM, _MEMORY = 0.5, 0.8
 # Gradients below this, in nats a stride, take proportionally shorter steps.
 _FAINT = 0.5
 _LONG_ROWS = 1_200
+# With less of the labels' variance unexplained, it is the tuning that limits a fit, so it goes further.
+_LITTLE_NOISE = 0.1
 
 
 def marginal_likelihood(inverse: Floats, y: Floats) -> Floats:
@@ -32,50 +34,62 @@ def leave_one_out(inverse: Floats, y: Floats) -> Floats:
     sharpness = len(y) / (residuals @ weights + 1e-30)
     root = inverse * np.sqrt((sharpness * residuals**2 + 1 / precision) / 2)
     cross = np.outer(inverse @ residuals * (sharpness / 2), weights)
-    return root @ root.T - cross - cross.T
+    slope = root @ root.T
+    slope -= cross
+    slope -= cross.T
+    return slope
 
 
 @dataclass(frozen=True)
 class Search:
-    steps: int = 10
+    steps: int = 6
     loss: Callable[[Floats, Floats], Floats] = marginal_likelihood
     freedom: float = 1.0
     """The prior's standard deviation for a coordinate's log scale. At 0 all coordinates share one."""
-    rate: float = 0.7
-    batch: int = 320
+    rate: float = 0.9
+    batch: int = 160
     """A step costs the cube of its rows, so each reads a fresh sample of at most this many."""
 
-    def polishing(self) -> "Search":
-        """A short, gentle search, for a start that is already good."""
-        return replace(self, steps=3, rate=0.25, batch=self.batch * 3 // 2)
-
-    def run(self, start: Covariance, rows: Rows, random: np.random.Generator) -> Covariance:
+    def run(self, start: Covariance, rows: Rows, random: np.random.Generator, final: bool) -> Covariance:
+        """A final model starts from what the folds found, so its search is short and gentle."""
         rows = _distinct(rows)
+        if final:
+            first, further = (replace(self, steps=steps, rate=0.3, batch=self.batch * 3) for steps in (2, 5))
+        else:
+            first, further = self, replace(self, steps=5, rate=0.7, batch=self.batch * 3 // 2)
+        found, unexplained = first._descend(start, rows, random)
+        return further._descend(found, rows, random)[0] if unexplained < _LITTLE_NOISE else found
+
+    def _descend(
+        self, start: Covariance, rows: Rows, random: np.random.Generator
+    ) -> tuple[Covariance, float]:
+        """Also the share of the labels' variance that leaving each out missed, at the last step."""
         prior = Covariance.expected(start.shapes, start.coordinates).logs
         firmness = start.filled((3, 3, 3), (2, 2), self.freedom or 1) ** -2.0
         stride = start.filled((1.5, 1, 1), (1, 0.7), self.freedom)
         current, mean, square = start, np.zeros(len(prior)), np.zeros(len(prior))
         # A batch is a noisy picture of a long table, and steps are cheap beside its final solve.
-        steps = self.steps * (2 if len(rows.y) > _LONG_ROWS else 1)
+        steps = self.steps * (3 if len(rows.y) > _LONG_ROWS else 1)
         for step in range(1, steps + 1):
             batch = rows
             if len(rows.y) > self.batch:
                 batch = rows.take(random.choice(len(rows.y), self.batch, replace=False))
-            matrix, pull_back = current.matrix(batch)
-            gradient = pull_back(self.loss(invert(matrix), batch.y)) * (len(rows.y) / len(batch.y))
-            gradient = (gradient + (current.logs - prior) * firmness) * stride
+            matrix, pull_back = current.matrix(batch, current.precision(batch))
+            inverse, y = invert(matrix), batch.y.astype(matrix.dtype)
+            gradient = pull_back(self.loss(inverse, y), by_coordinate=self.freedom > 0)
+            gradient = (gradient * (len(rows.y) / len(y)) + (current.logs - prior) * firmness) * stride
             mean += (1 - _MOMENTUM) * (gradient - mean)
             square += (1 - _MEMORY) * (gradient**2 - square)
-            direction = mean / (1 - _MOMENTUM**step) / (np.sqrt(square / (1 - _MEMORY**step)) + _FAINT)
-            rate = self.rate * (1 - 0.7 * (step - 1) / steps)
-            current = replace(
-                current, logs=np.clip(current.logs - rate * stride * direction, _LOWEST, _HIGHEST)
-            )
-        return current
+            direction = mean / (np.sqrt(square / (1 - _MEMORY**step)) + _FAINT)
+            rate = self.rate * (1 - 0.7 * (step - 1) / steps) / (1 - _MOMENTUM**step)
+            logs = np.minimum(np.maximum(current.logs - rate * stride * direction, _LOWEST), _HIGHEST)
+            current = Covariance(start.shapes, start.coordinates, logs)
+        misses = inverse @ y / inverse.diagonal()
+        return current, float(misses @ misses) / len(y)
 
 
 def _distinct(rows: Rows) -> Rows:
     """A row and its copy predict each other perfectly, which would pass for a response without noise."""
-    mixture = np.random.default_rng(0).normal(size=rows.points.shape[1])
-    keys = (rows.points * mixture).sum(axis=1) + rows.y
-    return rows.take(np.sort(np.unique(keys, return_index=True)[1]))
+    keys = np.vecdot(rows.points, np.sin(np.arange(1, rows.points.shape[1] + 1))) + rows.y
+    first = np.unique(keys, return_index=True)[1]
+    return rows if len(first) == len(keys) else rows.take(np.sort(first))

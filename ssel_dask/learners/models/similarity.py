@@ -12,16 +12,29 @@ Shape: TypeAlias = Literal["gaussian", "matern", "laplace"]
 # Added to squared distances. It rounds off the Laplace kernel's cusp, where a root magnifies rounding error.
 _CUSP = 1e-6
 # Beyond this, exp() gives subnormal products, which are slow.
-_FAINTEST = -60.0
+_FAINTEST = -40.0
 
 
 def as_queries(points: Floats) -> Floats:
     """``as_queries(a) @ as_centres(b)`` holds the squared distances between rows of ``a`` and ``b``."""
-    return np.column_stack([points, np.square(points).sum(axis=1), np.ones(len(points))])
+    queries = np.ones((len(points), points.shape[1] + 2))
+    queries[:, :-2], queries[:, -2] = points, np.vecdot(points, points)
+    return queries
 
 
 def as_centres(points: Floats) -> Floats:
-    return np.vstack([-2 * points.T, np.ones(len(points)), np.square(points).sum(axis=1) + _CUSP])
+    centres = np.ones((points.shape[1] + 2, len(points)))
+    centres[:-2], centres[-1] = -2 * points.T, np.vecdot(points, points) + _CUSP
+    return centres
+
+
+def squares_from(products: Floats) -> Floats:
+    """The same squared distances among rows, from their inner products, which are overwritten."""
+    norms = products.diagonal().copy()
+    products *= -2
+    products += norms
+    products += (norms + _CUSP)[:, None]
+    return products
 
 
 def similarity(shape: Shape, squares: Floats) -> tuple[Floats, Floats]:
@@ -30,8 +43,14 @@ def similarity(shape: Shape, squares: Floats) -> tuple[Floats, Floats]:
         squares *= -0.5
     else:
         np.negative(np.sqrt(np.abs(squares, out=squares), out=squares), out=squares)
-    decay = np.exp(np.maximum(squares, _FAINTEST, out=squares))
-    return (decay * (1 - squares) if shape == "matern" else decay), decay
+    if squares.min(initial=0) < _FAINTEST:
+        np.maximum(squares, _FAINTEST, out=squares)
+    decay = np.exp(squares)
+    if shape != "matern":
+        return decay, decay
+    value = 1 - squares
+    value *= decay
+    return value, decay
 
 
 class Term(msgspec.Struct, frozen=True):

@@ -4,11 +4,13 @@ import msgspec
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints
+from ssel_dask.errors import StoreError
+from ssel_dask.learners.models.descent import ByLevel, BySplit
 from ssel_dask.learners.scaling import Scaler
 
 # Row-tree pairs that descend together: few enough to stay in the processor's cache.
-_WALKERS = 32_768
-_STEPS_BETWEEN_CHECKS = 4
+_PAIRS = 100_000
+_MOST_SCORES = 500_000
 
 
 class TreeModel(msgspec.Struct, frozen=True, tag="trees"):
@@ -25,33 +27,35 @@ class TreeModel(msgspec.Struct, frozen=True, tag="trees"):
     intercept: float
 
     def predict(self, x: Floats) -> Floats:
-        return self.leaves(x).astype(float).sum(axis=1) * self.gain + self.intercept
+        return self.leaves(x).sum(axis=1, dtype=float) * self.gain + self.intercept
 
     def leaves(self, x: Floats) -> Floats:
         """float32, (rows, trees): the value of each row's leaf in each tree."""
-        first_child = np.arange(len(self.jump)) + self.jump
-        threshold = np.where(self.jump == 0, np.float32(np.inf), self.number)
-        feature = self.feature.astype(np.intp)
-        values = np.empty((len(x), len(self.roots)), np.float32)
-        step = max(1, _WALKERS // max(len(self.roots), x.shape[1], 1))
+        roots, jump, feature = self._checked_indices()
+        is_used = np.bincount(feature) > 0
+        used, column = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[feature]
+        kept, source = np.unique(used // 2, return_inverse=True)
+        scaler, gap = self.scaler.only(kept), np.where(used % 2, np.inf, -np.inf).astype(np.float32)[:, None]
+
+        way = BySplit if np.diff(roots, append=len(jump)).max() <= BySplit.MOST_NODES else ByLevel
+        descend = way(roots, jump, column, self.number)
+        values = np.empty((len(x), len(roots)), np.float32)
+        step = max(1, min(_PAIRS // len(roots), _MOST_SCORES // len(used)))
         for start in range(0, len(x), step):
-            leaves = self._descend(x[start : start + step], first_child, feature, threshold)
-            values[start : start + step] = self.number[leaves]
+            scores = scaler.with_gaps(x[start : start + step]).astype(np.float32).T[source]
+            np.copyto(scores, gap, where=np.isnan(scores))
+            values[start : start + step] = self.number.take(descend(scores)).T
         return values
 
-    def _descend(self, x: Floats, first_child: Ints, feature: Ints, threshold: Floats) -> Ints:
-        """The leaf of each row in each tree."""
-        z = self.scaler.with_gaps(x).astype(np.float32)
-        values = np.stack([np.fmax(z, -np.inf), np.fmin(z, np.inf)], axis=2).ravel()
-        leaves = np.tile(self.roots.astype(np.intp), len(x))
-        walking = np.flatnonzero(self.jump.take(leaves) != 0)
-        node = leaves[walking]
-        row_start = walking // len(self.roots) * (2 * z.shape[1])
-        while len(node):
-            for _ in range(_STEPS_BETWEEN_CHECKS):
-                second = values.take(row_start + feature.take(node)) > threshold.take(node)
-                node = first_child.take(node) + second
-            leaves[walking] = node
-            inner = np.flatnonzero(self.jump.take(node) != 0)
-            walking, node, row_start = walking.take(inner), node.take(inner), row_start.take(inner)
-        return leaves.reshape(len(x), len(self.roots))
+    def _checked_indices(self) -> tuple[Ints, Ints, Ints]:
+        """A stored run may come from anyone, and a branch that led back would never end."""
+        roots, jump, feature = (part.astype(np.intp) for part in (self.roots, self.jump, self.feature))
+        nodes_after = np.arange(len(jump))[::-1]
+        limits = (
+            (roots, len(jump)),
+            (jump, np.maximum(nodes_after, 1)),
+            (feature, 2 * len(self.scaler.columns)),
+        )
+        if any(((indices < 0) | (indices >= limit)).any() for indices, limit in limits):
+            raise StoreError("A stored tree points outside itself, so the run is damaged. Fit it again.")
+        return roots, jump, feature

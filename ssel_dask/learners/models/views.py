@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from ssel_dask.arrays import Floats
-from ssel_dask.learners.models.batches import in_equal_batches
+from ssel_dask.learners.models.batches import product
 
 
 class Ranked(msgspec.Struct, frozen=True, tag="ranked"):
@@ -17,8 +17,16 @@ class Ranked(msgspec.Struct, frozen=True, tag="ranked"):
     """Both (columns, knots)."""
 
     def apply(self, z: Floats) -> Floats:
-        ranks = [np.interp(*column) for column in zip(z.T, self.knots, self.ranks, strict=True)]
-        return z + np.column_stack(ranks)
+        """``np.interp`` in every column at once."""
+        columns, knots = self.knots.shape
+        passed = np.zeros(z.shape, np.uint8)
+        for knot in np.ascontiguousarray(self.knots.T):
+            passed += (z >= knot).view(np.uint8)
+        first = np.arange(columns) * knots
+        left, right = first + (np.maximum(passed, 1) - 1), first + np.minimum(passed, knots - 1)
+        start, rank = self.knots.take(left), self.ranks.take(left)
+        width = self.knots.take(right) - start
+        return z + rank + (self.ranks.take(right) - rank) * (z - start) / np.where(width > 0, width, 1)
 
 
 class Logged(msgspec.Struct, frozen=True, tag="logged"):
@@ -44,7 +52,7 @@ class Rotated(msgspec.Struct, frozen=True, tag="rotated"):
     axes: Floats
 
     def apply(self, z: Floats) -> Floats:
-        return in_equal_batches(lambda batch: batch @ self.axes, z)
+        return product(z, self.axes)
 
 
 View: TypeAlias = Logged | Ranked | Rescaled | Rotated
