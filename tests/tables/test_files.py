@@ -222,7 +222,7 @@ def test_numbers_as_column_names(tmp_path):
     assert list(features(load(write(tmp_path, text)))) == list(map(str, waves))
 
 
-@pytest.mark.parametrize("first", ["a,<0.01,<0.5", "a,NA,n/a", "a,BDL,bdl"])
+@pytest.mark.parametrize("first", ["a,<0.01,<0.5", "a,NA,n/a", "a,BDL,bdl", "a,nm,nm"])
 def test_first_sample_is_no_units_row(tmp_path, first):
     assert load(write(tmp_path, f"id,x,y\n{first}\nb,<0.01,<0.5\nc,2,3\n")).keys == ["a", "b", "c"]
 
@@ -336,6 +336,8 @@ def test_decimal_commas_in_every_row_are_no_row_names(tmp_path):
 def test_spaces_do_not_split_a_lone_column(tmp_path):
     samples = load(write(tmp_path, "core depth,y\n1.5 m,1\n7 m,2\n"))
     same(new_rows(write(tmp_path, "core depth\n2.5 m\n3 m\n"), samples).features[0][1], [[2.5], [3]])
+    samples = load(write(tmp_path, "x,y\n1.5,1\n7,2\n"))
+    same(new_rows(write(tmp_path, "x\n1 200\n3 400\n"), samples).features[0][1], [[1200], [3400]])
 
 
 SPLIT = """\

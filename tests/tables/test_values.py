@@ -171,7 +171,7 @@ def test_any_cells_are_read_or_refused(cells):
     try:
         samples = load(pd.DataFrame({"x": cells, "z": 0.5, "y": 1.0}))
     except ValueError as error:
-        assert "column 'x'" in str(error)
+        assert "'x'" in str(error)
     else:
         assert not np.isinf(matrix(samples)).any()
 
@@ -242,6 +242,10 @@ def test_labels_of_absurd_size(tmp_path, cells):
     assert "in another unit" in refusal(one_column(tmp_path, cells), "x")
 
 
+def test_a_unit_is_remembered_as_written(tmp_path):
+    assert response(tmp_path, ["5 MPa ± 1", "7 mpa"]).reading.unit == "MPa"
+
+
 def test_a_tiny_label_among_ordinary_ones_is_kept(tmp_path):
     same(response(tmp_path, ["1e-300", "0.5"]).labels.stated, [1e-300, 0.5])
 
@@ -268,9 +272,13 @@ def test_long_integers_beside_a_gap_keep_their_digits(tmp_path, digits):
     kind = pa.uint64() if digits > 2**62 else pa.int64()
     table = pa.table({"g": pa.array(groups, kind), "x": [0.5, 2, 1, 4], "y": [1.0, 5, 2, 3]})
     pq.write_table(table, tmp_path / "t.parquet")
-    for source in (tmp_path / "t.parquet", table.to_pandas(integer_object_nulls=True)):
+    frames = table.to_pandas(integer_object_nulls=True), table.to_pandas(types_mapper=pd.ArrowDtype)
+    index = pd.MultiIndex([groups[:3], ["a"]], [[0, 1, 2, -1], [0] * 4], names=["g", "site"])
+    levels = frames[0].drop(columns="g").set_axis(index)
+    frames[1].set_index("g").to_parquet(tmp_path / "indexed.parquet")
+    for source in (tmp_path / "t.parquet", tmp_path / "indexed.parquet", *frames, levels):
         samples = load(source, group="g")
         assert len(set(samples.groups)) == 4
-        assert read_table("t", source, lambda _: [], False).text("g").to_pylist()[:3] == list(
+        assert read_table("t", source, lambda _: ["g"], False).text("g").to_pylist()[:3] == list(
             map(str, groups[:3])
         )

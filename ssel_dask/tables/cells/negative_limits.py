@@ -24,9 +24,12 @@ def has_negative_limits(column: Column, values: Floats) -> bool:
         return bool(asked)
     if asked and column.is_response:
         return True
-    limits, counts = np.unique(-values[values < 0], return_counts=True)
+    negative = values[values < 0]
+    if not asked and not _is_round(negative[0]):  # Most columns end here, before any sorting.
+        return False
+    limits, counts = np.unique(-negative, return_counts=True)
     positive = values[values > 0]
-    are_few_and_round = len(limits) <= MOST_LIMITS and all(float(f"{each:.2g}") == each for each in limits)
+    are_few_and_round = len(limits) <= MOST_LIMITS and all(map(_is_round, limits))
     if asked:
         # The option is for assays, and the same table may hold longitudes and dips.
         if not (are_limits := are_few_and_round and len(positive) > 0):
@@ -51,3 +54,7 @@ def has_negative_limits(column: Column, values: Floats) -> bool:
         return True
     column.warn("Negative numbers kept as values, though they may be limits (see --negative-limits)")
     return False
+
+
+def _is_round(number: float) -> bool:
+    return bool(float(f"{number:.2g}") == number)

@@ -15,7 +15,7 @@ from ssel_dask.tables.cells.column import Column, Values
 from ssel_dask.tables.cells.marks import is_ambiguous, marks_in
 from ssel_dask.tables.cells.thousands import EITHER, learn_thousands, thousands
 from ssel_dask.tables.cells.tokens import COMMA_DECIMAL, EXPONENT, POINT_DECIMAL, Token, token
-from ssel_dask.tables.cells.units import MOST_CODES, same_unit, with_letters_read
+from ssel_dask.tables.cells.units import MOST_CODES, as_written, same_unit, with_letters_read
 from ssel_dask.tables.formats.table import distinct_texts
 from ssel_dask.tables.readings import BELOW_LIMIT, Reading
 
@@ -108,9 +108,9 @@ class NumberText:
         return Values(values, reading, sides)
 
     def _unit(self) -> str:
-        units = [each.unit for each in self.tokens if each.unit]
+        units = [(text, each.unit) for text, each in zip(self.others, self.tokens, strict=True) if each.unit]
         bare = len(self.plain) or any(each.digits and not each.unit and not each.side for each in self.tokens)
-        unit = self.known.unit if self.known else units[0] if units and not bare else ""
+        unit = self.known.unit if self.known else as_written(*units[0]) if units and not bare else ""
         others = "the column's other values" if self.known is None else "the training values"
         remedy = f"Write it in {unit}." if unit else "Write them all as plain numbers in one unit."
         self._refuse(

@@ -3,7 +3,7 @@
 import re
 
 from ssel_dask.tables.cells.tokens import Token
-from ssel_dask.tables.cells.vocabulary import SHORT_UNIT, folded
+from ssel_dask.tables.cells.vocabulary import SHORT_UNIT, compact, folded
 from ssel_dask.tables.readings import BELOW_LIMIT, Reading
 
 MOST_CODES = 12
@@ -39,6 +39,11 @@ def with_letters_read(
         elif each.unit in units:
             read[at] = each._replace(kind="number")
     return read
+
+
+def as_written(text: str, unit: str) -> str:
+    """The cell's own spelling of its folded unit."""
+    return [unit, *re.findall(re.escape(unit), compact(text), re.IGNORECASE)][-1]
 
 
 def same_unit(one: str, other: str) -> bool:

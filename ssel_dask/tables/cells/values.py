@@ -120,6 +120,8 @@ def _learnt(column: Column, values: Floats, sides: Ints, reading: Reading, guess
 
 def _without_codes(column: Column, values: Floats, sides: Ints, reading: Reading) -> Floats:
     present = codes_and_span(np.where(sides == 0, values, np.nan))[0]
+    if not present:
+        return values
     gaps = gap_codes(present, reading)
     if gaps:
         spelt = ", ".join(f"{code:g}" for code in gaps)

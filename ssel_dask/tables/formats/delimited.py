@@ -66,7 +66,8 @@ def _delimiter(head: list[str]) -> str:
     # A space also stands inside the cells of a lone column, so it separates only in R's header or numbers.
     is_from_r = bool(head and QUOTED_AND_SPACED.fullmatch(head[0]))
     spaced = sum(bool(TWO_SPACED_VALUES.search(line + "\n")) for line in head)
-    return " " if is_from_r or (2 * spaced >= len(head) > 2 * regularity(best)) else best
+    is_spaced = 2 * spaced >= len(head) > 2 * regularity(best) and " " in head[0].strip()
+    return " " if is_from_r or is_spaced else best
 
 
 def _has_row_names(head: list[str], delimiter: str) -> bool:

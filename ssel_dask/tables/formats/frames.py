@@ -28,7 +28,7 @@ def frame_table(
         header = [unescaped(name.strip()) for name in header]
         for name in _index_names_to_use(frame, header, wanted):
             header.append(str(name))
-            columns.append(_cells(frame.index.get_level_values(name).to_series(), source))
+            columns.append(_cells(_level(frame.index, name), source))
     texts = [as_text(cells[:HEAD_ROWS]) for cells in columns if not isinstance(cells, np.ndarray)]
     marks = marks_in(pa.concat_arrays(texts)) if texts else frozenset()
     names, twins = distinct_names(header)
@@ -67,6 +67,13 @@ def without_empty_rows(table: Table, key: str) -> Table:
 
 def _is_empty(cells: Cells) -> np.ndarray:
     return pd.isna(cells) if isinstance(cells, np.ndarray) else np.asarray(cells.is_null())
+
+
+def _level(index: pd.Index, name: str) -> pd.Series:
+    if isinstance(index, pd.MultiIndex):
+        # Beside a gap, pandas would hand over whole numbers as floats.
+        index = index.set_levels(index.levels[index.names.index(name)].astype(object), level=name)
+    return index.get_level_values(name).to_series()
 
 
 def _index_names_to_use(frame: pd.DataFrame, header: list[str], wanted: Wanted) -> list[str]:

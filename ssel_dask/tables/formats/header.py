@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TypeAlias
 
-from ssel_dask.tables.cells.tokens import SURE_UNIT, is_value
+from ssel_dask.tables.cells.tokens import SURE_UNIT, is_value, token
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, UNIT, folded
 from ssel_dask.tables.columns.names import Names
 
@@ -105,7 +105,8 @@ def _describes_columns(cells: list[str], later: list[list[str]]) -> bool:
         return _has_a_unit(cells) and not any(map(is_value, cells))
     over_numbers, over_text = [], []
     for cell, *column in zip_longest(cells, *later, fillvalue=""):
-        if folded(cell) in NOT_MEASURED and not is_unit(cell):
+        # In a row that has a name, "nm" means not measured.
+        if token(cell).kind == "missing" and (cells[0] or not is_unit(cell)):
             continue
         if not _is_mostly_values(column):
             over_text.append(cell)

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import IO
 
 import pandas as pd
+import pyarrow as pa
 
 from ssel_dask.tables.formats import limits
 
 BLOCK_CELLS = 1_000_000
+NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 
 
 def read_parquet(stream: IO[bytes], source: str, whole: bool) -> Iterator[pd.DataFrame]:
@@ -22,7 +24,9 @@ def read_parquet(stream: IO[bytes], source: str, whole: bool) -> Iterator[pd.Dat
     spaced = next((index for index in indexes if isinstance(index, dict)), None)
     done = 0
     for block in blocks:
-        frame = block.to_pandas(integer_object_nulls=True)
+        # An index of whole numbers with a gap would become floats, and lose digits.
+        has_gaps = any(block[name].null_count for name in indexes if isinstance(name, str))
+        frame = block.to_pandas(integer_object_nulls=True, types_mapper=NULLABLE.get if has_gaps else None)
         if spaced:
             index = pd.RangeIndex(spaced["start"], spaced["stop"], spaced["step"], name=spaced["name"])
             if len(index) == rows:
