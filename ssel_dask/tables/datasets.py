@@ -55,6 +55,8 @@ def _left_out(
         "Molecules or formulas, whose chemistry the models see only with",
         *_notation_flags(table, text, roles),
     )
+    if len(roles.key) > 1 and roles.features is None:
+        findings.note("Parts of the key, and so no features (--features '*,NAME' adds one)", *roles.key)
     naming = identifiers(features, roles.named_features)
     findings.warn("Left out as identifiers or row counters (--features keeps one)", *naming)
     constant = remarks(features, roles.named_features)

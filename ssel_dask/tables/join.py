@@ -44,7 +44,12 @@ def join(parts: list[Part], key: list[str], responses: list[str]) -> Joined:
         any_label if stated is None else stated
         for (_, stated), any_label in zip(places, measured, strict=True)
     ]
-    return Joined([each for each, _ in places], positions, labels, np.array(training, bool))
+    keys = [each for each, _ in places]
+    for part, rows in zip(parts, positions, strict=True):
+        if len(rows) < len(keys):
+            lacking = np.delete(np.array(keys, object), rows)
+            part.table.findings.warn(f"Keys that {part.table.source} lacks ({len(lacking):,})", *lacking)
+    return Joined(keys, positions, labels, np.array(training, bool))
 
 
 def _row_classes(parts: list[Part]) -> list[list[bool | None]]:

@@ -53,7 +53,7 @@ def load_samples(
         datasets = dict(named) if as_given else exports.datasets(named, read[len(given) :])
         return _samples(datasets, exports, as_given)
     except InputError as error:
-        if not as_given and (message := better_message(error, given, read[: len(given)], options)):
+        if not as_given and (message := better_message(error, every, read[: len(given)], options)):
             raise InputError(message) from None
         raise
 
@@ -156,9 +156,6 @@ def _check_rows(parts: list[Part], joined: Joined, roles: Roles, findings: Findi
                 f"{part.table.source} has no training rows. Each table is a set of features for the same "
                 "samples. Put new samples in the training table, or give them to predict."
             )
-        if len(rows) < len(joined.keys):
-            lacking = np.delete(np.array(joined.keys, object), rows)
-            findings.warn(f"Keys that {part.table.source} lacks ({len(lacking):,})", *lacking)
     if len(parts) > 1 and sum(map(len, joined.positions)) == len(joined.keys):
         findings.warn(
             "Modelled apart, since they share no key and differ in their columns (batches are pooled once "

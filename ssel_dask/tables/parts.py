@@ -68,17 +68,17 @@ class ColumnReader:
 
     def _plain_numbers(self, table: Table, own_names: Mapping[str, str]) -> tuple[list[str], Floats]:
         """The columns of typed numbers within training's range, in which there is nothing to convert."""
-        typed, spans = {}, []
+        typed: dict[str, np.ndarray] = {}
+        spans = []
         for name, own in () if isinstance(table, Assembled) else own_names.items():
-            reading, cells = self.readings[name], table.cells(own)
-            if (
-                reading.kind == "number"
-                and reading.span
-                and isinstance(cells, np.ndarray)
-                and cells.dtype.kind in "fiu"
-            ):
-                typed[name] = cells
-                spans.append(reading.span)
+            reading = self.readings[name]
+            if reading.kind == "number" and reading.span:
+                cells = table.cells(own)
+                if not isinstance(cells, np.ndarray) and not typed:
+                    break  # A text file has none, and its columns take time to fetch.
+                if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiu":
+                    typed[name] = cells
+                    spans.append(reading.span)
         numbers = np.array(list(typed.values()), float).reshape(len(typed), len(table))
         low, high = np.array(spans).reshape(-1, 2).T[:, :, None]
         is_plain = ~((numbers < low) | (numbers > high) | np.isin(numbers, self.missing.numbers)).any(axis=1)

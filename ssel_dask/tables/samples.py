@@ -1,7 +1,6 @@
 """What the tables layer hands to the rest of the package."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.labels import Labels
+from ssel_dask.tables.chemistry.toolkits import Kind
 from ssel_dask.tables.exports.form import ExportForm
 from ssel_dask.tables.readings import Reading
 
@@ -33,7 +33,7 @@ class Dataset:
     """One line per entry of ``rows``. Columns are float64 or categorical."""
     readings: dict[str, Reading] = field(default_factory=dict)
     """How its features and responses were read."""
-    notations: dict[str, Literal["smiles", "formula"]] = field(default_factory=dict)
+    notations: dict[str, Kind] = field(default_factory=dict)
     """The categorical features that hold molecules or formulas, with their text as it was written."""
 
 

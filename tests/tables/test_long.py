@@ -93,6 +93,7 @@ def test_samples_without_a_name_are_numbered():
     samples = load(wide.melt(["a", "b"]), "y,z", long="variable,value")
     same_samples(samples, load(wide, "y,z"))
     read_as_in_training(wide.melt(["a", "b"]), samples)
+    assert refusal(wide.melt(["a", "b"]), "y,z").endswith("add --long variable,value.")
 
 
 def test_a_column_that_numbers_the_results_is_no_key():
@@ -118,6 +119,14 @@ def test_repeats_are_combined(repeats, ends):
     assert "combined as their mean, or as the tightest limit if all are limits: y (1 of 2 samples)" in told(
         samples
     )
+
+
+def test_the_default_key_gathers_replicates():
+    long = pd.DataFrame(
+        {"SampleID": "a", "x": 0.5, "run": [1, 1, 2, 2], "name": list("yzyz"), "value": range(4)}
+    )
+    long = pd.concat([long, long.assign(SampleID="b", x=1.5)])
+    same(load(long, "y,z", long="name,value").labels.stated, [[1, 2], [1, 2]])
 
 
 def test_a_code_is_not_averaged_in():
@@ -151,6 +160,22 @@ def test_new_rows_must_keep_the_unit(tmp_path):
     samples = load(write(tmp_path, LONG), "Cu,Zn", **FLAGS)
     with pytest.raises(InputError, match="'Fe' is said to be in ppm, but training had it in %"):
         new_rows(write(tmp_path, LONG.replace("%", "ppm")), samples)
+
+
+def test_another_columns_qualifier_and_unit_are_not_taken():
+    long = pd.DataFrame({"id": list("ab"), "x": 0.5, "target": "y", "pIC50": [7.0, 5.0]})
+    long = long.assign(**{"IC50 value": [100, 10], "IC50 relation": ["=", ">"], "IC50 units": ["nM", "nM"]})
+    samples = load(long, long="target,pIC50", key="id", features="x")
+    assert not samples.labels.censored.any()
+    assert make_schema(samples).units == {}
+
+
+def test_a_sparse_table_is_keyed_by_its_identifier():
+    rows = np.arange(40)
+    long = pd.DataFrame(
+        {"depth": rows // 10, "sample": rows // 5, "name": [f"a{row % 20}" for row in rows], "value": 1}
+    )
+    assert load(long, "a1", long="name,value").key_columns == ["sample"]
 
 
 def test_a_geological_unit_is_a_feature(tmp_path):

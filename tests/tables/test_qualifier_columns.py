@@ -59,6 +59,18 @@ def test_other_words_stay_features():
     assert list(features(load(frame, "Cu"))) == ["Fe", "Fe_flag", "side", "size"]
 
 
+def test_initials_and_words_beside_text_are_no_qualifiers():
+    frame = IN_CELLS.assign(
+        Cu_operator=["LT", "AB", "JS", "AB"], hand=list("pqpq"), hand_sign=["left", "right"] * 2
+    )
+    assert list(features(load(frame, "Cu"))) == ["Fe", "Cu_operator", "hand", "hand_sign"]
+
+
+def test_a_batch_without_limits_is_pooled_with_the_rest():
+    whole = apart("Cu_qualifier")
+    same_samples(load([whole[:1].assign(Cu_qualifier=float("nan")), whole[1:]], "Cu"), load(IN_CELLS, "Cu"))
+
+
 def test_refused():
     rejected = apart("Cu_qualifier", ["R", "<", ">", None])
     assert "row 1, column 'Cu_qualifier': 'R' is no known qualifier" in refusal(rejected, "Cu")

@@ -12,7 +12,7 @@ from ssel_dask.errors import InputError
 from ssel_dask.tables.cells.categories import case_has_meaning, level_of
 from ssel_dask.tables.cells.vocabulary import BLANKS
 from ssel_dask.tables.findings import Findings
-from ssel_dask.tables.formats.table import distinct_texts
+from ssel_dask.tables.formats.table import as_text, distinct_texts
 from ssel_dask.tables.join import Joined
 from ssel_dask.tables.parts import Part
 
@@ -46,7 +46,10 @@ def repeating_codes(parts: list[Part], joined: Joined, names: Iterable[str]) -> 
         levels = np.full(len(joined.keys), None, object)
         for part, rows in zip(parts, joined.positions, strict=True):
             for own_name in part.table.index.like(name)[:1]:
-                texts, codes = distinct_texts(part.table.text(own_name))
+                cells = part.table.cells(own_name)
+                if isinstance(cells, np.ndarray) and cells.dtype.kind == "f" and (cells % 1 > 0).any():
+                    continue  # As below, without the cost of text.
+                texts, codes = distinct_texts(as_text(cells))
                 if not any(map(FRACTION.fullmatch, texts)):
                     filled = [None if level_of(text) in BLANKS else text for text in texts]
                     levels[rows] = np.array(filled, object)[codes]

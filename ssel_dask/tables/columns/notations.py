@@ -1,7 +1,6 @@
 """Columns of molecules and chemical formulas, in which case has meaning."""
 
 import re
-from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,9 +8,8 @@ import pandas as pd
 from ssel_dask.tables.cells.categories import FORMULA, SMILES
 from ssel_dask.tables.cells.column import Column
 from ssel_dask.tables.cells.vocabulary import BLANKS, folded
+from ssel_dask.tables.chemistry.toolkits import Kind
 from ssel_dask.tables.formats.table import Table, distinct_texts
-
-Notation: TypeAlias = Literal["smiles", "formula"]
 
 _JUDGED = 200
 _SHARE = 0.8
@@ -28,7 +26,7 @@ def read_notation(column: Column) -> pd.Categorical:
     return pd.Categorical.from_codes(recoded[codes], pd.Index(texts, dtype=object)[is_entry])
 
 
-def likely_notation(table: Table, name: str) -> Notation | None:
+def likely_notation(table: Table, name: str) -> Kind | None:
     """What a column seems to hold, well enough to suggest an option."""
     texts = [text.replace(" ", "") for text in table.text(name).drop_null().unique()[:_JUDGED].to_pylist()]
     # Labels such as S001 and BH2 are valid too, but have few atoms, or the same ones throughout.

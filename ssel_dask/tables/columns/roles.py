@@ -10,8 +10,8 @@ from ssel_dask.arrays import Mask
 from ssel_dask.errors import InputError, some
 from ssel_dask.options import Columns, TableOptions
 from ssel_dask.tables.cells.vocabulary import folded
+from ssel_dask.tables.chemistry.toolkits import Kind
 from ssel_dask.tables.columns.names import Names, entries, loose
-from ssel_dask.tables.columns.notations import Notation
 from ssel_dask.tables.formats.frames import DEFAULT_KEYS
 from ssel_dask.tables.formats.header import Wanted
 from ssel_dask.tables.formats.table import Table, distinct_texts
@@ -36,7 +36,7 @@ class Roles:
     named_features: set[str]
     """Those asked for by name. They are not second-guessed."""
     ignored: list[str]
-    notations: dict[str, Notation]
+    notations: dict[str, Kind]
 
     @property
     def special(self) -> list[str]:
@@ -80,8 +80,8 @@ def find_roles(
         single(name, "fold column")
     ignored = list(names.select(options.ignore, f"{where}, --ignore"))
     named_responses = spellings(*names.split(options.responses))
-    notations: dict[str, Notation] = {}
-    kinds: dict[Notation, Columns | None] = {"smiles": options.smiles, "formula": options.formula}
+    notations: dict[str, Kind] = {}
+    kinds: dict[Kind, Columns | None] = {"smiles": options.smiles, "formula": options.formula}
     for kind, columns in kinds.items():
         for name in names.select(columns, f"{where}, --{kind}"):
             if name in ignored or notations.setdefault(name, kind) != kind:

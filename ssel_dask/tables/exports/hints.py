@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import permutations
 from shlex import join, quote
 
@@ -10,11 +11,11 @@ import numpy as np
 
 from ssel_dask.errors import InputError
 from ssel_dask.options import TableOptions
-from ssel_dask.tables.cells.tokens import is_value
 from ssel_dask.tables.columns.names import Names
+from ssel_dask.tables.exports.long import Long
 from ssel_dask.tables.exports.lookups import join_columns
 from ssel_dask.tables.exports.qualifiers import evident_qualifiers
-from ssel_dask.tables.exports.sample_columns import cell_codes, combined, count, likely_key
+from ssel_dask.tables.exports.sample_columns import cell_codes, combined, count, holds_results
 from ssel_dask.tables.exports.units import likely_unit_column
 from ssel_dask.tables.formats.sources import read_blocks
 from ssel_dask.tables.formats.table import Table
@@ -44,21 +45,16 @@ def _long_hint(table: Table, options: TableOptions) -> str | None:
     """For a table that holds the responses' names in a column, and not in its header."""
     if len(table.names) > MOST_COLUMNS or table.index.matching(options.responses):
         return None
+    numeric = [name for name in table.names if holds_results(table, name) and count(cell_codes(table, name))]
     for names in table.names:
         held = Names(table.text(names).drop_null().unique().to_pylist())
-        numeric = [name for name in table.names if name != names and _holds_results(table, name)]
-        if numeric and not _holds_results(table, names) and (found := held.matching(options.responses)):
+        if numeric and names not in numeric and (found := held.matching(options.responses)):
             flags = _long_flags(table, names, numeric, options)
             return (
                 f"{table.source} has no column {found[0]!r}, but has it in the column {names!r}. If it has a "
                 f"row for each sample and analyte, add {join(flags)}."
             )
     return None
-
-
-def _holds_results(table: Table, name: str) -> bool:
-    texts = table.text(name).drop_null()[:50].to_pylist()
-    return 2 * sum(map(is_value, texts)) > len(texts)
 
 
 def _long_flags(table: Table, names: str, numeric: list[str], options: TableOptions) -> list[str]:
@@ -72,12 +68,14 @@ def _long_flags(table: Table, names: str, numeric: list[str], options: TableOpti
     for qualified, column in evident_qualifiers(table, taken, values, [])[0]:
         flags += ["--qualifier", column] if qualified == values and not options.qualifier else []
         taken.add(column)
-    if unit_column := likely_unit_column(table, taken):
+    if unit_column := likely_unit_column(table, values, taken):
         flags += [] if options.unit_column else ["--unit-column", unit_column]
         taken.add(unit_column)
-    others = {name: cell_codes(table, name) for name in table.names if name not in taken}
-    if options.key is None and others:
-        flags += ["--key", ",".join(likely_key(others, combined([cell_codes(table, names)], len(table))))]
+    rest = [name for name in table.names if name in (names, values) or name not in taken]
+    narrow = replace(table, names=rest, cells_at=lambda position: table.cells(rest[position]))
+    key, verdict = Long(narrow, [names], values, None).likely_key()
+    if options.key is None and verdict != "numbered":
+        flags += ["--key", ",".join(key)]
     return flags
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from shlex import quote
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -15,15 +16,15 @@ from ssel_dask.tables.columns.roles import training_rows
 from ssel_dask.tables.columns.unusable_columns import names_an_identifier
 from ssel_dask.tables.exports.assembled import Assembled, Origin, assembled
 from ssel_dask.tables.exports.sample_columns import (
+    best_key,
     cell_codes,
     combined,
     companions,
     count,
     determines,
     first_rows,
-    likely_key,
 )
-from ssel_dask.tables.formats.frames import without_empty_rows
+from ssel_dask.tables.formats.frames import DEFAULT_KEYS, without_empty_rows
 from ssel_dask.tables.formats.table import Table, as_text
 
 SLIPS = 0.1
@@ -58,22 +59,32 @@ class Long:
 
     def find_key(self) -> tuple[list[str], bool]:
         """The columns that tell its samples apart when no key is given, and whether they name them."""
-        columns = {name: cell_codes(self.table, name) for name in self.others}
-        columns = {name: codes for name, codes in columns.items() if not determines(self.codes, codes)}
-        key = likely_key(columns, self.codes)
-        rows = len(self.table)
-        by_key, by_all = combined(map(columns.__getitem__, key), rows), combined(columns.values(), rows)
-        shared, cells = companions(by_key, self.codes)
-        is_name = len(key) == 1 and (names_an_identifier(key[0]) or _is_text(self.table, key[0]))
-        if is_name and (count(by_key) == count(by_all) or (shared and cells == rows)):
-            return key, True
-        if shared > companions(by_all, self.codes)[0] and MOST_REPEATS * cells >= rows:
+        key, verdict = self.likely_key()
+        if verdict == "unclear":
             raise InputError(
                 f"{self.table.source}: it is unclear which rows are one sample, since some columns differ "
-                "from one measurement to the next. Name the sample's columns, as in --key "
-                f"{quote(','.join(key))}."
+                "from one measurement to the next. Name the sample's columns, as in "
+                f"--key {quote(','.join(key))}."
             )
-        return list(columns), False
+        return key, verdict == "named"
+
+    def likely_key(self) -> tuple[list[str], Literal["named", "numbered", "unclear"]]:
+        """Samples are numbered when all the other columns together tell them apart best."""
+        table, rows = self.table, len(self.table)
+        columns = {name: cell_codes(table, name) for name in self.others}
+        columns = {name: codes for name, codes in columns.items() if not determines(self.codes, codes)}
+        for name in table.index.matching(DEFAULT_KEYS):
+            if name in columns and companions(combined([columns[name]], rows), self.codes)[0]:
+                return [name], "named"
+        key = best_key(columns, self.codes)
+        by_key, by_all = combined(map(columns.__getitem__, key), rows), combined(columns.values(), rows)
+        shared, cells = companions(by_key, self.codes)
+        is_name = len(key) == 1 and (names_an_identifier(key[0]) or _is_text(table, key[0]))
+        if is_name and (count(by_key) == count(by_all) or (shared and cells == rows)):
+            return key, "named"
+        if shared > companions(by_all, self.codes)[0] and MOST_REPEATS * cells >= rows:
+            return sorted(key, key=table.names.index), "unclear"
+        return list(columns), "numbered"
 
     def widened(
         self, key: Sequence[str], set_column: str | None, needed: Collection[str], optional: Collection[str]
@@ -96,12 +107,8 @@ class Long:
                 origin, codes, samples, is_first, name in needed, name in optional
             ):
                 origins[name] = origin
-        return assembled(
-            table,
-            list(origins := origins | self._analyte_origins(samples, origins)),
-            table.lines[first_rows(samples)],
-            origins.__getitem__,
-        )
+        origins |= self._analyte_origins(samples, origins)
+        return assembled(table, list(origins), table.lines[first_rows(samples)], origins.__getitem__)
 
     def _describes_samples(
         self, origin: Origin, codes: Ints, samples: Ints, is_first: Mask, is_needed: bool, is_optional: bool

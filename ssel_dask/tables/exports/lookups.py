@@ -106,7 +106,7 @@ class Lookup:
             codes
         ]
         self.rows += len(table)
-        self.unmatched_rows += np.count_nonzero(found < 0)
+        self.unmatched_rows += int(np.count_nonzero(found < 0))
         return found
 
     def _row(self, key: Key) -> int:

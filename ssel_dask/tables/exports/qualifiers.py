@@ -7,14 +7,16 @@ from shlex import quote
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ssel_dask.errors import InputError
 from ssel_dask.tables.cells.column import Missing
-from ssel_dask.tables.cells.qualifiers import side_of
+from ssel_dask.tables.cells.qualifiers import NOT_DETECTED, side_of
 from ssel_dask.tables.cells.vocabulary import folded
-from ssel_dask.tables.columns.names import Names, entries
+from ssel_dask.tables.columns.names import entries
+from ssel_dask.tables.exports.sample_columns import holds_results
 from ssel_dask.tables.formats.table import Cells, Table, as_text, distinct_texts
 from ssel_dask.tables.readings import ABOVE_LIMIT, BELOW_LIMIT
 
@@ -54,7 +56,7 @@ def named_qualifiers(
     named = []
     for column in names.matching(entry):
         others = [name for name in responses if name != column]
-        qualified = values or _by_name(names, column, others) or (others[0] if len(others) == 1 else None)
+        qualified = values or _by_name(table, column, others) or (others[0] if len(others) == 1 else None)
         if qualified is None:
             raise unclear_qualifier(table, column, others)
         named.append(Qualifier(qualified, column))
@@ -67,16 +69,26 @@ def evident_qualifiers(
     """The qualifier columns that show what they qualify, and those that do not."""
     found, unclear = [], []
     for column in table.names:
-        if column in taken or not (spellings := _spellings(table.cells(column))):
+        if column in taken:
             continue
-        sides = [side_of(text) for text in spellings]
+        is_named = bool(_NAME.fullmatch(column))
+        spellings = _spellings(table.cells(column), is_named)
         has_sign = any(map(_LIMIT_SIGN.fullmatch, spellings))
-        if has_sign or (_NAME.fullmatch(column) and (any(sides) or None not in sides)):
-            if qualified := _by_name(table.index, column, [values] if values else responses) or values:
+        if has_sign or (is_named and _are_qualifiers(spellings)):
+            if qualified := _by_name(table, column, [values] if values else responses) or values:
                 found.append(Qualifier(qualified, column))
             elif has_sign:
                 unclear.append(column)
     return found, unclear
+
+
+def _are_qualifiers(spellings: list[str]) -> bool:
+    """An unknown flag among known limits is refused later. An operator's initials may be LT by chance."""
+    sides = [side_of(text) for text in spellings]
+    is_undetected = any(folded(text) in NOT_DETECTED for text in spellings)
+    return bool(sides) and (
+        None not in sides or is_undetected or (2 * sides.count(None) < len(sides) and any(sides))
+    )
 
 
 def unclear_qualifier(table: Table, column: str, responses: Sequence[str]) -> InputError:
@@ -87,24 +99,27 @@ def unclear_qualifier(table: Table, column: str, responses: Sequence[str]) -> In
     )
 
 
-def _spellings(cells: Cells) -> list[str]:
-    """Empty unless the column is a few words."""
+def _spellings(cells: Cells, is_named: bool) -> list[str]:
+    """Empty unless the column is a few words, or is a blank column with a qualifier's name."""
     if isinstance(cells, np.ndarray):
-        return []
+        return [""] if is_named and pd.isna(cells).all() else []
     filled = as_text(cells).drop_null()
-    if not len(filled) or re.search(r"\d", filled[0].as_py()):
+    if not len(filled):
+        return [""] if is_named else []
+    if re.search(r"\d", filled[0].as_py()):
         return []
     distinct = filled.unique()
     return distinct.to_pylist() if len(distinct) <= _MOST_SPELLINGS else []
 
 
-def _by_name(names: Names, column: str, preferred: Sequence[str]) -> str | None:
+def _by_name(table: Table, column: str, preferred: Sequence[str]) -> str | None:
     """``Cu_qualifier`` belongs to ``Cu``, or else to the one column such as ``Cu_ppm``."""
     match = _NAME.fullmatch(column)
     if not match or not (stem := match[1] or match[2]):
         return None
     longer = re.compile(rf"{re.escape(stem)}[\W_]")
-    found = names.like(stem) or [name for name in filter(longer.match, names.known) if name != column]
+    alike = table.index.like(stem) or filter(longer.match, table.names)
+    found = [name for name in alike if name != column and holds_results(table, name)]
     found = [name for name in found if name in preferred] or found
     return found[0] if len(found) == 1 else None
 
@@ -142,8 +157,7 @@ def _qualified(table: Table, text: pa.Array, column: str, missing: Missing) -> p
                 column,
                 int(np.argmax(codes == position)),
                 f"{spelling!r} is no known qualifier. Write <, > or =, or fit with --missing "
-                f"{quote(spelling)} "
-                "to take such results as not measured.",
+                f"{quote(spelling)} to take such results as not measured, or --ignore the column.",
             )
     sides = np.array([side or 0 for side in known], np.int8)[codes]
 

@@ -75,7 +75,10 @@ class NewExports:
         needed = set(names.find(self.features).values())
         stated = names.like(form.unit_column) if form.unit_column else []
         long = Long(
-            table, analytes, values, stated[0] if stated else likely_unit_column(table, [*needed, *columns])
+            table,
+            analytes,
+            values,
+            stated[0] if stated else likely_unit_column(table, values, [*needed, *columns]),
         )
         own_key = list(names.find(key).values())
         if not key or len(own_key) < len(key):

@@ -6,10 +6,14 @@ import numpy as np
 import pandas as pd
 
 from ssel_dask.arrays import Ints
+from ssel_dask.tables.cells.tokens import is_value
+from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, folded
 from ssel_dask.tables.columns.unusable_columns import names_an_identifier
 from ssel_dask.tables.formats.table import Table, as_text
 
 MOST_KEY_COLUMNS = 4
+NEARLY = 0.8
+"""In a sparse table, samples merged by chance seldom collide, so an identifier need only come close."""
 
 
 def cell_codes(table: Table, name: str) -> Ints:
@@ -51,15 +55,28 @@ def companions(samples: Ints, analytes: Ints) -> tuple[int, int]:
     return cells - count(samples), cells
 
 
-def likely_key(columns: Mapping[str, Ints], analytes: Ints) -> list[str]:
-    """The few columns that tell samples apart best. Of equals, an identifier wins, and then the leftmost."""
-    names = sorted(columns, key=lambda name: not names_an_identifier(name) and name.lower() != "sampleid")
+def best_key(columns: Mapping[str, Ints], analytes: Ints) -> list[str]:
+    """The few columns that tell samples apart best. Of equals, the leftmost wins."""
+    names, rows = list(columns), len(analytes)
     key: list[str] = []
-    samples = np.zeros(len(analytes), np.int64)
+    samples = np.zeros(rows, np.int64)
     while names and len(key) < MOST_KEY_COLUMNS:
-        scores = [companions(combined([samples, columns[name]], len(samples)), analytes) for name in names]
-        if key and max(scores) <= companions(samples, analytes):
+        scores = {name: companions(combined([samples, columns[name]], rows), analytes) for name in names}
+        best = max(scores.values())
+        if key and best <= companions(samples, analytes):
             break
-        key.append(names.pop(scores.index(max(scores))))
-        samples = combined([samples, columns[key[-1]]], len(samples))
+        near = [name for name in names if names_an_identifier(name) and scores[name][0] >= NEARLY * best[0]]
+        key.append(max(near if near and not key else names, key=scores.__getitem__))
+        names.remove(key[-1])
+        samples = combined([samples, columns[key[-1]]], rows)
     return key
+
+
+def holds_results(table: Table, name: str) -> bool:
+    """Judged by its first cells. An empty column may."""
+    cells = table.cells(name)
+    if isinstance(cells, np.ndarray):
+        return cells.dtype.kind in "fiu"
+    filled = cells.drop_null()[:50].to_pylist()
+    texts = [text for text in filled if folded(text) not in NOT_MEASURED]
+    return not filled or 2 * sum(map(is_value, texts)) > len(texts)

@@ -21,6 +21,7 @@ from ssel_dask.tables.exports.qualifiers import (
     unclear_qualifier,
     with_qualifiers,
 )
+from ssel_dask.tables.exports.sample_columns import cell_codes, count
 from ssel_dask.tables.exports.units import likely_unit_column
 from ssel_dask.tables.formats.frames import DEFAULT_KEYS
 from ssel_dask.tables.formats.table import Table
@@ -44,7 +45,7 @@ class Exports:
         ons = on_for_each(self.options.on, len(seconds))
         given = [(name, self._qualified(table)) for name, table in given]
         seconds = [self._qualified(second) for second in seconds]
-        for entry in self._unmet:
+        for entry in self._unmet[:1]:
             absent = next((piece for piece in entry.split("=") if not written.like(piece.strip())), entry)
             raise written.unknown(absent, f"{where}, --qualifier")
 
@@ -94,9 +95,13 @@ class Exports:
         found += [each for each in evident if each.qualified not in told]
         if unclear and responses:
             raise unclear_qualifier(table, unclear[0], [name for name in responses if name not in unclear])
-        self.form = changed(
-            self.form, qualifiers=list(dict.fromkeys([*self.form.qualifiers, *map(tuple, found)]))
-        )
+        # A blank column of remarks may hold anything in new rows.
+        kept = [
+            (qualified, column)
+            for qualified, column in found
+            if count(cell_codes(table, column)) or qualified in told
+        ]
+        self.form = changed(self.form, qualifiers=list(dict.fromkeys([*self.form.qualifiers, *kept])))
         return with_qualifiers(table, found, Missing(entries(options.missing)))
 
     def _widened(self, given: list[Named], ons: list[list[str]]) -> list[Named]:
@@ -115,7 +120,7 @@ class Exports:
         *analytes, values = columns = long_columns(table, options.long)
         needed, ignored = [*self._named(names), *names.find(on).values()], names.matching(options.ignore)
         if options.unit_column is None:
-            unit_column = likely_unit_column(table, [*needed, *ignored, *columns])
+            unit_column = likely_unit_column(table, values, [*needed, *ignored, *columns])
         else:
             (unit_column,) = names.select([options.unit_column], f"{table.source}, --unit-column")
         long = Long(table, analytes, values, unit_column)

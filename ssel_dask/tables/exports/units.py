@@ -10,10 +10,13 @@ from ssel_dask.arrays import Mask
 from ssel_dask.errors import InputError, some
 from ssel_dask.tables.cells.column import Column
 from ssel_dask.tables.cells.vocabulary import BLANKS, UNIT, folded
+from ssel_dask.tables.exports.sample_columns import holds_results
 from ssel_dask.tables.formats.table import Table, distinct_texts
 from ssel_dask.tables.readings import Reading
 
 UNIT_NAME = re.compile(r"unit|uom", re.IGNORECASE)
+STEM = 4
+"""The first letters of a unit column's name, which say whose unit it is."""
 SAME_AS = {"mg/kg": "ppm", "g/t": "ppm", "μg/g": "ppm", "μg/kg": "ppb", "ng/g": "ppb", "pct": "%"}
 
 
@@ -23,12 +26,15 @@ def unit_form(unit: str) -> str:
     return SAME_AS.get(form, form)
 
 
-def likely_unit_column(table: Table, taken: Collection[str]) -> str | None:
-    """The name alone does not tell: a geological unit is a feature."""
+def likely_unit_column(table: Table, values: str, taken: Collection[str]) -> str | None:
+    """The name alone does not tell: a geological unit is a feature, and ``depth_unit`` is the depth's."""
     for name in filter(UNIT_NAME.search, table.names):
         forms = map(unit_form, distinct_texts(table.text(name))[0])
         if name not in taken and any(re.fullmatch(rf"{UNIT}|[pnμm]m", form) for form in forms):
-            return name
+            stem = UNIT_NAME.split(name)[0][:STEM].lower()
+            owners = [other for other in table.names if stem and other.lower().startswith(stem)]
+            if values in owners or not any(holds_results(table, other) for other in owners):
+                return name
     return None
 
 
