@@ -50,18 +50,19 @@ def _thread_pools() -> ThreadpoolController:
 class FittedEstimator:
     estimator: Any
     medians: Floats | None
-    """Stand-ins for missing values. NaN for a column whose gaps the estimator takes, and None for all."""
+    """Stand-ins for missing values. NaN for a column whose gaps the estimator takes, or None for all."""
     spread: Floats
     mean: float | None = None
     """The final model's stand-in where the estimator has no answer. One odd row must not cost the others."""
+    may_take_gaps: bool = False
+    """Whether to try it on gaps in columns that had none in training, should a new row have one."""
 
     def complete(self, x: Floats) -> Floats:
         """A copy, since an estimator may write to its input."""
         return x.copy() if self.medians is None else np.where(np.isnan(x), self.medians, x)
 
     def predict(self, x: Floats) -> Floats:
-        with _thread_pools().limit(limits=1):
-            values = np.asarray(self.estimator.predict(self.complete(x)), dtype=float).reshape(len(x))
+        values = self._answers(x.copy() if self._takes_new_gaps(x) else self.complete(x))
         if self.mean is None or (finite := np.isfinite(values)).all():
             return values
         name, count = type(self.estimator).__name__, np.count_nonzero(~finite)
@@ -69,6 +70,17 @@ class FittedEstimator:
             "%s gave no number for %d rows. The training mean stands in for it there.", name, count
         )
         return np.where(finite, values, self.mean)
+
+    def _answers(self, x: Floats) -> Floats:
+        with _thread_pools().limit(limits=1):
+            return np.asarray(self.estimator.predict(x), dtype=float).reshape(len(x))
+
+    def _takes_new_gaps(self, x: Floats) -> bool:
+        """It is tried on a blank row, so that the answer is the same beside any other rows."""
+        if self.may_take_gaps and self.medians is not None and np.isnan(x[:, ~np.isnan(self.medians)]).any():
+            with _trying():
+                return bool(np.isfinite(self._answers(np.full((1, x.shape[1]), np.nan))).all())
+        return False
 
     def importances(self) -> Floats | None:
         for attribute, scale in (("feature_importances_", 1), ("coef_", self.spread)):
@@ -104,9 +116,9 @@ class EstimatorLearner:
             with _trying():
                 fitted = trained(np.where(gappy, np.nan, medians))
                 if np.isfinite(fitted.predict(sample.x[gaps[:, gappy].any(axis=1)][:_TRIED_ROWS])).all():
-                    return _taking_any_gap(fitted)
+                    return replace(fitted, may_take_gaps=True)
             return trained(medians)
-        return _taking_any_gap(trained(medians))
+        return replace(trained(medians), may_take_gaps=True)
 
     def refit(self, sample: Sample, fold_models: Sequence[Any]) -> FittedEstimator:
         return replace(self.fit(sample), mean=float(sample.y.mean()))
@@ -127,15 +139,6 @@ def _trying() -> Iterator[None]:
         raise
     except Exception:
         pass
-
-
-def _taking_any_gap(fitted: FittedEstimator) -> FittedEstimator:
-    """Drop the stand-ins if the estimator also answers gaps in columns that had none in training."""
-    unaided = replace(fitted, medians=None)
-    with _trying():
-        if np.isfinite(unaided.predict(np.full((1, len(fitted.spread)), np.nan))).all():
-            return unaided
-    return fitted
 
 
 def _seeded_copy(original: Any, seed: int) -> Any:

@@ -79,3 +79,9 @@ def test_fit_and_predict_are_all_that_it_needs(kind):
     assert fitted.predict(x) == pytest.approx(2 * x[:, 0])
     assert fitted.estimator.random_state == 7
     assert kind.__name__ in describe(kind())
+
+
+def test_a_gap_that_only_new_rows_have_reaches_one_that_takes_it(table):
+    x, estimator = table[0][1::3], make_pipeline(SimpleImputer(strategy="constant", fill_value=9), Ridge())
+    fitted = EstimatorLearner(estimator).fit(sample_of(x[:-1], x[:-1, 1]))
+    assert fitted.predict(x)[-1] == pytest.approx(9, rel=0.05)
