@@ -174,6 +174,17 @@ def test_a_batch_in_other_units_is_caught_from_each_row_alone(factor, side, draw
     assert found.coverage(new, y[300:]) > 0.85
 
 
+def test_many_values_just_under_their_range_are_not_taken_for_other_units():
+    random = np.random.default_rng(13)
+    x = random.uniform(10, 50, (300, 1)) + random.normal(0, 0.5, (300, 30))
+    found = fit(x, x.mean(axis=1))
+    low = np.full((1, 30), 7.0)
+    assert found.reasons(low)[0].endswith(
+        "is below its training range, and other features are outside theirs"
+    )
+    assert found.variances(low)[0] < x.var()
+
+
 def test_later_dates_are_not_flagged_though_drift_widens_them():
     random = np.random.default_rng(7)
     x = np.column_stack([18_000 + np.arange(1200.0), random.normal(size=(1200, 2))])

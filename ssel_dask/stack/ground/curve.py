@@ -35,7 +35,7 @@ class Curve(Struct, frozen=True):
 
 def fit_curve(samples: list[Holdouts], error: float, distances: Floats) -> Curve:
     """``error`` and ``distances`` are the stack's, out of fold."""
-    held_out = np.concatenate([sample.distances.ravel() for sample in samples] or [[0]])
+    held_out = np.concatenate([sample.distances.ravel() for sample in samples] or [np.zeros(1)])
     knots = np.unique(np.quantile(held_out, _KNOTS))
     if len(knots) < 2:
         return Curve(np.zeros(1), np.zeros(1))

@@ -66,7 +66,7 @@ def fit_growths(
     growths: dict[int, Growth] = {}
     for responses in alike.values():
         rows = np.flatnonzero(measured[responses[0]])
-        cells = np.ix_(responses, rows)
+        cells = np.ix_(np.array(responses), rows)
         location = ground.locate(features[rows], folds[rows])
         own_groups = None if groups is None else groups[rows]
         fitted = _fit_alike(

@@ -94,7 +94,7 @@ def _errors(squared: Floats, partitions: list[Ints], labels: Floats) -> list[Hol
             *(_block_errors(precisions[choice], each, labels) for each in partitions[1:]),
         ]
         errors, variances = (np.array(each) for each in zip(*results, strict=True))
-        for response in np.flatnonzero(best == choice):
+        for response in np.flatnonzero(best == choice).tolist():
             own = errors[:, response]
             found[response] = Holdouts(distances, own, variances * own[0].mean() / variances[0].mean())
     return [found[response] for response in range(len(labels))]

@@ -94,10 +94,9 @@ class Location:
     @cached_property
     def shrunken(self) -> Strays:
         """Values that are a small fraction of any in training, as in a larger unit."""
-        rows, ratios = self.strays.rows, self.strays.measures[:, 1].clip(0)
-        return self.strays.where(
-            (ratios > 0) & (np.bincount(rows, ratios)[rows] > _SHRUNKEN + self.ground.limits[1])
-        )
+        ratios, limit = self.strays.measures[:, 1], self.ground.limits[1]
+        far = self.strays.where(ratios > limit)
+        return far.where(np.bincount(far.rows, ratios[ratios > limit])[far.rows] > limit + _SHRUNKEN)
 
     def distance(self, anchors: Anchors | None = None) -> Floats:
         """Each row's distance to the nearest anchors, or to the nearest landmarks."""

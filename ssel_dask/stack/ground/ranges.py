@@ -73,7 +73,7 @@ def fit_ranges(known: Floats, folds: Ints) -> Ranges:
     for extreme in (np.fmin, np.fmax):
         value = extreme.reduce(known, axis=0)
         fold = folds[(known == value).argmax(axis=0)].astype(np.int32)
-        runner_up = extreme.reduce(np.where(folds[:, None] == fold, np.nan, known), axis=0)
+        runner_up: Floats = extreme.reduce(np.where(folds[:, None] == fold, np.nan, known), axis=0)
         edges.append(Edge(value, fold, np.where(np.isnan(runner_up), value, runner_up)))
     return Ranges(*edges)
 

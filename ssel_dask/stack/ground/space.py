@@ -59,7 +59,7 @@ def fit_space(
     for column, values in enumerate(known.T):
         margin = _DATE_MARGIN if dated[column] else _MARGIN
         knots[column], coordinates[column] = _fit_column(values, size, margin, one_hot[column])
-    even = shares_of(coordinates.any(axis=1), count)
+    even = shares_of(np.count_nonzero(coordinates, axis=1) > 0, count)
     weights = _EVEN_SHARE * even + (1 - _EVEN_SHARE) * shares_of(importances, count)
     coordinates *= UNIT * np.sqrt(weights)[:, None]
     if count <= _MOST_AXES:
