@@ -46,6 +46,13 @@ def test_new_rows_may_bring_a_qualifier_that_training_lacked():
     read_as_in_training(apart("Cu_qualifier"), load(IN_CELLS, "Cu"))
 
 
+def test_a_qualifier_that_training_ignored_stays_ignored():
+    samples = load(apart("Cu_qualifier"), "Cu", ignore="*_qualifier")
+    assert not samples.labels.censored.any()
+    assert list(samples.form.flags()) == ["--ignore", "Cu_qualifier"]
+    read_as_in_training(apart("Cu_qualifier"), samples)
+
+
 def test_a_column_that_does_not_say_whose_it_is():
     assert "Add --qualifier Cu=mark, or --ignore mark." in refusal(apart("mark"), "Cu")
     assert "--qualifier RESPONSE=mark" in refusal(apart("mark").assign(Zn=1), "Cu,Zn", qualifier="mark")

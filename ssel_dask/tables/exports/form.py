@@ -12,6 +12,8 @@ class ExportForm(Struct, frozen=True, omit_defaults=True):
     analytes: list[str] = field(default_factory=list)
     qualifiers: list[tuple[str, str]] = field(default_factory=list)
     """Each qualified column, and its qualifier."""
+    ignored: list[str] = field(default_factory=list)
+    """Columns of qualifiers or units that would have been used, but for ``--ignore``."""
     joins: list[list[str]] = field(default_factory=list)
     """For each joined table, the columns that matched it."""
     negative_limits: bool | None = None
@@ -24,6 +26,8 @@ class ExportForm(Struct, frozen=True, omit_defaults=True):
             yield from ("--unit-column", self.unit_column)
         for qualified, column in self.qualifiers:
             yield from ("--qualifier", f"{qualified}={column}")
+        for column in self.ignored:
+            yield from ("--ignore", column)
         for number, on in enumerate(self.joins, 1):
             yield from ("--join", f"JOINED{number}", "--on", ",".join(on))
         if self.negative_limits is not None:

@@ -61,13 +61,16 @@ class NewExports:
             if {one, other} <= own.keys()
         ]
         long = long_columns(table, self.form.long)
-        taken = {*self.key, *self.features, *self.responses, *long, *own.values()}
+        taken = {*self.key, *self.features, *self.responses, *long, *own.values(), *self.form.ignored}
         table = replace(table, findings=self.findings)
         evident, unclear = evident_qualifiers(table, taken, long[-1] if long else None, self.responses)
         self.findings.warn(
             "Not used, though they mark limits (name one after its column, as in Cu_qualifier)", *unclear
         )
-        return with_qualifiers(table, found + evident, self.missing)
+        told = {each.qualified for each in found}
+        return with_qualifiers(
+            table, found + [each for each in evident if each.qualified not in told], self.missing
+        )
 
     def _wide(self, table: Table, key: Sequence[str]) -> Table:
         names, form = table.index, self.form
@@ -78,7 +81,7 @@ class NewExports:
             table,
             analytes,
             values,
-            stated[0] if stated else likely_unit_column(table, values, [*needed, *columns]),
+            stated[0] if stated else likely_unit_column(table, values, [*needed, *columns, *form.ignored]),
         )
         own_key = list(names.find(key).values())
         if not key or len(own_key) < len(key):

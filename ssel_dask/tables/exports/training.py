@@ -1,6 +1,6 @@
 """The steps for a fit's tables, in their order: qualifiers, long tables, batches, joins."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from msgspec.structs import replace as changed
@@ -22,7 +22,7 @@ from ssel_dask.tables.exports.qualifiers import (
     with_qualifiers,
 )
 from ssel_dask.tables.exports.sample_columns import cell_codes, count
-from ssel_dask.tables.exports.units import likely_unit_column
+from ssel_dask.tables.exports.units import UNIT_NAME, likely_unit_column
 from ssel_dask.tables.formats.frames import DEFAULT_KEYS
 from ssel_dask.tables.formats.table import Table
 
@@ -84,15 +84,13 @@ class Exports:
             if named := named_qualifiers(table, entry, values, responses):
                 self._unmet = [other for other in self._unmet if other != entry]
             found += named
-        taken = {
-            *self._named(names),
-            *names.matching(options.ignore),
-            *long,
-            *(each.column for each in found),
-        }
+        taken = {*self._named(names), *long, *(each.column for each in found)}
         evident, unclear = evident_qualifiers(table, taken, values, responses)
+        ignored = set(names.matching(options.ignore))
+        self._remember_ignored(ignored.intersection([*unclear, *(each.column for each in evident)]))
+        unclear = [column for column in unclear if column not in ignored]
         told = {each.qualified for each in found}
-        found += [each for each in evident if each.qualified not in told]
+        found += [each for each in evident if each.qualified not in told and each.column not in ignored]
         if unclear and responses:
             raise unclear_qualifier(table, unclear[0], [name for name in responses if name not in unclear])
         # A blank column of remarks may hold anything in new rows.
@@ -103,6 +101,9 @@ class Exports:
         ]
         self.form = changed(self.form, qualifiers=list(dict.fromkeys([*self.form.qualifiers, *kept])))
         return with_qualifiers(table, found, Missing(entries(options.missing)))
+
+    def _remember_ignored(self, columns: Iterable[str]) -> None:
+        self.form = changed(self.form, ignored=sorted({*self.form.ignored, *columns}))
 
     def _widened(self, given: list[Named], ons: list[list[str]]) -> list[Named]:
         """Long tables are always pooled, since one sample's analytes may come in several files."""
@@ -121,6 +122,7 @@ class Exports:
         needed, ignored = [*self._named(names), *names.find(on).values()], names.matching(options.ignore)
         if options.unit_column is None:
             unit_column = likely_unit_column(table, values, [*needed, *ignored, *columns])
+            self._remember_ignored(filter(UNIT_NAME.search, ignored))
         else:
             (unit_column,) = names.select([options.unit_column], f"{table.source}, --unit-column")
         long = Long(table, analytes, values, unit_column)
