@@ -20,8 +20,10 @@ from benchmarks.sets import made_up
 from benchmarks.summary import markdown
 from benchmarks.timing import Sleeper, timed_fit
 from ssel_dask.execution.embedded import CONFIG, LOOPBACK, embedded_client
-from ssel_dask.stack.inputs import Target, TrainingView
-from ssel_dask.stack.response import ResponseFit
+from ssel_dask.labels import Labels
+from ssel_dask.stack.datasets import TrainingRows
+from ssel_dask.stack.target import Target
+from ssel_dask.stages.iteration.response import ResponseFit
 
 Row = dict[str, Any]
 
@@ -81,8 +83,8 @@ def workers(bench: Bench) -> Iterator[Row]:
 
 def _bare_fit(name: str, features: np.ndarray, labels: np.ndarray) -> None:
     count = len(labels)
-    view = TrainingView(np.arange(count), features, np.zeros(count), "main", np.arange(count) % 5, None)
-    ResponseFit(Target(name, labels), [view], None, "stacked", 0).run()
+    rows = TrainingRows(np.arange(count), features, "main", np.arange(count) % 5, None)
+    ResponseFit(Target(name, Labels.exactly(labels), labels), [rows], None, "stacked", 0).run()
 
 
 def overhead(bench: Bench) -> Iterator[Row]:

@@ -35,7 +35,7 @@ def _fitting_seconds() -> float:
     """On a worker: the time inside fits since the last call."""
     import threading
 
-    from ssel_dask.stack.response import ResponseFit
+    from ssel_dask.stages.iteration.response import ResponseFit
 
     if not hasattr(ResponseFit, "spent"):
         ResponseFit.spent, inside = [], threading.local()
@@ -53,7 +53,7 @@ def _fitting_seconds() -> float:
 
             return wrapper
 
-        ResponseFit.run, ResponseFit.cell = timed(ResponseFit.run), timed(ResponseFit.cell)
+        ResponseFit.run, ResponseFit.cells = timed(ResponseFit.run), timed(ResponseFit.cells)
     spent, ResponseFit.spent = sum(ResponseFit.spent), []
     return spent
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ssel_dask.api.evaluation import Evaluation, evaluate
     from ssel_dask.api.pipeline import chain_pipeline
     from ssel_dask.api.run import Run, extract_chain_importance, open_run
+    from ssel_dask.api.scoring import measured_scorer
     from ssel_dask.chain.gates import active_by_importance, active_by_shadow, compute_active_by_importance
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "compute_active_by_importance",
     "evaluate",
     "extract_chain_importance",
+    "measured_scorer",
     "open_run",
 ]
 
@@ -38,6 +40,7 @@ _HOMES = {
     "api.estimator": ("ChainRegressor",),
     "api.evaluation": ("Evaluation", "evaluate"),
     "api.pipeline": ("chain_pipeline",),
+    "api.scoring": ("measured_scorer",),
     "api.run": ("Run", "extract_chain_importance", "open_run"),
 }
 

@@ -55,6 +55,9 @@ class Labels:
         """As if nothing else were measured."""
         return Labels(np.where(kept, self.lower, np.nan), np.where(kept, self.upper, np.nan))
 
+    def errors(self, predictions: Floats) -> Floats:
+        return predictions - self.nearest(predictions)
+
     def nearest(self, predictions: Floats) -> Floats:
         """What a prediction is scored against: one on the right side of a limit has no error."""
         return np.clip(predictions, self.lower, self.upper)

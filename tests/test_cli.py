@@ -126,7 +126,17 @@ def test_evaluate_ends_with_verdicts(command):
     printed = command("evaluate table.csv --responses Zn,cd,Cu --out scores --learners ridge --outer-folds 2")
     assert "Better than the mean, beyond chance:" in printed.out
     scores = pd.read_csv("scores/evaluation.csv")
-    assert list(scores) == ["response", "model", "n", "rmse", "rrmse", "r2", "coverage"]
+    assert list(scores) == [
+        "response",
+        "model",
+        "n",
+        "rmse",
+        "rrmse",
+        "r2",
+        "coverage",
+        "interval_score",
+        "crps",
+    ]
     assert scores["model"].tolist() == ["mean", "independent", "chain", "fill"] * 3
 
 

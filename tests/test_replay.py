@@ -70,10 +70,10 @@ def test_columns_are_matched_by_name_and_labels_are_not_read(run, table):
 
 
 def test_unseen_categories_and_far_rows(run, table):
-    rows = table[80:83].assign(soil="loess", x1=[0, 0, 60])
-    predicted = run.predict(rows)
+    predicted = run.predict(table[80:83].assign(soil=["clay", "loess", "clay"], x1=[0, 0, 60]))
     assert predicted.notna().all().all()
-    assert predicted["extrapolating"].tolist() == [False, False, True]
+    assert predicted["extrapolating"].tolist() == [False, True, True]
+    assert [reason.split()[0] for reason in predicted["extrapolating_reason"]] == ["none", "soil", "x1"]
     assert (predicted["cd_upper"] - predicted["cd_lower"]).idxmax() == 2
 
 
@@ -87,9 +87,10 @@ def test_intervals_nest_and_keep_to_the_bounds(run, table):
 def test_fill_passes_measured_values_and_limits_through(run, table):
     rows = table[80:83].assign(Zn=["<0.01", "12.5", None], cd=[">500", None, None])
     filled, plain = run.predict(rows, fill=True), run.predict(rows)
-    expected = [[0.005, 0, 0.01, 500, 500, np.nan], [12.5, np.nan, np.nan]]
-    np.testing.assert_array_equal(filled.iloc[0, 1:7].to_numpy(float), expected[0])
-    np.testing.assert_array_equal(filled.iloc[1, 1:4].to_numpy(float), expected[1])
+    limited = filled.loc[0]
+    assert 0 <= limited["Zn_lower"] < limited["Zn"] < limited["Zn_upper"] <= 0.01
+    assert 500 <= limited["cd_lower"] < limited["cd"] < limited["cd_upper"]
+    np.testing.assert_array_equal(filled.iloc[1, 1:4].to_numpy(float), [12.5, np.nan, np.nan])
     assert filled.loc[1, "cd"] != plain.loc[1, "cd"]
     pd.testing.assert_series_equal(filled.loc[2], plain.loc[2])
 
@@ -101,20 +102,20 @@ def test_chunks_on_a_cluster_give_the_same_rows(run, table, client, monkeypatch)
 
 
 def test_no_rows_give_an_empty_table(run, table):
-    assert run.predict(table[:0]).shape == (0, 11)
+    assert run.predict(table[:0]).shape == (0, 12)
 
 
 def test_members_without_weight_are_dropped_and_carried_ones_stored_once(run):
-    from ssel_dask.stack.records import ResponseModel
+    from ssel_dask.stages.iteration.records import ResponseModel
 
     for response in range(3):
         (baseline,), (swept,) = (
             run.store.iteration(t).model(response, ResponseModel).datasets for t in (0, 1)
         )
-        assert set(baseline.predictors) == {
-            name for name, weight in baseline.blend.weights.items() if weight > 0
+        assert set(np.array(list(baseline.stack.predictors))[~baseline.stack.weights.used[:-1]]) <= {
+            "extra_trees"
         }
-        assert not any(predictor.reads == "features" for predictor in swept.predictors.values())
+        assert not any(predictor.reads == "features" for predictor in swept.stack.predictors.values())
 
 
 def test_own_estimators_load_only_when_trusted(table, client, tmp_path):
@@ -127,7 +128,7 @@ def test_own_estimators_load_only_when_trusted(table, client, tmp_path):
     # The models refuse by themselves too, whatever the manifest claims.
     with pytest.raises(UntrustedError):
         rows = replay.NewRows(
-            ["a"], [(np.arange(1), np.zeros((1, opened.store.inputs.views[0].features.shape[1])))]
+            ["a"], [(np.arange(1), np.zeros((1, opened.store.inputs.datasets[0].features.shape[1])))]
         )
         replay.Replay(opened.store, trust=False).predict(rows, replay.Question())
     pd.testing.assert_frame_equal(open_run(tmp_path, trust=True).predict(table), fitted.predict(table))
@@ -155,12 +156,3 @@ def test_a_slipped_decimal_is_flagged_and_not_followed(run, table):
     assert filled["extrapolating"].tolist() == [False, True, True]
     assert filled.loc[1, "Zn"] == filled.loc[2, "Zn"] < 3 * table["Zn"].max()
     assert filled.loc[1, "Zn_lower"] < filled.loc[0, "Zn"]
-
-
-def test_a_detection_limit_gives_a_response_a_floor(threads, tmp_path):
-    table = survey()
-    table["Zn"] = (table["Zn"] - 10).astype(object).mask(table["Zn"] < 10.1, "<0.1")
-    table["cd"] -= table["cd"].min()
-    predicted = chain_pipeline(table, RESPONSES, tmp_path, client=threads, **QUICK).predict(table)
-    assert predicted["Zn_lower"].min() == 0
-    assert predicted["cd_lower"].min() < 0

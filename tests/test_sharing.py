@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from ssel_dask.learners import BUILT_IN, Sample
 from ssel_dask.stack.companion_process import CompanionProcess
 from ssel_dask.stack.companion_ridge import CompanionRidge
 from ssel_dask.stack.inputs import Target, TrainingView
 from ssel_dask.stack.recipes import sweep_members
 from ssel_dask.stack.response import ResponseFit, Sweep
-from ssel_dask.stack.scores import out_of_fold_mean, rmse
 from ssel_dask.stack.sharing import sweep_weights
+
+from ssel_dask.learners import BUILT_IN, Sample
+from ssel_dask.stack.scores import out_of_fold_mean, rmse
 
 
 def sample(x, y, folds):

@@ -2,6 +2,7 @@
 
 import tempfile
 import uuid
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, fields
 from functools import partial
@@ -10,21 +11,21 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ssel_dask.api.run import Run
+from ssel_dask.api.scoring import measured_r2
 from ssel_dask.arrays import Floats
 from ssel_dask.errors import InputError, nearest
 from ssel_dask.events import log_event
 from ssel_dask.execution.cluster import connect
 from ssel_dask.fit import lifecycle
-from ssel_dask.fit.request import prepare
+from ssel_dask.fit.request import grouped, prepare
 from ssel_dask.options import ChainOptions
 from ssel_dask.options.checks import split_options
-from ssel_dask.predict.replay import Question
-from ssel_dask.stack.intervals import DEFAULT_LEVEL
+from ssel_dask.predict.forecast import Forecast
+from ssel_dask.predict.question import DEFAULT_LEVEL, Question, conditions, quantile_levels
 from ssel_dask.store import MemoryFolder, Store, folder_at
 from ssel_dask.tables import load_samples, read_new_rows
 
@@ -42,7 +43,7 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
     ----------
     folds, sweep, gate, threshold, chain_stable, max_iter, patience, tol, max_companions
         As for `chain_pipeline`.
-    learners, ensemble, bounds, log, fill
+    learners, ensemble, bounds, total, log, fill
         Likewise. The responses of an array are named ``y0``, ``y1`` and so on.
     random_state : int, RandomState or None
         The run's seed.
@@ -82,7 +83,10 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
     def __sklearn_clone__(self) -> Self:
         # A client cannot be copied.
         parameters = clone(self.get_params(deep=False) | {"client": None}, safe=False)
-        return type(self)(**parameters | {"client": self.client})
+        cloned = type(self)(**parameters | {"client": self.client})
+        if hasattr(self, "_metadata_request"):
+            cloned._metadata_request = clone(self._metadata_request, safe=False)
+        return cloned
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit the chain.
@@ -117,7 +121,7 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         )
         fold_columns = [options.folds] if isinstance(options.folds, str) else []
         samples = load_samples(pd.concat(parts, axis=1), options, fold_columns, as_given=True)
-        request = prepare(samples, options)
+        request = prepare(grouped(samples, options.folds), options)
         with ExitStack() as stack:
             parent = folder_at(
                 self.store or stack.enter_context(tempfile.TemporaryDirectory(prefix="ssel-dask-"))
@@ -134,32 +138,35 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Floats:
         """Predictions, shaped like the ``y`` that was fitted."""
-        return self._like_y(self._answer(X, Question())[0])
+        return self._like_y(self._values(X))
 
     def predict_interval(self, X: Any, level: float = DEFAULT_LEVEL) -> Floats:
         """Lower and upper ends, of shape (rows, responses, 2), or (rows, 2) if ``y`` had one dimension."""
-        return self._like_y(np.moveaxis(self._answer(X, Question(level))[1:], 0, -1))
+        return self._like_y(self._columns(X, Question(level))[:, :, 1:])
+
+    def predict_quantiles(self, X: Any, quantiles: Any) -> Floats:
+        """Of shape (rows, responses, quantiles), or (rows, quantiles) if ``y`` had one dimension."""
+        return self._like_y(self._columns(X, Question(quantiles=quantile_levels(quantiles)))[:, :, 3:])
+
+    def predict_chance(self, X: Any, condition: str) -> Floats:
+        """Each row's chance of meeting a condition such as ``"y0>1 & y1<=5"``."""
+        check_is_fitted(self)
+        (parsed,) = conditions(condition, self.responses_)
+        return np.concatenate([forecast.chance(parsed) for forecast in self._forecasts(X, Question())])
 
     def impute(self, X: Any, y: Any) -> Floats:
         """``y`` with each NaN filled from the row's features and its measured responses."""
         check_is_fitted(self)
         measured = self._aligned(y)
-        filled = self._answer(X, Question(fill=True), measured)[0]
-        return self._like_y(np.where(np.isnan(measured), filled, measured))
+        return self._like_y(self._values(X, measured))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The mean coefficient of determination, each response's on the rows where it is measured.
 
         A response with no model counts as 0, the score of guessing its mean.
         """
-        predicted, measured = self._answer(X, Question())[0], self._aligned(y)
-        weights = np.ones(len(measured)) if sample_weight is None else np.asarray(sample_weight)
-        scores = [
-            0 if np.isnan(values).any() else r2_score(labels[rows], values[rows], sample_weight=weights[rows])
-            for labels, values in zip(measured.T, predicted.T, strict=True)
-            if (rows := ~np.isnan(labels)).sum() > 1
-        ]
-        return float(np.mean(scores)) if scores else np.nan
+        check_is_fitted(self)
+        return measured_r2(self._aligned(y), self._values(X), sample_weight=sample_weight)
 
     def _features(self, X: Any, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):
@@ -180,8 +187,19 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
             raise InputError(f"y has {labels.shape[1]} responses, and {len(self.responses_)} were fitted.")
         return labels
 
-    def _answer(self, X: Any, question: Question, measured: Floats | None = None) -> Floats:
-        """(value, lower, upper) by row and response."""
+    def _values(self, X: Any, measured: Floats | None = None) -> Floats:
+        forecasts = self._forecasts(X, Question(fill=measured is not None), measured)
+        return np.hstack([[each.values(r) for r in range(len(self.responses_))] for each in forecasts]).T
+
+    def _columns(self, X: Any, question: Question) -> Floats:
+        """By row and response: the value, the interval's ends and the quantiles."""
+        chunks = [
+            [each.response_columns(r) for r in range(len(self.responses_))]
+            for each in self._forecasts(X, question)
+        ]
+        return np.concatenate(chunks, axis=2).transpose(2, 0, 1)
+
+    def _forecasts(self, X: Any, question: Question, measured: Floats | None = None) -> Iterator[Forecast]:
         check_is_fitted(self)
         table, replay = self._features(X, reset=False), self.run_.replay(question)
         if measured is not None:
@@ -191,8 +209,7 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         chunks = read_new_rows(
             table, schema, measured=question.fill, chunk_rows=replay.chunk_rows, as_given=True
         )
-        answers = (replay.predict(rows, question) for rows in chunks)
-        return np.concatenate([[a.values.T, a.lower.T, a.upper.T] for a in answers], axis=1)
+        return (replay.forecast(rows, question) for rows in chunks)
 
     def _like_y(self, values: Floats) -> Floats:
         return values[:, 0] if self._flat else values

@@ -16,13 +16,15 @@ from ssel_dask.events import Listener, Notice, log_event
 from ssel_dask.execution.cluster import connect
 from ssel_dask.fit import lifecycle
 from ssel_dask.fit.request import prepare
+from ssel_dask.labels import Labels
 from ssel_dask.options import Columns
 from ssel_dask.options.checks import check_probability, split_options
-from ssel_dask.predict.replay import Question, Replay
+from ssel_dask.predict.question import DEFAULT_LEVEL, Question
+from ssel_dask.predict.replay import Replay
 from ssel_dask.products.csv_writer import write_frames
-from ssel_dask.stack.intervals import DEFAULT_LEVEL
+from ssel_dask.stack.comparison import compare
+from ssel_dask.stack.distribution import LEVELS, Distribution
 from ssel_dask.stack.scores import score
-from ssel_dask.stack.verdict import compare
 from ssel_dask.store import Folder, Store, folder_at
 from ssel_dask.store.folders import STORE
 from ssel_dask.store.recovery import EVALUATION_FILES
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
 
 SCORES, VERDICTS = EVALUATION_FILES
 
+_CELLS = 4
+_SCORE_COLUMNS = ("response", "model", "n", "rmse", "rrmse", "r2", "coverage", "interval_score", "crps")
 _FOLD_RUNS = "evaluation-folds"
 _QUESTIONS = {
     "better_than_mean": ("chain", "mean"),
@@ -47,7 +51,7 @@ class Evaluation:
     """What `evaluate` found."""
 
     scores: pd.DataFrame
-    """``response, model, n, rmse, rrmse, r2, coverage``, over all held-out rows."""
+    """``response, model, n, rmse, rrmse, r2, coverage, interval_score, crps``, over all held-out rows."""
     verdicts: pd.DataFrame
     """A row for each response. "yes" needs a gain beyond the noise of the comparison."""
 
@@ -108,9 +112,9 @@ def evaluate(
             trust = request.inputs.estimators is not None
             for model, cells in _predict(store, _rows(samples, outer == fold), level, trust).items():
                 if model not in held_out:
-                    held_out[model] = np.full((3, *samples.labels.T.shape), np.nan)
+                    held_out[model] = np.full((_CELLS, *samples.labels.T.shape), np.nan)
                 held_out[model][:, :, outer == fold] = cells
-        evaluation = Evaluation(_scores(samples, held_out), _verdicts(samples, held_out, reported))
+        evaluation = Evaluation(_scores(samples, held_out, level), _verdicts(samples, held_out, reported))
         write_frames(folder, SCORES, [evaluation.scores])
         write_frames(folder, VERDICTS, [evaluation.verdicts])
         folder.remove(_FOLD_RUNS)
@@ -133,29 +137,46 @@ def _rows(samples: Samples, keep: Mask) -> Samples:
 
 
 def _predict(store: Store, test: Samples, level: float, trust: bool) -> dict[str, Floats]:
-    """For each model, (value, lower, upper) by response and row."""
-    chain = Replay(store, trust)
+    """For each model, its `_cells` by response and row."""
+    chain, responses = Replay(store, trust), range(len(test.responses))
     asked = {"independent": (Replay(store, trust, 0), Question(level)), "chain": (chain, Question(level))}
     if store.settings.fill:
         asked["fill"] = chain, Question(level, fill=True, hide_each=True)
-    cells = {model: np.empty((3, *test.labels.T.shape)) for model in ("mean", *asked)}
-    for response in range(len(test.responses)):
-        cells["mean"][:, response] = _mean_interval(store.inputs.target(response).labels, level)[:, None]
+    cells = {model: np.empty((_CELLS, *test.labels.T.shape)) for model in ("mean", *asked)}
     for start in range(0, len(test.keys), chain.chunk_rows):
         rows = np.arange(start, min(start + chain.chunk_rows, len(test.keys)))
+        new = _new_rows(store, test, rows)
+        for response in responses:
+            guess = _guess(store.inputs.target(response).values, len(rows))
+            cells["mean"][:, response, rows] = _cells(*guess, test.labels[rows, response], level)
         for model, (replay, question) in asked.items():
-            answer = replay.predict(_new_rows(store, test, rows), question)
-            cells[model][:, :, rows] = answer.values, answer.lower, answer.upper
+            forecast = replay.forecast(new, question)
+            for response in responses:
+                found = forecast.prediction(response)
+                cells[model][:, response, rows] = _cells(
+                    found.values, found.distribution, test.labels[rows, response], level
+                )
     return cells
 
 
-def _mean_interval(labels: Floats, level: float) -> Floats:
-    labels = labels[~np.isnan(labels)]
-    if not len(labels):
-        return np.full(3, np.nan)
-    return labels.mean() + np.array([0, -1, 1]) * np.quantile(
-        np.abs(labels - labels.mean()), level, method="higher"
+def _guess(values: Floats, rows: int) -> tuple[Floats, Distribution]:
+    """The training labels' own mean and distribution, for every row."""
+    values = values[~np.isnan(values)] if not np.isnan(values).all() else values[:1]
+    return np.full(rows, values.mean()), Distribution(np.tile(np.quantile(values, LEVELS), (rows, 1)))
+
+
+def _cells(values: Floats, distribution: Distribution, labels: Labels, level: float) -> Floats:
+    """The value, the interval's ends, and the CRPS."""
+    lower, upper = distribution.quantile([(1 - level) / 2, (1 + level) / 2]).T
+    # What the distribution says beyond a limit is not an error.
+    seen = Distribution(
+        np.where(labels.censored[:, None], _beyond_as_limit(distribution, labels), distribution.quantiles)
     )
+    return np.array([values, lower, upper, seen.crps(labels.stated)])
+
+
+def _beyond_as_limit(distribution: Distribution, labels: Labels) -> Floats:
+    return labels.stated[:, None] + labels[:, None].errors(distribution.quantiles)
 
 
 def _new_rows(store: Store, test: Samples, rows: Ints) -> NewRows:
@@ -165,21 +186,23 @@ def _new_rows(store: Store, test: Samples, rows: Ints) -> NewRows:
     return NewRows(chunk.keys, features, chunk.labels)
 
 
-def _scores(samples: Samples, held_out: dict[str, Floats]) -> pd.DataFrame:
+def _scores(samples: Samples, held_out: dict[str, Floats], level: float) -> pd.DataFrame:
     rows = []
     for response, name in enumerate(samples.responses):
-        labels = samples.labels.stated[:, response]
-        scored = ~np.isnan(labels + held_out["chain"][0, response] + held_out["mean"][0, response])
+        guessed = held_out["mean"][0, response]
+        scored = samples.labels[:, response].measured & ~np.isnan(held_out["chain"][0, response] + guessed)
+        labels = samples.labels[scored, response]
         for model, cells in held_out.items():
-            row = {"response": name, "model": model, "n": int(scored.sum())}
-            if scored.any():
-                observed, (values, lower, upper) = labels[scored], cells[:, response, scored]
-                found = score(observed, values)
-                relative = compare(observed, values, held_out["mean"][0, response, scored], None).ratio
-                covered = ((lower <= observed) & (observed <= upper)).mean()
-                row |= {"rmse": found.rmse, "rrmse": relative, "r2": found.r2, "coverage": covered}
-            rows.append(row)
-    return pd.DataFrame(rows, columns=["response", "model", "n", "rmse", "rrmse", "r2", "coverage"])
+            row: list[Any] = [name, model, len(labels)]
+            if len(labels):
+                values, lower, upper, crps = cells[:, response, scored]
+                found = score(labels, values)
+                relative = compare(labels.errors(values), labels.errors(guessed[scored]), None).ratio
+                missed = (lower - labels.upper).clip(0) + (labels.lower - upper).clip(0)
+                interval_score = np.mean(upper - lower + 2 / (1 - level) * missed)
+                row += [found.rmse, relative, found.r2, np.mean(missed == 0), interval_score, crps.mean()]
+            rows.append(dict(zip(_SCORE_COLUMNS, row, strict=False)))
+    return pd.DataFrame(rows, columns=list(_SCORE_COLUMNS))
 
 
 def _verdicts(samples: Samples, held_out: dict[str, Floats], reported: Floats) -> pd.DataFrame:
@@ -189,8 +212,10 @@ def _verdicts(samples: Samples, held_out: dict[str, Floats], reported: Floats) -
         row: dict[str, Any] = {"response": name}
         for question, models in _QUESTIONS.items():
             if models[0] in held_out:
-                ours, theirs = (held_out[model][0, response] for model in models)
-                found = compare(samples.labels.stated[:, response], ours, theirs, samples.groups)
+                ours, theirs = (
+                    samples.labels[:, response].errors(held_out[model][0, response]) for model in models
+                )
+                found = compare(ours, theirs, samples.groups)
                 answer = "not scored" if np.isnan(found.ratio) else _ANSWERS[found.verdict]
                 row |= {question: answer, "{}_over_{}".format(*models): found.ratio}
         rows.append(row | {"reported_rmse": reported_rmse[response]})

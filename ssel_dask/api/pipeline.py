@@ -9,7 +9,7 @@ from ssel_dask.api.run import Run
 from ssel_dask.events import Caution, Listener, Notice, log_event
 from ssel_dask.execution.cluster import connect
 from ssel_dask.fit import lifecycle
-from ssel_dask.fit.request import prepare
+from ssel_dask.fit.request import grouped, prepare
 from ssel_dask.options import Columns, Options
 from ssel_dask.options.checks import split_options
 from ssel_dask.products.destination import paths_among, protect_inputs
@@ -82,7 +82,7 @@ def chain_pipeline(
 def read_samples(table: Tables, options: Options, emit: Listener, *other_folds: Any) -> Samples:
     """Read the table, and say what was understood."""
     fold_columns = [folds for folds in (options.folds, *other_folds) if isinstance(folds, str)]
-    samples = load_samples(table, options, fold_columns)
+    samples = grouped(load_samples(table, options, fold_columns), options.folds, *other_folds)
     for line in samples.summary.lines:
         emit(Notice(line))
     for line in samples.summary.warnings:

@@ -1,25 +1,27 @@
 """A stored run: its tables, and its models applied to new rows."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ssel_dask.errors import InputError, StoreError, UntrustedError, some
-from ssel_dask.events import Caution, Listener, log_event
+from ssel_dask.api.remarks import Remarks
+from ssel_dask.errors import InputError, StoreError, UntrustedError
+from ssel_dask.events import Listener, log_event
 from ssel_dask.learners.foreign import UNTRUSTED
-from ssel_dask.options import ClusterOptions
-from ssel_dask.options.checks import check_probability, cluster_options
+from ssel_dask.options import ClusterOptions, Columns
+from ssel_dask.options.checks import cluster_options
 from ssel_dask.options.settings import Settings
-from ssel_dask.predict.replay import Answer, Question, Replay
+from ssel_dask.predict.forecast import Forecast
+from ssel_dask.predict.question import DEFAULT_LEVEL, Answer, Question, conditions, quantile_levels
+from ssel_dask.predict.replay import Replay
 from ssel_dask.products.catalogue import REPORT, product_table
 from ssel_dask.products.status import run_status
 from ssel_dask.products.wide import prediction_frame
-from ssel_dask.stack.intervals import DEFAULT_LEVEL
-from ssel_dask.stack.records import Result
+from ssel_dask.stages.iteration.records import Result
 from ssel_dask.store import MemoryFolder, Store, folder_at
 from ssel_dask.store.header import read_header
 from ssel_dask.store.importance import importance_partitions
@@ -129,7 +131,12 @@ class Run:
         *,
         fill: bool = False,
         level: float = DEFAULT_LEVEL,
+        quantiles: Sequence[float] | str = (),
+        chance: Sequence[str] | str = (),
         delivery: float | None = None,
+        join: Any = (),
+        on: Columns | None = None,
+        listener: Listener = log_event,
         client: "Client | None" = None,
         **cluster: Any,
     ) -> pd.DataFrame:
@@ -143,6 +150,14 @@ class Run:
             Also read the rows' measured responses, and pass those through.
         level : float
             How often an interval should hold the true value.
+        quantiles : list of float
+            Each adds a column such as ``A_q0.05`` for every response.
+        chance : str or list of str
+            Conditions such as ``"YS>1000 & Elongation>10"``. Each adds a column ``P(CONDITION)``.
+        join, on
+            The new rows' own second tables, as for `chain_pipeline`.
+        listener : callable
+            Is told what was converted, and what error to expect on these rows.
         delivery : float, optional
             Add this quantile of the out-of-fold residuals, as ssel does.
         client, **cluster
@@ -151,10 +166,21 @@ class Run:
         Returns
         -------
         DataFrame
-            The key, then ``A``, ``A_lower`` and ``A_upper`` for each response, then ``extrapolating``.
+            The key, then ``A``, ``A_lower``, ``A_upper`` and the quantiles for each response, then the
+            chances, ``extrapolating`` and its reason.
         """
         chunks = self.predict_chunks(
-            table, fill=fill, level=level, delivery=delivery, client=client, **cluster
+            table,
+            fill=fill,
+            level=level,
+            quantiles=quantiles,
+            chance=chance,
+            delivery=delivery,
+            join=join,
+            on=on,
+            listener=listener,
+            client=client,
+            **cluster,
         )
         return pd.concat(chunks, ignore_index=True)
 
@@ -164,27 +190,54 @@ class Run:
         *,
         fill: bool = False,
         level: float = DEFAULT_LEVEL,
+        quantiles: Sequence[float] | str = (),
+        chance: Sequence[str] | str = (),
         delivery: float | None = None,
+        join: Any = (),
+        on: Columns | None = None,
+        listener: Listener = log_event,
         client: "Client | None" = None,
         **cluster: Any,
     ) -> Iterator[pd.DataFrame]:
         """Like `predict`, a chunk at a time, in memory that does not grow with the rows."""
-        question, schema = Question(level, delivery, fill), self.store.inputs.schema
-        replay = self.replay(question)
-        chunks = read_new_rows(table, schema, measured=fill, chunk_rows=replay.chunk_rows)
-        chunks = _noticing_no_evidence(chunks, schema.responses) if fill else chunks
+        schema, levels = self.store.inputs.schema, tuple(dict.fromkeys(quantile_levels(quantiles)))
+        question = Question(level, delivery, fill, False, levels, conditions(chance, schema.responses))
+        replay, remarks = self.replay(question), Remarks(schema.responses, fill, listener)
+        chunks = read_new_rows(
+            table, schema, measured=fill, chunk_rows=replay.chunk_rows, join=join, on=on, report=remarks.read
+        )
         answers = self._answers(
             replay, chunks, question, client or self._open_client(), cluster_options(cluster)
         )
-        return (prediction_frame(schema, rows.keys, found, rows.labels) for rows, found in answers)
+        return (
+            prediction_frame(schema, rows.keys, question, found.columns.T, found.reasons)
+            for rows, found in remarks.following(answers)
+        )
+
+    def forecasts(
+        self,
+        table: Tables,
+        question: Question,
+        join: Any = (),
+        on: Columns | None = None,
+        listener: Listener = log_event,
+    ) -> Iterator[tuple[NewRows, Forecast]]:
+        """New rows with their measured values, a chunk at a time, and their distributions."""
+        replay = self.replay(question)
+        report = Remarks(self.responses, question.fill, listener).read
+        chunks = read_new_rows(
+            table,
+            self.store.inputs.schema,
+            measured=True,
+            chunk_rows=replay.chunk_rows,
+            join=join,
+            on=on,
+            report=report,
+        )
+        return ((rows, replay.forecast(rows, question)) for rows in chunks)
 
     def replay(self, question: Question) -> Replay:
         """The models, if they can answer this question."""
-        check_probability("level", question.level)
-        if question.delivery is not None:
-            check_probability("delivery", question.delivery)
-            if question.fill:
-                raise InputError("A filled value has no delivery offset. Give fill or delivery, not both.")
         if question.fill and not self.settings.fill:
             raise InputError(
                 "This run has no fill stage. Fit it again with --fill --overwrite (fill=True in Python)."
@@ -241,15 +294,6 @@ class Run:
         if iteration not in range(self._current().last_iteration + 1):
             raise InputError(f"The run has iterations 0 to {self.store.last_iteration}, not {iteration!r}.")
         return iteration
-
-
-def _noticing_no_evidence(chunks: Iterator[NewRows], responses: list[str]) -> Iterator[NewRows]:
-    found = False
-    for rows in chunks:
-        found = found or (rows.labels is not None and bool(rows.labels.measured.any()))
-        yield rows
-    if not found:
-        log_event(Caution(f"Fill found no measured value. Check that the table has {some(responses)}."))
 
 
 def open_run(location: str | os.PathLike[str], *, trust: bool = False) -> Run:

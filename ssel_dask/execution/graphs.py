@@ -1,17 +1,25 @@
 """Each stage as one graph of tasks."""
 
 import uuid
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from dask.task_spec import TaskRef
+from dask.task_spec import Task, TaskRef
 
 from ssel_dask.chain.companions import all_others, exceeds_cap
 from ssel_dask.chain.gates import active_by_importance, active_by_shadow
 from ssel_dask.chain.plan import Step
 from ssel_dask.execution import tasks
 from ssel_dask.execution.runner import Runner
+from ssel_dask.execution.shared_work import Baseline
+from ssel_dask.predict.calibrations import DEPENDENCE, GROUNDS, Calibrations
+from ssel_dask.stack.effort import Effort, pilot_count
+from ssel_dask.stack.target import FEWEST_LABELS
+from ssel_dask.stages.joint import JointBlock, joint_key
 from ssel_dask.store import Store
 from ssel_dask.store.groups import Checksums
 from ssel_dask.store.importance import importance_frame
@@ -22,39 +30,128 @@ _SPLIT_BELOW_RESPONSES_PER_THREAD = 4
 _MOST_SHARES = 6
 
 
+@dataclass(frozen=True)
+class SavedStage:
+    """A stage whose fits are saved, and not yet packed."""
+
+    receipts: dict[int, Receipt]
+    lines: Sequence[str]
+    shared: Sequence[str] = ()
+    """The keys of the records that its responses share."""
+    effort: Effort | None = None
+
+
 class Graphs:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._chosen: tuple[list[int], dict[int, list[int]]] | None = None
 
-    def sweep(self, title: str, steps: Sequence[Step]) -> dict[int, Receipt]:
-        """All steps are submitted at once. Each waits only for the fresh companions that it reads."""
-        shares = self._shares(steps)
-        fits, parts = [], []
-        for step in steps:
-            own_parts = [
-                self._runner.task(tasks.fit_share, (step.target, share), step, share, shares)
+    def sweep(self, store: Store, title: str, steps: Sequence[Step]) -> SavedStage:
+        """One graph. A step waits only for the fresh companions and the shared work that it reads."""
+        task, iteration, shares = self._runner.task, steps[0].iteration, self._shares(steps)
+        blocks = self._joint_blocks(store, iteration)
+        needed, joint = self._joint_tasks(iteration, blocks)
+
+        def fit(step: Step, effort: Any) -> Task:
+            parts = [
+                task(tasks.fit_share, (step.target, share), step, effort, share, shares)
                 for share in range(shares)
             ]
-            waits: list[Any] = [
-                self._runner.key(tasks.fit_response, (step.iteration, other)) for other in sorted(step.fresh)
-            ]
-            waits += [part.key for part in own_parts]
-            fits.append(
-                self._runner.task(
-                    tasks.fit_response, (step.iteration, step.target), step, *map(TaskRef, waits)
-                )
+            needed.extend(parts)
+            fresh = [self._runner.key(tasks.fit_response, (iteration, other)) for other in sorted(step.fresh)]
+            waits = [*fresh, *(each.key for each in (*parts, *joint.get(step.target, ())))]
+            return task(
+                tasks.fit_response, (iteration, step.target), step, effort, bool(parts), *map(TaskRef, waits)
             )
-            parts += own_parts
-        receipts = self._runner.run(fits, parts, title)
-        return dict(sorted(zip((step.target for step in steps), receipts, strict=True)))
 
-    def fill(self, last_iteration: int, responses: Sequence[int]) -> dict[int, Receipt]:
-        fits = [
-            self._runner.task(tasks.fill_response, (response,), last_iteration, response)
-            for response in responses
+        by_target = {step.target: step for step in steps}
+        default = not store.settings.learners and store.settings.ensemble == "stacked"
+        pilots = (
+            _pilots(store, list(by_target), in_order=any(step.fresh for step in steps)) if default else []
+        )
+        fits = {target: partial(fit, step) for target, step in by_target.items()}
+        receipts, effort = self._piloted(title, store.iteration(iteration), fits, pilots, needed)
+        shared = [
+            joint_key(block.dataset, block.number, learner) for block in blocks for learner in block.learners
         ]
-        return dict(zip(responses, self._runner.run(fits, title="Fill"), strict=True))
+        return SavedStage(receipts, tasks.ITERATION_LINES, shared, effort)
+
+    def fill(self, store: Store, last_iteration: int) -> SavedStage:
+        fits = {
+            response: partial(self._runner.task, tasks.fill_response, (response,), last_iteration, response)
+            for response in store.fitted
+        }
+        receipts, effort = self._piloted(
+            "Fill", store.fill(last_iteration), fits, _pilots(store, store.fitted), []
+        )
+        return SavedStage(receipts, tasks.FILL_LINES, effort=effort)
+
+    def calibration(self, store: Store, last_iteration: int) -> SavedStage:
+        task = self._runner.task
+        grounds = task(tasks.fit_grounds, (last_iteration,), last_iteration)
+        batches = [
+            task(tasks.calibrate_batch, (batch[0],), last_iteration, batch, grounds.ref())
+            for batch in store.derived(Calibrations, last_iteration).batches
+        ]
+        dependence = task(
+            tasks.fit_dependence, (last_iteration,), last_iteration, *(each.ref() for each in batches)
+        )
+        found = self._runner.run([*batches, dependence], [grounds], "Calibration")[:-1]
+        receipts = {response: receipt for batch in found for response, receipt in batch.items()}
+        return SavedStage(receipts, tasks.CALIBRATION_LINES, (GROUNDS, DEPENDENCE))
+
+    def _piloted(
+        self,
+        title: str,
+        stage: Stage,
+        fits: Mapping[int, Callable[[Any], Task]],
+        pilots: list[int],
+        needed: list[Task],
+    ) -> tuple[dict[int, Receipt], Effort | None]:
+        """The pilots get every member, and the other responses wait to hear which were worth it."""
+        wanted = {pilot: fits[pilot](Effort()) for pilot in pilots}
+        effort = None
+        if pilots:
+            waits = (each.ref() for each in wanted.values())
+            effort = self._runner.task(
+                tasks.weigh_pilots, (stage.name,), stage.name, pilots, len(fits), *waits
+            )
+            needed.append(effort)
+        wanted |= {
+            response: fit(effort.ref() if effort else None)
+            for response, fit in fits.items()
+            if response not in wanted
+        }
+        receipts = dict(
+            sorted(zip(wanted, self._runner.run(list(wanted.values()), needed, title), strict=True))
+        )
+        return receipts, stage.saved(tasks.EFFORT, Effort) if pilots else None
+
+    def _joint_blocks(self, store: Store, iteration: int) -> list[JointBlock]:
+        """They are fitted in one sweep, and carried through the later ones."""
+        blocks = store.derived(Baseline, 0).joint_blocks if iteration else []
+        for block in blocks[:1]:
+            key = joint_key(block.dataset, block.number, block.learners[0])
+            if any(key in store.iteration(earlier).commit.checksums for earlier in range(1, iteration)):
+                return []
+        return blocks
+
+    def _joint_tasks(
+        self, iteration: int, blocks: list[JointBlock]
+    ) -> tuple[list[Task], dict[int, list[Task]]]:
+        """All of them, and those that each response waits for."""
+        task, every, waits = self._runner.task, [], defaultdict(list)
+        for block in blocks:
+            fits = [
+                task(tasks.fit_joint_fold, (*block[:2], learner, fold), iteration, block, learner, fold)
+                for learner in block.learners
+                for fold in block.folds
+            ]
+            ready = task(tasks.gather, block[:2], *(each.ref() for each in fits))
+            every += [*fits, ready]
+            for response in block.responses:
+                waits[response].append(ready)
+        return every, waits
 
     def companions(self, targets: list[int], active: list[int], cap: int | None) -> dict[int, list[int]]:
         if cap is None or not exceeds_cap(active, cap):
@@ -87,12 +184,14 @@ class Graphs:
             return active_by_shadow(table, scheduler=self._runner.client)
         return active_by_importance(table, thresh=store.settings.threshold, scheduler=self._runner.client)
 
-    def pack(self, stage: Stage, receipts: dict[int, Receipt], lines: Sequence[str]) -> list[Checksums]:
+    def pack(self, stage: Stage, fitted: SavedStage) -> list[Checksums]:
+        task = self._runner.task
+        blocks = [
+            task(tasks.pack_block, (stage.name, block.index), stage.name, block, fitted.lines)
+            for block in stage.blocks(fitted.receipts)
+        ]
         return self._runner.run(
-            [
-                self._runner.task(tasks.pack_block, (stage.name, block.index), stage.name, block, lines)
-                for block in stage.blocks(receipts)
-            ]
+            [*blocks, *(task(tasks.pack_shared, (stage.name, key), stage.name, key) for key in fitted.shared)]
         )
 
     def _shares(self, steps: Sequence[Step]) -> int:
@@ -100,6 +199,17 @@ class Graphs:
         threads = self._runner.cluster.threads()
         scarce = threads > 1 and len(steps) < _SPLIT_BELOW_RESPONSES_PER_THREAD * threads
         return _MOST_SHARES if scarce and steps[0].iteration == 0 else 0
+
+
+def _pilots(store: Store, responses: list[int], in_order: bool = False) -> list[int]:
+    """From thin to well measured, or ``in_order`` the first, which wait for no others."""
+    counts = store.inputs.label_counts
+    usable = [response for response in responses if counts[response] >= FEWEST_LABELS]
+    count = pilot_count(len(usable), int(counts[usable].sum()))
+    if in_order:
+        return responses[:count]
+    usable.sort(key=lambda response: counts[response])
+    return [usable[(2 * place + 1) * len(usable) // (2 * count)] for place in range(count)]
 
 
 def _partitions(responses: list[int]) -> list[list[int]]:

@@ -7,11 +7,6 @@ from functools import cache, cached_property
 from pathlib import Path
 from threading import Lock
 
-import numpy as np
-
-from ssel_dask.arrays import Floats, Ints
-from ssel_dask.chain.companions import unit_profiles
-from ssel_dask.chain.plan import name_order
 from ssel_dask.errors import ClusterError
 from ssel_dask.learners.foreign import Pickled
 from ssel_dask.learners.naming import build_learners
@@ -21,7 +16,6 @@ from ssel_dask.store import Store, folder_at
 from ssel_dask.store.header import library_versions
 from ssel_dask.store.replacement import is_switched, staging_folder
 
-_MOST_PROFILE_CELLS = 30_000_000
 _MOST_SESSIONS = 8
 
 
@@ -91,25 +85,6 @@ class Session:
     @cached_property
     def replay(self) -> Replay:
         return Replay(self.store, self._job.trust)
-
-    @cached_property
-    def profiles(self) -> Floats:
-        """(responses, rows): iteration 0's training deliveries, ready to be correlated."""
-        inputs = self.store.inputs
-        count, rows = len(inputs.responses), np.flatnonzero(inputs.training)
-        rows = rows[:: -(-count * len(rows) // _MOST_PROFILE_CELLS)]
-        blocks = inputs.blocks()
-        baseline = self.store.iteration(0)
-        return np.concatenate([unit_profiles(baseline.lines("delivery", block)[:, rows]) for block in blocks])
-
-    @cached_property
-    def fitted_by_name(self) -> Ints:
-        names = self.store.inputs.responses
-        return np.array(sorted(self.store.fitted, key=lambda response: name_order(names[response])))
-
-    @cached_property
-    def fitted_profiles(self) -> Floats:
-        return self.profiles[self.fitted_by_name]
 
 
 class _Sessions:

@@ -137,7 +137,7 @@ def resume(
         store = Store(folder)
         _note_other_versions(store, emit)
         inputs = store.inputs
-        features = [view.features for view in inputs.views]
+        features = [dataset.features for dataset in inputs.datasets]
         seconds = rough_seconds(len(inputs.responses), len(inputs.responses) * inputs.rows, features) / 4
         with _runner(connect, seconds, folder, claim, _stored_learners(store, trust), emit) as runner:
             claim.confirm()

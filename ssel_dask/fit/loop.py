@@ -1,9 +1,9 @@
-"""The loop: sweep, gate, commit, stop. Then stitch and fill.
+"""The loop: sweep, gate, commit, stop. Then stitch, fill and calibrate.
 
 It does only what the store does not hold yet, so the same code starts, recovers and resumes a run.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from ssel_dask.chain.companions import exceeds_cap
@@ -12,8 +12,7 @@ from ssel_dask.chain.plan import Step, plan_sweep
 from ssel_dask.chain.stopping import REASONS, Progress, after_baseline, after_sweep, on_resume
 from ssel_dask.errors import FitError, some
 from ssel_dask.events import Caution, IterationFinished, Listener, Notice
-from ssel_dask.execution.graphs import Graphs
-from ssel_dask.execution.tasks import FILL_LINES, ITERATION_LINES
+from ssel_dask.execution.graphs import Graphs, SavedStage
 from ssel_dask.store import Store
 from ssel_dask.store.claim import Claim
 from ssel_dask.store.problems import describe_problems
@@ -46,35 +45,38 @@ class Pipeline:
             Notice(f"Stopped after iteration {progress.iteration}: {REASONS[progress.stop or 'max_iter']}.")
         )
         if store.settings.fill:
-            self._fill(progress.iteration)
+            self._closing(store.fill(progress.iteration), self.graphs.fill, progress.iteration)
+        self._closing(store.calibration(progress.iteration), self.graphs.calibration, progress.iteration)
         self.claim.confirm()
         store.finish(progress.iteration)
 
     def _iteration(self, before: Progress | None) -> Progress:
         stage = self.store.iteration(before.iteration + 1 if before else 0)
         if not stage.committed:
-            receipts, progress = self._sweep(before) if before else self._baseline()
-            self._commit(stage, receipts, ITERATION_LINES, progress)
+            saved, progress = self._sweep(before) if before else self._baseline()
+            self._commit(stage, saved, progress)
         after = stage.progress
         self.emit(IterationFinished(after.iteration, after.mean_r2, after.delta, len(after.active)))
         return after
 
-    def _baseline(self) -> tuple[dict[int, Receipt], Progress]:
+    def _baseline(self) -> tuple[SavedStage, Progress]:
         steps = [Step(response, 0) for response in range(len(self.store.inputs.responses))]
-        receipts = self.graphs.sweep("Iteration 0", steps)
+        saved = self.graphs.sweep(self.store, "Iteration 0", steps)
+        receipts = saved.receipts
         fitted = [response for response, receipt in receipts.items() if receipt.outcome.r2 is not None]
         if not fitted:
             causes = describe_problems(self.store, {r: receipt.outcome for r, receipt in receipts.items()})
             abandon(self.store)
             raise FitError(f"No response could be fitted. {some(causes, 3)}")
-        return receipts, after_baseline(*_scores(receipts), fitted)
+        return saved, after_baseline(*_scores(receipts), fitted)
 
-    def _sweep(self, before: Progress) -> tuple[dict[int, Receipt], Progress]:
+    def _sweep(self, before: Progress) -> tuple[SavedStage, Progress]:
         store, settings, iteration = self.store, self.store.settings, before.iteration + 1
         names = store.inputs.responses
         companions = self.graphs.companions(store.fitted, before.active, settings.max_companions)
         steps = plan_sweep(settings.sweep, iteration, names, companions)
-        receipts = self.graphs.sweep(f"Iteration {iteration}", steps)
+        saved = self.graphs.sweep(store, f"Iteration {iteration}", steps)
+        receipts = saved.receipts
 
         gate = set(self.graphs.gate(store, iteration))
         passed = [response for response in before.active if names[response] in gate]
@@ -83,7 +85,7 @@ class Pipeline:
         active = next_active(passed, untaken, store.fitted, before.history, settings.chain_stable)
 
         delta = max(receipt.outcome.delta for receipt in receipts.values())
-        return receipts, after_sweep(
+        return saved, after_sweep(
             before,
             *_scores(receipts),
             delta,
@@ -93,17 +95,19 @@ class Pipeline:
             stable=settings.chain_stable,
         )
 
-    def _fill(self, last_iteration: int) -> None:
-        stage = self.store.fill(last_iteration)
+    def _closing(self, stage: Stage, fit: Callable[[Store, int], SavedStage], last_iteration: int) -> None:
         if not stage.committed:
-            self._commit(stage, self.graphs.fill(last_iteration, self.store.fitted), FILL_LINES, None)
+            self._commit(stage, fit(self.store, last_iteration), None)
 
-    def _commit(
-        self, stage: Stage, receipts: dict[int, Receipt], lines: Sequence[str], progress: Progress | None
-    ) -> None:
-        packed = self.graphs.pack(stage, receipts, lines)
+    def _commit(self, stage: Stage, saved: SavedStage, progress: Progress | None) -> None:
+        packed = self.graphs.pack(stage, saved)
         self.claim.confirm()
-        stage.write_commit(receipts, packed, progress)
+        stage.write_commit(saved.receipts, packed, progress, saved.effort)
+        if saved.effort and saved.effort.left_out:
+            left_out = ", ".join(saved.effort.left_out)
+            self.emit(
+                Notice(f"Left out after the pilot responses, as not worth their time here: {left_out}.")
+            )
         for description in describe_problems(self.store, stage.outcomes):
             self.emit(Caution(description))
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +14,13 @@ from ssel_dask.learners.foreign import Pickled
 from ssel_dask.learners.naming import choose_learners, describe_learners, has_estimators
 from ssel_dask.options import Options
 from ssel_dask.options.settings import Settings
-from ssel_dask.stack.inputs import Target, TrainingView
-from ssel_dask.stack.response import obstacle
+from ssel_dask.stack.censoring import Marginal
+from ssel_dask.stack.datasets import TrainingRows
+from ssel_dask.stack.target import Target
 from ssel_dask.store.inputs import NewInputs
 from ssel_dask.store.recovery import identify
 from ssel_dask.tables import Samples, assign_folds, make_schema
+from ssel_dask.tables.folds.found_groups import with_found_groups
 
 _FOLDS_THAT_LEAK = 10
 
@@ -50,7 +54,8 @@ class Request:
         outside = [
             name
             for name, labels in zip(samples.responses, samples.labels.stated[samples.training].T, strict=True)
-            if name in settings.bounds and _mostly_outside(labels, *settings.bounds[name])
+            if any(side is not None for side in settings.bounds.get(name, ()))
+            and _mostly_outside(labels, *settings.bounds[name])
         ]
         if outside:
             yield f"Most measured values of {some(outside)} lie outside the bounds. Check their units."
@@ -64,6 +69,11 @@ def _mostly_outside(labels: Floats, low: float | None, high: float | None) -> bo
 def rough_seconds(responses: int, labels: int, features: list[Floats]) -> float:
     """Only to choose between threads and processes."""
     return sum(0.3 * responses + labels * (1e-3 + 1e-5 * matrix.shape[1]) for matrix in features)
+
+
+def grouped(samples: Samples, *folds: Any) -> Samples:
+    """With the groups that the user did not name, unless the folds are the user's own."""
+    return with_found_groups(samples) if all(isinstance(each, Integral) for each in folds) else samples
 
 
 def prepare(samples: Samples, options: Options) -> Request:
@@ -86,15 +96,26 @@ def prepare(samples: Samples, options: Options) -> Request:
     row_options = {
         name: str(value) for name, value in given.items() if isinstance(value, str | int | np.integer)
     }
-    return Request(NewInputs(samples, schema, features, folds, estimators, row_options), settings, learners)
+    inputs = NewInputs(
+        samples, schema, features, folds, estimators, row_options, _marginals(samples, settings)
+    )
+    return Request(inputs, settings, learners)
+
+
+def _marginals(samples: Samples, settings: Settings) -> list[Marginal]:
+    labels, logged, marginals = samples.labels[samples.training].T, set(settings.log), []
+    for response, name in enumerate(samples.responses):
+        own = labels[response]
+        marginals.append(Marginal.of(own[own.measured], name in logged))
+    return marginals
 
 
 def _require_a_response(samples: Samples) -> None:
-    rows = np.flatnonzero(samples.training)
-    view = TrainingView(rows, np.empty(0), np.empty(0), "", np.arange(len(rows)), None)
+    rows, labels = np.flatnonzero(samples.training), samples.labels.T
+    dataset = TrainingRows(rows, np.empty(0), "", np.arange(len(rows)), None)
     causes = []
-    for name, labels in zip(samples.responses, samples.labels.stated.T, strict=True):
-        if not (problem := obstacle(Target(name, labels), view)):
+    for response, name in enumerate(samples.responses):
+        if not (problem := Target(name, labels[response], labels[response].stated).obstacle(dataset)):
             return
         causes.append(f"{name} is {problem.cause}")
     raise InputError(f"No response can be fitted. {some(causes, 3)}.")

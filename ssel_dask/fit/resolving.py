@@ -1,26 +1,25 @@
 """Options checked against a table and resolved to the plain values that a run stores."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ssel_dask.errors import InputError, nearest
+from ssel_dask.errors import InputError, nearest, some
 from ssel_dask.options import Options, Range
 from ssel_dask.options.checks import check_number
-from ssel_dask.options.settings import Settings
+from ssel_dask.options.settings import Settings, Total
 from ssel_dask.tables import Samples, match_names
+
+_TOTAL_TOLERANCE = 0.05
 
 
 def resolve_settings(options: Options, samples: Samples, learners: dict[str, str] | None) -> Settings:
     gaps = ~samples.labels.measured[samples.training]
     partly_measured = bool((gaps[:, ~gaps.all(axis=0)].any(axis=1) & ~gaps.all(axis=1)).any())
     bounds, log = _bounds(options.bounds, samples.responses), _log_responses(options.log, samples)
-    for name in _concentrations(samples):
-        low, high = bounds.get(name, (None, None))
-        if low is None and (high is None or high > 0):
-            bounds[name] = 0.0, high
     for name in log:
         if (high := bounds.get(name, (None, None))[1]) is not None and high <= 0:
             raise InputError(f"{name!r} is on a log scale, so its upper bound must be above 0, not {high:g}.")
@@ -39,14 +38,46 @@ def resolve_settings(options: Options, samples: Samples, learners: dict[str, str
         log=log,
         fill=partly_measured if options.fill is None else bool(options.fill),
         seed=int(options.seed),
+        floors=[name for name in _never_negative(samples) if name not in bounds],
+        totals=_totals(options.total, samples),
     )
 
 
-def _concentrations(samples: Samples) -> list[str]:
-    """A value below a detection limit lies between 0 and the limit, so such a response has a floor."""
-    limited = np.isinf(samples.labels.lower[samples.training]).any(axis=0)
-    negative = (samples.labels.upper[samples.training] < 0).any(axis=0)
-    return [samples.responses[column] for column in np.flatnonzero(limited & ~negative)]
+def _never_negative(samples: Samples) -> list[str]:
+    labels = samples.labels[samples.training]
+    negative = (labels.upper < 0) | (labels.censored & (labels.upper == 0)) | (labels.stated < 0)
+    return [samples.responses[column] for column in np.flatnonzero(~negative.any(axis=0))]
+
+
+def _totals(given: str | Sequence[str], samples: Samples) -> list[Total]:
+    totals = [_total(entry, samples) for entry in ([given] if isinstance(given, str) else given or ())]
+    for name, count in Counter(name for total in totals for name in total.parts).items():
+        if count > 1:
+            raise InputError(f"{name!r} is a part of two totals. Keep it in one.")
+    return totals
+
+
+def _total(entry: Any, samples: Samples) -> Total:
+    names, _, number = str(entry).rpartition("=")
+    try:
+        whole = float(number)
+    except ValueError:
+        whole = math.nan
+    parts = match_names([names], samples.responses, "response") if names and math.isfinite(whole) else []
+    if len(parts) < 2:
+        raise InputError(
+            f"The total {entry!r} is not two or more responses and their sum, such as A,B,C=100."
+        )
+    sums = samples.labels[samples.training][:, [samples.responses.index(name) for name in parts]].stated.sum(
+        axis=1
+    )
+    sums = sums[~np.isnan(sums)]
+    if len(sums) and abs(np.median(sums) - whole) > _TOTAL_TOLERANCE * abs(whole or np.abs(sums).max() + 1):
+        raise InputError(
+            f"The measured values of {some(parts)} usually sum to {np.median(sums):g}, not {whole:g}. "
+            "Name every part in --total, and give their sum in their own units."
+        )
+    return Total(parts, whole)
 
 
 def _companion_cap(cap: Any) -> int | None:
@@ -88,7 +119,7 @@ def _bounds(given: Any, responses: Sequence[str]) -> dict[str, Range]:
     for name, pair in sorted(entries, key=lambda entry: (entry[0] is not None, entry[0] in known)):
         names = responses if name is None else [name] if name in known else _matching(name, responses)
         bounds |= dict.fromkeys(names, _range(pair, name))
-    return {name: bounds[name] for name in responses if bounds.get(name, (None, None)) != (None, None)}
+    return {name: bounds[name] for name in responses if name in bounds}
 
 
 def _matching(pattern: str, responses: Sequence[str]) -> list[str]:

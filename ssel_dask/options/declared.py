@@ -28,7 +28,13 @@ class ChainOptions:
     )
     ensemble: str = option("stacked", "", "How learners are weighed.", choices=("stacked", "rmse", "r2"))
     bounds: Range | Mapping[str, Range] | Sequence[str] | None = option(
-        None, "[NAME=]LOW:HIGH", "Keep predictions in this range. Either side may be empty.", repeatable=True
+        None,
+        "[NAME=]LOW:HIGH",
+        "Keep predictions in this range. An empty side is open. Default: 0: unless a value is negative.",
+        repeatable=True,
+    )
+    total: str | Sequence[str] = option(
+        (), "A,B,C=100", "These responses are parts of a whole.", repeatable=True
     )
     log: Columns | None = option(None, "NAMES", "Fit these responses on a log scale.")
     fill: bool | None = option(

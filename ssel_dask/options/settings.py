@@ -5,6 +5,11 @@ from msgspec import Struct
 from ssel_dask.options.field import Range
 
 
+class Total(Struct, frozen=True):
+    parts: list[str]
+    whole: float
+
+
 class Settings(Struct, frozen=True):
     """What decides a run's numbers, besides its data and folds."""
 
@@ -23,3 +28,6 @@ class Settings(Struct, frozen=True):
     log: list[str]
     fill: bool
     seed: int
+    floors: list[str] = []
+    """The responses without bounds that were never measured below 0."""
+    totals: list[Total] = []

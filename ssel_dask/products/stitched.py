@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ssel_dask.frames import Columns, Part, frame, part_length
-from ssel_dask.stack.inputs import first_available
-from ssel_dask.stack.records import DELIVERY_LEVELS, Result
+from ssel_dask.products.keyed import KEY, with_key
+from ssel_dask.stack.datasets import first_available
+from ssel_dask.stages.iteration.records import DELIVERY_LEVELS, Result
 from ssel_dask.store import Store
 from ssel_dask.store.inputs import Inputs
 
-_KEY = ""
 _ROWS_PER_BATCH = 200_000
 _MOST_FEATURES = 20
 _FLAGS = ((0.95, "catastrophic"), (0.60, "high_optimism"), (-np.inf, "reliable"))
@@ -22,6 +22,7 @@ _FLAGS = ((0.95, "catastrophic"), (0.60, "high_optimism"), (-np.inf, "reliable")
 class Stitched:
     """One response, as the stitch chose it."""
 
+    store: Store
     inputs: Inputs
     response: int
     name: str
@@ -36,26 +37,26 @@ def stitched_responses(store: Store, responses: Iterable[int] | None = None) -> 
         iteration = stitch[response]
         baseline = store.iteration(0).result(response, Result)
         result = store.iteration(iteration).result(response, Result) if iteration else baseline
-        yield Stitched(inputs, response, inputs.responses[response], iteration, result, baseline)
+        yield Stitched(store, inputs, response, inputs.responses[response], iteration, result, baseline)
 
 
 def _deliveries(chosen: Stitched) -> Iterator[Part]:
     inputs, fits = chosen.inputs, chosen.result.datasets
     ranks = first_available(
-        inputs.rows, ((inputs.views[f.dataset].rows, np.array(i)) for i, f in enumerate(fits))
+        inputs.rows, ((inputs.datasets[f.dataset].rows, np.array(i)) for i, f in enumerate(fits))
     )
     rows = np.flatnonzero(~inputs.training & ~np.isnan(ranks))
     ranks = ranks[rows].astype(int)
     r2 = np.array([fit.score.r2 for fit in fits])[ranks]
-    datasets = np.array([inputs.views[fit.dataset].name for fit in fits], dtype=object)[ranks]
+    datasets = np.array([inputs.datasets[fit.dataset].name for fit in fits], dtype=object)[ranks]
     for level in DELIVERY_LEVELS:
-        values = chosen.result.deliveries(inputs.views, inputs.rows, inputs.bounds(chosen.response), level)
+        values = chosen.result.deliveries(inputs.datasets, inputs.rows, inputs.bounds(chosen.response), level)
         yield inputs.keys[rows], chosen.name, level, values[rows], r2, datasets
 
 
 def _metrics(chosen: Stitched) -> Iterator[Part]:
     for fit in chosen.result.datasets:
-        dataset = chosen.inputs.views[fit.dataset].name
+        dataset = chosen.inputs.datasets[fit.dataset].name
         for method in fit.methods:
             scores = method.score.rmse, method.score.mae, method.score.r2
             yield (
@@ -71,39 +72,40 @@ def _metrics(chosen: Stitched) -> Iterator[Part]:
 
 def _weights(chosen: Stitched) -> Iterator[Part]:
     for fit in chosen.result.datasets:
-        dataset = chosen.inputs.views[fit.dataset].name
+        dataset = chosen.inputs.datasets[fit.dataset].name
         yield from ((chosen.name, dataset, m.name, m.weight) for m in fit.methods if m.weight is not None)
 
 
 def _predictions(chosen: Stitched) -> Iterator[Part]:
     for fit in chosen.result.datasets:
-        view = chosen.inputs.views[fit.dataset]
-        keys = chosen.inputs.keys[view.rows[~view.training]]
+        own = chosen.inputs.datasets[fit.dataset]
+        keys = chosen.inputs.keys[own.rows[~own.training]]
         for method in fit.methods:
-            yield keys, method.predictions, method.name, view.name, chosen.name, f"{chosen.name}_{view.name}"
+            yield keys, method.predictions, method.name, own.name, chosen.name, f"{chosen.name}_{own.name}"
 
 
 def _residuals(chosen: Stitched) -> Iterator[Part]:
-    labels = chosen.inputs.target(chosen.response).labels
+    target = chosen.inputs.target(chosen.response)
     for fit in chosen.result.datasets:
-        view = chosen.inputs.views[fit.dataset]
-        measured = ~np.isnan(labels[view.rows])
-        rows, oof = view.rows[measured], fit.values[measured]
-        position = np.cumsum(view.training)[measured]
+        own = chosen.inputs.datasets[fit.dataset]
+        measured = target.measured[own.rows]
+        rows, oof = own.rows[measured], fit.estimates.values[measured]
+        observed = target.labels[rows].nearest(oof)
+        position = np.cumsum(own.training)[measured]
         yield (
             chosen.name,
-            view.name,
+            own.name,
             position,
             chosen.inputs.keys[rows],
-            labels[rows],
+            observed,
             oof,
-            labels[rows] - oof,
+            observed - oof,
         )
 
 
 def _quantiles(chosen: Stitched) -> Iterator[Part]:
     for fit in chosen.result.datasets:
-        yield chosen.name, chosen.inputs.views[fit.dataset].name, fit.measured, *fit.offsets
+        yield chosen.name, chosen.inputs.datasets[fit.dataset].name, fit.measured, *fit.offsets
 
 
 def _overfit(chosen: Stitched) -> Iterator[Part]:
@@ -114,7 +116,7 @@ def _overfit(chosen: Stitched) -> Iterator[Part]:
                 optimism = rmse - found.in_sample.rmse
                 relative = optimism / rmse if rmse else np.nan
                 yield (
-                    *(method.name, chosen.name, chosen.inputs.views[fit.dataset].name),
+                    *(method.name, chosen.name, chosen.inputs.datasets[fit.dataset].name),
                     *(fit.measured, len(found.fold_rmse), found.in_sample.rmse),
                     *(rmse, rmse_sd, found.fold_rmse.min(), found.fold_rmse.max(), optimism, relative),
                     *(found.in_sample.r2, *_mean_and_deviation(found.fold_r2)),
@@ -133,7 +135,7 @@ def _feature_importance(chosen: Stitched) -> Iterator[Part]:
             names, codes = chosen.inputs.feature_sources[fit.dataset]
             shares = np.bincount(codes, fit.feature_importances).round(4)
             top = np.argsort(-shares, kind="stable")[:_MOST_FEATURES]
-            yield chosen.name, chosen.inputs.views[fit.dataset].name, names[top], shares[top]
+            yield chosen.name, chosen.inputs.datasets[fit.dataset].name, names[top], shares[top]
 
 
 def _typed(kind: type, names: str) -> Columns:
@@ -141,7 +143,7 @@ def _typed(kind: type, names: str) -> Columns:
 
 
 LONG_PRODUCTS: dict[str, tuple[Callable[[Stitched], Iterator[Part]], Columns]] = {
-    "Yo": (_deliveries, [(_KEY, str), ("response", str), *_typed(float, "p value r2"), ("dataset", str)]),
+    "Yo": (_deliveries, [(KEY, str), ("response", str), *_typed(float, "p value r2"), ("dataset", str)]),
     "metrics": (
         _metrics,
         [*_typed(str, "method set dataset response"), *_typed(float, "rmse mae r2"), *_typed(int, "n p")],
@@ -149,14 +151,14 @@ LONG_PRODUCTS: dict[str, tuple[Callable[[Stitched], Iterator[Part]], Columns]] =
     "weights": (_weights, [*_typed(str, "response dataset method"), ("weight", float)]),
     "response_long": (
         _predictions,
-        [(_KEY, str), ("value", float), *_typed(str, "method dataset response set")],
+        [(KEY, str), ("value", float), *_typed(str, "method dataset response set")],
     ),
     "residuals_oof": (
         _residuals,
         [
             *_typed(str, "response dataset"),
             ("rowIndex", int),
-            (_KEY, str),
+            (KEY, str),
             *_typed(float, "y_obs y_hat_oof residual"),
         ],
     ),
@@ -189,11 +191,8 @@ def long_batches(store: Store, products: Iterable[str]) -> Iterator[tuple[str, p
     rows = dict.fromkeys(waiting, 0)
 
     def flush(product: str) -> tuple[str, pd.DataFrame]:
-        columns, key = LONG_PRODUCTS[product][1], store.inputs.schema.key_name
-        key += "_" * (key in dict(columns))
-        columns = [(name or key, kind) for name, kind in columns]
         parts, waiting[product], rows[product] = waiting[product], [], 0
-        return product, frame(columns, parts)
+        return product, with_key(store.inputs.schema, frame(LONG_PRODUCTS[product][1], parts))
 
     for chosen in stitched_responses(store):
         for product in rows:

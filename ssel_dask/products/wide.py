@@ -7,48 +7,33 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from ssel_dask.arrays import Floats, Ints, Mask
-from ssel_dask.labels import Labels
-from ssel_dask.predict.replay import Answer, farthest, with_interval
+from ssel_dask.arrays import Floats
+from ssel_dask.predict.forecast import Forecast
+from ssel_dask.predict.question import Question, column_names
+from ssel_dask.predict.rows import OwnRows
 from ssel_dask.products.summaries import in_column_order
-from ssel_dask.stack.records import Result
 from ssel_dask.store import Store
-from ssel_dask.tables import ABOVE_LIMIT, BELOW_LIMIT, Schema
+from ssel_dask.tables import Schema
 
+FLAG, REASON = "extrapolating", "extrapolating_reason"
+
+_NO_REASON = "none"
+"""Not an empty cell, or dropping the rows with a gap would drop them all."""
 _CELLS_PER_FRAME = 4_000_000
 
 
 def prediction_frame(
-    schema: Schema, keys: Sequence[str], answer: Answer, labels: Labels | None
+    schema: Schema, keys: Sequence[str], question: Question, values: Floats, reasons: np.ndarray
 ) -> pd.DataFrame:
-    """``predict``'s layout. ``labels`` is (rows, responses)."""
-    cells = np.stack([answer.values, answer.lower, answer.upper])
-    if labels is not None:
-        cells = _pass_through(
-            cells,
-            np.where(np.isinf(labels.lower), labels.upper / 2, labels.stated).T,
-            (np.isinf(labels.upper).astype(np.int8) - np.isinf(labels.lower)).T,
-        )
-    values = cells.transpose(2, 1, 0).reshape(len(keys), 3 * len(schema.responses))
-    return _predictions(schema, keys, values, answer.extrapolating)
-
-
-def _pass_through(cells: Floats, measured: Floats, censored: Ints) -> Floats:
-    """A measured value has no interval, unless the laboratory gave only a limit."""
-    lower = np.select([censored == BELOW_LIMIT, censored == ABOVE_LIMIT], [0, measured], np.nan)
-    upper = np.where(censored == BELOW_LIMIT, 2 * measured, np.nan)
-    return np.where(np.isnan(measured), cells, [measured, lower, upper])
-
-
-def _predictions(schema: Schema, keys: Sequence[str], values: Floats, extrapolating: Mask) -> pd.DataFrame:
-    names = [name + ending for name in schema.responses for ending in ("", "_lower", "_upper")]
-    flags = pd.Series(extrapolating, name="extrapolating", dtype=bool)
-    return pd.concat([_keyed(schema, keys, values, names), flags], axis=1)
+    """``predict``'s layout. ``values`` is (rows, columns)."""
+    flags = pd.DataFrame(
+        {FLAG: reasons != "", REASON: pd.Series(np.where(reasons == "", _NO_REASON, reasons), dtype="string")}
+    )
+    return pd.concat([_keyed(schema, keys, values, column_names(schema.responses, question)), flags], axis=1)
 
 
 def _keyed(schema: Schema, keys: Sequence[str], values: Floats, names: Sequence[str]) -> pd.DataFrame:
-    key_column = pd.Series(keys, name=schema.key_name, dtype="string")
-    return pd.concat([key_column, pd.DataFrame(values, columns=names)], axis=1)
+    return pd.concat([schema.key_frame(keys), pd.DataFrame(values, columns=names)], axis=1)
 
 
 def _slices(rows: int, columns: int) -> list[slice]:
@@ -69,35 +54,14 @@ def _transposed(lines: Iterable[Floats], count: int, rows: int) -> Iterator[tupl
 
 def stored_predictions(store: Store) -> Iterator[pd.DataFrame]:
     """Every prediction row, and every training row with a gap."""
-    inputs, count = store.inputs, len(store.inputs.responses)
-    complete = np.ones(inputs.rows, dtype=bool)
-    for response in range(count):
-        complete &= ~np.isnan(inputs.labels(np.array([response]))[0])
-    rows = np.flatnonzero(~complete | ~inputs.training)
-    # Labels on a prediction row are evidence for the fill stage, unless that leaves nothing to predict.
-    informed = inputs.training | (store.settings.fill & ~complete)
-    lines = (
-        _stored_cells(store, response, informed)[:, rows] for response in range(count if len(rows) else 0)
-    )
-    extrapolating = farthest(inputs.views, inputs.rows) > 1
+    inputs, own = store.inputs, store.derived(OwnRows)
+    rows, count = np.flatnonzero(~own.complete | ~inputs.training), len(inputs.responses)
+    forecast = Forecast(own, Question(fill=store.settings.fill))
+    reasons = forecast.reasons() if len(rows) else np.empty(0, object)
+    lines = (columns[:, rows] for columns in forecast.columns(reasons, np.empty(count))) if len(rows) else ()
     for span, values in _transposed(lines, 3 * count, len(rows)):
-        yield _predictions(inputs.schema, inputs.keys[rows[span]].tolist(), values, extrapolating[rows[span]])
-
-
-def _stored_cells(store: Store, response: int, informed: Mask) -> Floats:
-    inputs, only = store.inputs, np.array([response])
-    pair = np.full((2, inputs.rows), np.nan)
-    if (iteration := store.stitch().get(response)) is None:
-        pair[0] = inputs.constant(response)
-    else:
-        result = store.iteration(iteration).result(response, Result)
-        pair[:] = result.values(inputs.views, inputs.rows), result.half_widths(inputs.views, inputs.rows)
-        if store.settings.fill:
-            stage = store.fill(store.last_iteration)
-            filled = np.concatenate([stage.lines("prediction", only), stage.lines("half_width", only)])
-            pair = np.where(np.isnan(filled[0]), pair, filled)
-    cells = with_interval(store, pair[:1], pair[1:], [response])
-    return _pass_through(cells, np.where(informed, inputs.labels(only), np.nan), inputs.censored(only))[:, 0]
+        keys = inputs.keys[rows[span]].tolist()
+        yield prediction_frame(inputs.schema, keys, forecast.question, values, reasons[rows[span]])
 
 
 def training_deliveries(store: Store) -> Iterator[pd.DataFrame]:
@@ -122,6 +86,7 @@ def features(store: Store, training: bool) -> Iterator[pd.DataFrame]:
     wanted = np.flatnonzero(inputs.training == training)
     for span in _slices(len(wanted), len(names)):
         parts = [
-            pd.DataFrame(view.features, view.rows, copy=False).reindex(wanted[span]) for view in inputs.views
+            pd.DataFrame(dataset_rows.features, dataset_rows.rows, copy=False).reindex(wanted[span])
+            for dataset_rows in inputs.datasets
         ]
         yield _keyed(schema, inputs.keys[wanted[span]].tolist(), np.hstack(parts), names)

@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ssel_dask.arrays import Floats, Mask
+from ssel_dask.predict.forecast import ModelPrediction
+from ssel_dask.predict.question import Question
+from ssel_dask.predict.rows import OwnRows
 from ssel_dask.products.stitched import Stitched
 from ssel_dask.report.axes import Axis, Mark, Panel, dots, line, linear_axis, log_axis
 from ssel_dask.report.overview import Row
@@ -29,16 +32,16 @@ class Plots:
 
 
 def plots(chosen: Stitched, row: Row) -> Plots:
-    inputs = chosen.inputs
-    labels = inputs.target(chosen.response).labels
-    values = chosen.result.values(inputs.views, inputs.rows)
+    inputs, model = chosen.inputs, ModelPrediction(chosen.store.derived(OwnRows), chosen.response, Question())
+    labels, values = inputs.target(chosen.response).values, model.values
     scored = np.flatnonzero(~np.isnan(labels + values))
     misses = scored[np.argsort(-np.abs(labels - values)[scored], kind="stable")[:_MOST_MISSES]]
     shown = scored
     if len(scored) > _MOST_POINTS:
         shown = np.union1d(np.random.default_rng(0).choice(scored, _MOST_POINTS, replace=False), misses)
     observed, predicted = labels[shown], values[shown]
-    outside = np.abs(observed - predicted) > chosen.result.half_widths(inputs.views, inputs.rows)[shown]
+    lower, upper = model.distribution[shown].quantile([0.05, 0.95]).T
+    outside = (observed < lower) | (observed > upper)
 
     log = _suits_log(observed, bool(inputs.logged[chosen.response]))
     both = np.concatenate([observed, predicted])

@@ -46,6 +46,12 @@ def _setting_flags(store: Store) -> Iterator[str]:
         flag = name.replace("_", "-")
         if name == "bounds":
             yield from (word for entry in _bounds(store) for word in ("--bounds", entry))
+        elif name == "totals":
+            yield from (
+                word for total in value for word in ("--total", f"{','.join(total.parts)}={total.whole}")
+            )
+        elif name == "floors":
+            continue
         elif name in ("learners", "log"):
             yield from _names(flag, list(value or ()))
         elif isinstance(value, bool):

@@ -30,15 +30,15 @@ def gaps(store: Store) -> Gaps:
     training, count = inputs.training, len(inputs.responses)
     complete, shares = np.ones(training.sum(), dtype=bool), np.empty(count)
     for block in np.split(np.arange(count), range(inputs.manifest.block, count, inputs.manifest.block)):
-        measured = ~np.isnan(inputs.labels(block)[:, training])
+        measured = inputs.labels(block).measured[:, training]
         complete &= measured.all(axis=0)
         shares[block] = measured.mean(axis=1)
 
     drawn = np.argsort(-shares, kind="stable")[evenly(count, MOST_PICTURED)]
-    measured = ~np.isnan(inputs.labels(drawn)[:, training])
+    measured = inputs.labels(drawn).measured[:, training]
     # Rows with the same gaps come together, so that responses that are measured together form blocks.
     order = np.lexsort(~measured[::-1])[evenly(len(complete), _MOST_ROWS)]
-    censored = np.count_nonzero(inputs.censored(drawn)[:, training], axis=1)
+    censored = np.count_nonzero(inputs.labels(drawn).censored[:, training], axis=1)
     strips = [
         Strip(inputs.responses[response], _runs(line[order]), shares[response], limited)
         for response, line, limited in zip(drawn.tolist(), measured, censored.tolist(), strict=True)

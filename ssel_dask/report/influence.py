@@ -8,7 +8,7 @@ import numpy as np
 from ssel_dask.arrays import Floats
 from ssel_dask.products.stitched import Stitched
 from ssel_dask.report.product_rows import leading_parts
-from ssel_dask.stack.records import Result
+from ssel_dask.stages.iteration.records import Result
 
 _MOST_FEATURES, _MOST_COMPANIONS = 5, 3
 _LEAST_PERCENT = 0.5

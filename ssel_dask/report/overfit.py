@@ -8,7 +8,7 @@ import numpy as np
 
 from ssel_dask.products.stitched import Stitched
 from ssel_dask.report.product_rows import leading_parts
-from ssel_dask.stack.records import CARRIED
+from ssel_dask.stages.iteration.records import CARRIED
 
 _MOST_FLAGGED = 60
 

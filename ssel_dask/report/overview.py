@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ssel_dask.predict.forecast import ModelPrediction
+from ssel_dask.predict.question import Question
+from ssel_dask.predict.rows import OwnRows
 from ssel_dask.products.verdicts import GOOD, MEANINGS, NO_BETTER, NOT_FITTED, ROUGH, WEAK
 from ssel_dask.report.wording import ABSENT, counted, number, percent
-from ssel_dask.stack.records import Result
 from ssel_dask.store import Store
 from ssel_dask.store.problems import describe_problems
 
@@ -126,10 +128,10 @@ def _warnings(store: Store) -> list[str]:
 
 
 def _typical_half_width(store: Store, response: int) -> str:
-    if (iteration := store.stitch().get(response)) is None:
+    if response not in store.stitch():
         return ABSENT
-    inputs = store.inputs
-    widths = store.iteration(iteration).result(response, Result).half_widths(inputs.views, inputs.rows)
+    ends = ModelPrediction(store.derived(OwnRows), response, Question()).distribution.quantile([0.05, 0.95])
+    widths = (ends[:, 1] - ends[:, 0]) / 2
     return f"± {number(float(np.median(widths[~np.isnan(widths)])))}"
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints
+from ssel_dask.labels import Labels
 
 
 class Score(Struct, frozen=True):
@@ -34,8 +35,9 @@ def correlation(observed: Floats, predicted: Floats) -> float:
     return min(float(left @ right / np.sqrt((left @ left) * (right @ right))), 1.0)
 
 
-def score(observed: Floats, predicted: Floats) -> Score:
+def score(labels: Labels, predicted: Floats) -> Score:
     """R² is the squared correlation, and 0 where that is negative or undefined."""
+    observed = labels.nearest(predicted)
     linear = correlation(observed, predicted)
     return Score(
         rmse(observed, predicted),

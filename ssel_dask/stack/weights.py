@@ -1,23 +1,158 @@
-"""ssel's two ways to weigh learners."""
+"""The one way to weigh members: non-negative least squares, drawn toward a prior.
 
-from collections.abc import Sequence
+The last member is always the fallback: the training mean, iteration 0's ensemble or the chain.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
+from scipy.optimize import nnls
 
-from ssel_dask.arrays import Floats
-from ssel_dask.stack.scores import Score
+from ssel_dask.arrays import Floats, Ints
+from ssel_dask.learners.log_scale import knot_shares
+from ssel_dask.stack.comparison import compare
 
-ENSEMBLE_NAMES = {"r2": "ensemble.R2", "rmse": "ensemble.RMSE", "stacked": "ensemble.stacked"}
+_EVEN_ROWS = 8.0
+"""Enough to spread weight over members that the rows cannot tell apart."""
+_BAND_ROWS = 20.0
+_OUTLYING = 1.5
+"""In root-mean-square errors. A row that the members miss by more counts linearly, as in Huber's loss."""
+_LEVELS = (0.15, 0.5, 0.85)
+"""Quantiles of a skewed response's predictions: its background, its middle and its peaks."""
+_KNOWLEDGE = np.array([0.0, 0.05, 0.4, 0.75, 1.0])
+_LEAST_BELIEF = 0.02
 
 
-def inverse_rmse_weights(scores: Sequence[Score]) -> Floats:
-    errors = np.array([score.rmse for score in scores])
-    return _normalised(errors.min() / errors if errors.all() else (errors == 0).astype(float))
+@dataclass(frozen=True)
+class Prior:
+    shares: Floats
+    """Of each member but the fallback."""
+    rows: float
+    """How many rows' worth of evidence it is."""
+
+    @classmethod
+    def even(cls, members: int) -> "Prior":
+        return cls(np.zeros(members), _EVEN_ROWS)
 
 
-def r2_weights(scores: Sequence[Score]) -> Floats:
-    return _normalised(np.array([score.r2 for score in scores]))
+class Weights(Struct, frozen=True):
+    """They may vary with a row's knowledge, or else with the size of its prediction."""
+
+    overall: Floats
+    """(members,), summing to 1."""
+    knots: Floats | None = None
+    bands: Floats | None = None
+    """(knots, members). A row blends the two bands nearest to it."""
+
+    def by_row(self, members: Floats, knowledge: Floats | None) -> Floats:
+        if self.knots is None or self.bands is None:
+            return self.overall
+        position = (members * self.overall).sum(axis=1) if knowledge is None else knowledge
+        return np.column_stack([np.interp(position, self.knots, member) for member in self.bands.T])
+
+    @property
+    def used(self) -> np.ndarray:
+        return (self.overall > 0) | (self.bands is not None and (self.bands > 0).any(axis=0))
+
+    def of(self, members: np.ndarray) -> "Weights":
+        return Weights(
+            self.overall[members], self.knots, None if self.bands is None else self.bands[:, members]
+        )
 
 
-def _normalised(weights: Floats) -> Floats:
-    return weights / weights.sum() if weights.any() else np.full(len(weights), 1 / len(weights))
+@dataclass(frozen=True)
+class Evidence:
+    """Out-of-fold predictions of measured rows, from which weights are learnt."""
+
+    members: Floats
+    errors: Floats
+    groups: Ints | None
+    votes: Floats
+    """How much each row counts."""
+    knowledge: Floats | None = None
+
+    def __getitem__(self, rows: np.ndarray) -> "Evidence":
+        groups, knowledge = (None if each is None else each[rows] for each in (self.groups, self.knowledge))
+        return Evidence(self.members[rows], self.errors[rows], groups, self.votes[rows], knowledge)
+
+
+def fit_weights(evidence: Evidence, prior: Prior, *, by_level: bool, doubtful: bool) -> Weights:
+    """With ``doubtful``, the members keep only a token weight unless their gain is well beyond chance."""
+    errors, groups, votes = evidence.errors, evidence.groups, evidence.votes
+    overall = weigh(errors, prior, groups, votes)
+    belief = _belief(errors, overall, groups) if doubtful else 1.0
+    fallback = np.eye(len(overall))[-1]
+    if (position := evidence.knowledge) is not None:
+        knots = _KNOWLEDGE
+    elif by_level:
+        position = evidence.members @ overall
+        knots = np.unique(np.quantile(position, _LEVELS))
+    else:
+        return Weights(belief * overall + (1 - belief) * fallback)
+    local = Prior(overall[:-1], _BAND_ROWS)
+    bands = np.array(
+        [
+            # With no knowledge, a fill is the chain's own answer.
+            fallback
+            if evidence.knowledge is not None and not knot
+            else weigh(errors, local, groups, votes * shares)
+            for knot, shares in zip(knots, knot_shares(position, knots).T, strict=True)
+        ]
+    )
+    return Weights(
+        belief * overall + (1 - belief) * fallback, knots, belief * bands + (1 - belief) * fallback
+    )
+
+
+def weigh(errors: Floats, prior: Prior, groups: Ints | None = None, votes: Floats | None = None) -> Floats:
+    """Non-negative weights that sum to 1, for ``errors`` of shape (rows, members)."""
+    members = errors.shape[1]
+    if votes is None:
+        votes = np.ones(len(errors))
+    elif not (voting := votes > 0).all():
+        errors, votes, groups = errors[voting], votes[voting], None if groups is None else groups[voting]
+    if not len(errors):
+        return np.append(prior.shares, max(1 - prior.shares.sum(), 0))
+    exact = np.flatnonzero(~errors.any(axis=0))
+    if members == 1 or len(exact):
+        return np.eye(members)[exact[-1] if len(exact) else 0]
+    errors = calmed(errors, votes)
+    sizes = np.sqrt(np.square(errors).sum(axis=0))
+    errors /= max(sizes.min(), 1e-100)
+    worth = votes.mean() * independent_rows(errors[:, sizes.argmin()], groups)
+    return best_weights(errors, prior.shares, prior.rows / worth)
+
+
+def best_weights(errors: Floats, shares: Floats, pull: float) -> Floats:
+    """Minimises the squared error, plus ``pull`` times the weights' squared distance from ``shares``."""
+    members = errors.shape[1]
+    # With weights that sum to 1, both terms are linear maps of them. The row of ones only sets that sum,
+    # and leaves their proportions as they would be under the constraint.
+    system = np.vstack([errors, np.sqrt(pull) * (np.eye(members)[:-1] - shares[:, None]), np.ones(members)])
+    weights = nnls(system, np.append(np.zeros(len(system) - 1), 1.0), maxiter=100 * members)[0]
+    return weights / weights.sum()
+
+
+def calmed(errors: Floats, votes: Floats) -> Floats:
+    """Scaled by their votes, and so that one or two extreme rows cannot decide the weights."""
+    errors = errors / (np.abs(errors).max() or 1.0)
+    miss = np.sort(np.abs(errors), axis=1)[:, (errors.shape[1] - 1) // 2]
+    limit = _OUTLYING * np.sqrt(votes @ miss**2 / votes.sum())
+    return errors * np.sqrt(votes * (limit / np.maximum(miss, limit) if limit else 1))[:, None]
+
+
+def independent_rows(errors: Floats, groups: Ints | None) -> float:
+    """How many rows these are worth. Rows of a group that err together count as one."""
+    if groups is None or not errors.any():
+        return len(errors)
+    together = np.square(np.bincount(groups, errors)).sum() / (errors @ errors)
+    return len(errors) / max(together, 1)
+
+
+def _belief(errors: Floats, weights: Floats, groups: Ints | None) -> float:
+    """All of a gain that is twice its margin, and next to none of one within it."""
+    found = compare(errors @ weights, errors[:, -1], groups)
+    if not found.ratio < 1:
+        return _LEAST_BELIEF
+    return float(np.clip((1 - found.ratio) / max(found.margin, 1e-12) - 1, _LEAST_BELIEF, 1))

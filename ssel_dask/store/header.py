@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from ssel_dask.errors import StoreError
 from ssel_dask.options.settings import Settings
+from ssel_dask.store.formats import FORMAT, READERS
 from ssel_dask.store.groups import METADATA, Checksums, Group
 from ssel_dask.version import __version__
 
-FORMAT = 1
 FORMAT_ATTRIBUTE = "ssel_dask_format"
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "lightgbm", "dask", "distributed", "zarr")
@@ -35,6 +35,8 @@ class Header(Struct, frozen=True):
     """The latest complete result. It stays usable while a resume is under way."""
     published_legs: int = 0
     """How many legs had their products written too. Until then, the same resume again adds nothing."""
+    format: int = 1
+    """Of the inputs. Each stage states its own, since a later release may have resumed the run."""
 
     @property
     def done(self) -> bool:
@@ -51,10 +53,10 @@ def read_header(root: Group) -> Header:
         raise root.damage(METADATA, "is missing")
     if attributes is None or FORMAT_ATTRIBUTE not in attributes:
         raise StoreError(f"There is no run in {root.folder.location}. Give the folder that fit wrote.")
-    if attributes[FORMAT_ATTRIBUTE] != FORMAT:
+    if attributes[FORMAT_ATTRIBUTE] not in READERS:
         raise StoreError(
             f"The run in {root.folder.location} has store format {attributes[FORMAT_ATTRIBUTE]}, from a "
-            f"newer release. ssel-dask {__version__} reads format {FORMAT}: upgrade it."
+            f"newer release. ssel-dask {__version__} reads up to format {FORMAT}: upgrade it."
         )
     return root.record(attributes, Header)
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ssel_dask.chain.plan import SUFFIX
 from ssel_dask.frames import frame
-from ssel_dask.stack.records import Result
+from ssel_dask.stages.iteration.records import Result
 from ssel_dask.store.run_store import Store
 
 _COLUMNS = (

@@ -10,28 +10,28 @@ import numpy as np
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.labels import Labels
 from ssel_dask.learners.foreign import Pickled
 from ssel_dask.options.settings import Settings
-from ssel_dask.stack.inputs import Target, TrainingView
-from ssel_dask.stack.novelty import Novelty, fit_novelty
-from ssel_dask.stack.response import FEWEST_LABELS
-from ssel_dask.stages.fill.response import plausible_range
+from ssel_dask.stack.censoring import Marginal
+from ssel_dask.stack.datasets import TrainingRows
+from ssel_dask.stack.target import FEWEST_LABELS, Target, constant
+from ssel_dask.stages.fill.scales import plausible_range
 from ssel_dask.store.cache import Cache
 from ssel_dask.store.codec import pack, unpack
 from ssel_dask.store.groups import Checksums, Group, Layout
+from ssel_dask.store.reader import Reader
 from ssel_dask.tables import Samples, Schema, Summary
 
 _CELLS_PER_BLOCK = 2**17
 _MOST_RESPONSES_PER_BLOCK = 256
 _FEATURE_CELLS_PER_CHUNK = 2**22
 
-NAMES = ("manifest", "response", "key", "fold", "group", "label", "censored", "datasets")
+NAMES = ("manifest", "response", "key", "fold", "group", "label", "lower", "upper", "censored", "datasets")
 
 
 class DatasetManifest(Struct, frozen=True):
     rows: Ints
-    novelty: Novelty
-    row_novelty: Floats
 
 
 class Manifest(Struct, frozen=True):
@@ -45,6 +45,9 @@ class Manifest(Struct, frozen=True):
     """The learners option, when it holds the user's own estimators."""
     row_options: dict[str, str]
     """``group``, ``set_column`` and ``folds`` as they were given, where that was a name or a count."""
+    marginals: list[Marginal] = []
+    lines: Ints | None = None
+    """Each row's line in its file."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class NewInputs:
     """-1 on prediction rows."""
     estimators: Pickled | None
     row_options: dict[str, str]
+    marginals: list[Marginal]
 
     @cached_property
     def digest(self) -> str:
@@ -79,23 +83,24 @@ class NewInputs:
             root.child(f"datasets/{index}").commit(name=name)
         return {
             name: root.write(name, Layout(dimensions, values.shape, dtype, (size, *values.shape[1:])), values)
-            for name, dimensions, values, size in self._arrays(seed)
+            for name, dimensions, values, size in self._arrays()
             for dtype in [str if values.dtype == object else values.dtype]
         }
 
-    def _arrays(self, seed: int) -> Iterator[tuple[str, tuple[str, ...], np.ndarray, int]]:
+    def _arrays(self) -> Iterator[tuple[str, tuple[str, ...], np.ndarray, int]]:
         """Each array's name, dimensions, values and chunk length."""
         samples, count = self.samples, len(self.folds)
         block = min(max(_CELLS_PER_BLOCK // count, 1), _MOST_RESPONSES_PER_BLOCK, len(samples.responses))
-        datasets = []
-        for index, (dataset, features) in enumerate(zip(samples.datasets, self.features, strict=True)):
-            datasets.append(
-                DatasetManifest(dataset.rows, *fit_novelty(features, self.folds[dataset.rows], seed))
-            )
+        for index, features in enumerate(self.features):
             size = min(_FEATURE_CELLS_PER_CHUNK // max(features.shape[1], 1), len(features))
             yield f"datasets/{index}/features", ("dataset_row", "feature"), features, size
+        datasets = [DatasetManifest(dataset.rows) for dataset in samples.datasets]
         manifest = pack(
-            Manifest(self.schema, samples.summary, count, block, datasets, self.estimators, self.row_options)
+            Manifest(
+                *(self.schema, samples.summary, count, block, datasets, self.estimators, self.row_options),
+                marginals=self.marginals,
+                lines=samples.lines,
+            )
         )
         yield "manifest", ("manifest_byte",), np.frombuffer(manifest, np.uint8), len(manifest)
         yield "response", ("response",), np.array(samples.responses, object), len(samples.responses)
@@ -103,18 +108,9 @@ class NewInputs:
         yield "fold", ("row",), self.folds, count
         if samples.groups is not None:
             yield "group", ("row",), samples.groups, count
-        yield (
-            "label",
-            ("response", "row"),
-            np.where(np.isinf(samples.labels.lower), samples.labels.upper / 2, samples.labels.stated).T,
-            block,
-        )
-        yield (
-            "censored",
-            ("response", "row"),
-            (np.isinf(samples.labels.upper).astype(np.int8) - np.isinf(samples.labels.lower)).T,
-            block,
-        )
+        yield "label", ("response", "row"), samples.labels.stated.T, block
+        yield "lower", ("response", "row"), samples.labels.lower.T, block
+        yield "upper", ("response", "row"), samples.labels.upper.T, block
 
 
 def read_responses(
@@ -135,10 +131,13 @@ def read_responses(
 
 
 class Inputs:
-    def __init__(self, root: Group, checksums: Checksums, settings: Settings, cache: Cache) -> None:
+    def __init__(
+        self, root: Group, checksums: Checksums, settings: Settings, cache: Cache, reader: Reader
+    ) -> None:
         self._root, self._checksums, self._settings, self._cache = root, checksums, settings, cache
-        self._logged = frozenset(settings.log)
-        self._views: list[TrainingView] = []
+        self.reader = reader
+        self._logged, self._floors = frozenset(settings.log), frozenset(settings.floors)
+        self._datasets: list[TrainingRows] = []
         self._loading = Lock()
         try:
             self.manifest = unpack(root.read("manifest", checksums).tobytes(), Manifest)[0]
@@ -171,31 +170,39 @@ class Inputs:
         return np.array([trained.get(key, row) for row, key in enumerate(self.keys)])
 
     @property
-    def views(self) -> list[TrainingView]:
+    def datasets(self) -> list[TrainingRows]:
         with self._loading:  # Threads that start together would each load a copy of the features.
-            self._views = self._views or [self._view(index) for index in range(len(self.manifest.datasets))]
-        return self._views
+            self._datasets = self._datasets or [self._dataset(i) for i in range(len(self.manifest.datasets))]
+        return self._datasets
 
-    def _view(self, index: int) -> TrainingView:
-        dataset = self.manifest.datasets[index]
-        return TrainingView(
-            rows=dataset.rows,
+    def _dataset(self, index: int) -> TrainingRows:
+        rows = self.manifest.datasets[index].rows
+        return TrainingRows(
+            rows=rows,
             features=self._root.read(f"datasets/{index}/features", self._checksums),
-            novelty=dataset.row_novelty,
             name=self.schema.datasets[index],
-            folds=self.folds[dataset.rows],
-            groups=None if self.groups is None else self.groups[dataset.rows],
+            folds=self.folds[rows],
+            groups=None if self.groups is None else self.groups[rows],
         )
 
-    def labels(self, responses: Ints) -> Floats:
+    def labels(self, responses: Ints) -> Labels:
         """(responses, rows), with whatever was measured on prediction rows."""
-        return read_responses(
-            self._root, "label", self._checksums, self._cache, self.manifest.block, responses
+        block = self.manifest.block
+        return self.reader.labels(
+            lambda name: read_responses(self._root, name, self._checksums, self._cache, block, responses)
         )
 
-    def censored(self, responses: Ints) -> Ints:
-        block = self.manifest.block
-        return read_responses(self._root, "censored", self._checksums, self._cache, block, responses)
+    def stand_ins(self, labels: Labels, responses: Ints) -> Floats:
+        """A number for each of these responses' labels, which are (responses, rows) of any rows."""
+        values = labels.stated
+        for line in np.flatnonzero(labels.censored.any(axis=1)):
+            values[line] = self.reader.stand_ins(self, int(responses[line]), labels[line])
+        return values
+
+    def values(self, responses: Ints) -> Floats:
+        return (
+            self.stand_ins(self.labels(responses), responses) if len(responses) else np.empty((0, self.rows))
+        )
 
     @cached_property
     def feature_sources(self) -> list[tuple[np.ndarray, Ints]]:
@@ -205,9 +212,16 @@ class Inputs:
 
     @cached_property
     def plausible(self) -> Floats:
-        """Each response's `plausible_range`."""
-        ranges = [plausible_range(self.labels(block)[:, self.training]) for block in self.blocks()]
-        return np.concatenate(ranges, axis=1)
+        """(2, responses, 1): each response's `plausible_range`."""
+        ranges = [plausible_range(self.values(block)[:, self.training].T) for block in self.blocks()]
+        return np.concatenate(ranges, axis=1)[:, :, None]
+
+    @cached_property
+    def label_counts(self) -> Ints:
+        """On training rows."""
+        return np.concatenate(
+            [self.labels(block).measured[:, self.training].sum(axis=1) for block in self.blocks()]
+        )
 
     def blocks(self) -> list[Ints]:
         """The responses that share each chunk."""
@@ -219,17 +233,35 @@ class Inputs:
         return np.array([name in self._logged for name in self.responses])
 
     def bounds(self, response: int) -> tuple[float, float]:
-        low, high = self._settings.bounds.get(self.responses[response], (None, None))
-        floor = 0.0 if self.logged[response] else -np.inf
+        """What the fits keep to. ssel has no default floor, so its ensembles get theirs only when shown."""
+        return self._bounds(response, self._settings.ensemble == "stacked")
+
+    def shown_bounds(self, response: int) -> tuple[float, float]:
+        return self._bounds(response, True)
+
+    def _bounds(self, response: int, floored: bool) -> tuple[float, float]:
+        name = self.responses[response]
+        low, high = self._settings.bounds.get(name, (None, None))
+        floor = 0.0 if name in self._logged or (floored and name in self._floors) else -np.inf
         return floor if low is None else max(low, floor), np.inf if high is None else high
 
     def target(self, response: int) -> Target:
-        labels = np.where(self.training, self.labels(np.array([response]))[0], np.nan)
-        return Target(self.responses[response], labels, self.bounds(response), bool(self.logged[response]))
+        only = np.array([response])
+        labels = self.labels(only).only(self.training)
+        values = self.stand_ins(labels, only)[0]
+        learnt = labels[0] if self.reader.estimates_limits else Labels.exactly(values)
+        return Target(
+            self.responses[response], learnt, values, self.bounds(response), bool(self.logged[response])
+        )
 
     def constant(self, response: int) -> float:
         """What stands in for a response with no model: its one value if it is constant, else NaN."""
-        labels = self.target(response).labels
-        labels = labels[~np.isnan(labels)]
-        constant = len(labels) >= FEWEST_LABELS and np.ptp(labels) == 0
-        return float(np.clip(labels[0], *self.bounds(response))) if constant else np.nan
+        target = self.target(response)
+        if (
+            target.measured.sum() < FEWEST_LABELS
+            or constant(labels := target.labels[target.measured]) is None
+        ):
+            return np.nan
+        low, high = self.shown_bounds(response)
+        ends = np.clip([labels.lower.max(), labels.upper.min()], low, high)
+        return float(ends[np.isfinite(ends)].mean())

@@ -11,6 +11,7 @@ from ssel_dask.errors import DamageError, InputError, StoreError, some
 from ssel_dask.options.settings import Settings
 from ssel_dask.store import inputs as stored_inputs
 from ssel_dask.store.folders import HEADER, STORE, Folder
+from ssel_dask.store.formats import FORMAT
 from ssel_dask.store.groups import METADATA, Checksums, Group
 from ssel_dask.store.header import FORMAT_ATTRIBUTE, Header, library_versions, write_header
 from ssel_dask.store.inputs import NewInputs
@@ -22,7 +23,10 @@ from ssel_dask.store.stages import Commit, Stage
 EVALUATION_FILES = ("evaluation.csv", "evaluation_verdicts.csv")
 
 _ITERATIONS = "iterations"
-_FINAL_STAGES: dict[str, Callable[[Store], bool]] = {"fill": lambda store: store.settings.fill}
+_FINAL_STAGES: dict[str, Callable[[Store], bool]] = {
+    "fill": lambda store: store.settings.fill,
+    "calibration": lambda _: True,
+}
 """The groups whose stage T is built on iterations 0 to T, and whether a finished run needs that stage."""
 _STAGE_GROUPS = (_ITERATIONS, *_FINAL_STAGES)
 _CONTENT = (*_STAGE_GROUPS, *stored_inputs.NAMES, SOURCES)
@@ -160,7 +164,9 @@ def _restore_header(folder: Folder, inputs: NewInputs, settings: Settings) -> St
 
 def _new_header(inputs: NewInputs, settings: Settings, checksums: Checksums | None) -> Header:
     run_id = identify(inputs, settings)
-    return Header(run_id, inputs.digest, settings, library_versions(), [settings.max_iter], checksums)
+    return Header(
+        run_id, inputs.digest, settings, library_versions(), [settings.max_iter], checksums, format=FORMAT
+    )
 
 
 def _numbers(folder: Folder, group: str) -> list[int]:
@@ -212,6 +218,8 @@ def _other_files(folder: Folder) -> set[str]:
 
 
 def _differences(header: Header, inputs: NewInputs, settings: Settings) -> list[str]:
+    if header.format != FORMAT:
+        return [f"ssel-dask {header.versions['ssel-dask']} fitted it, by another method"]
     before, now = msgspec.structs.asdict(header.settings), msgspec.structs.asdict(settings)
     changed = [
         f"its {name} is {str(before[name])[:60]}, not {str(now[name])[:100]}"

@@ -1,8 +1,9 @@
 """An open run: its header, inputs and stages."""
 
+from collections.abc import Callable
 from functools import cached_property
 from itertools import count, takewhile
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,14 +12,18 @@ from ssel_dask.arrays import Floats, Ints
 from ssel_dask.chain.stitch import best_iteration
 from ssel_dask.errors import StoreError
 from ssel_dask.options.settings import Settings
+from ssel_dask.stages.iteration.records import Result
 from ssel_dask.store.cache import Cache
 from ssel_dask.store.folders import STORE, Folder
+from ssel_dask.store.formats import READERS
 from ssel_dask.store.groups import Group
 from ssel_dask.store.header import Finish, read_header, write_header
 from ssel_dask.store.inputs import Inputs
 from ssel_dask.store.stages import Stage
 
 FITS = f"{STORE}/scratch/fits"
+
+T = TypeVar("T")
 
 
 class Store:
@@ -28,6 +33,7 @@ class Store:
         self.header = read_header(self.root)
         self.cache = Cache()
         self._stages: dict[str, Stage] = {}
+        self._derived: dict[tuple[Any, int], Any] = {}
         self._stitches: dict[int, dict[int, int]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -41,7 +47,9 @@ class Store:
     def inputs(self) -> Inputs:
         if self.header.checksums is None:
             raise self._unfinished()
-        return Inputs(self.root, self.header.checksums, self.settings, self.cache)
+        return Inputs(
+            self.root, self.header.checksums, self.settings, self.cache, READERS[self.header.format]
+        )
 
     def stage(self, name: str) -> Stage:
         if name not in self._stages:
@@ -55,6 +63,19 @@ class Store:
     def fill(self, last_iteration: int) -> Stage:
         """A resume changes the stitch, and so gets a fill stage of its own."""
         return self.stage(f"fill/{last_iteration}")
+
+    def calibration(self, last_iteration: int) -> Stage:
+        return self.stage(f"calibration/{last_iteration}")
+
+    def stitched(self, response: int, last_iteration: int | None = None) -> Result:
+        return self.iteration(self.stitch(last_iteration)[response]).result(response, Result)
+
+    def derived(self, kind: Callable[["Store", int], T], last_iteration: int | None = None) -> T:
+        """One object of a kind for each result, so that what it works out from the store is shared."""
+        last = self.last_iteration if last_iteration is None else last_iteration
+        if (kind, last) not in self._derived:
+            self._derived.setdefault((kind, last), kind(self, last))
+        return self._derived[kind, last]
 
     def committed_iterations(self) -> list[Stage]:
         return list(takewhile(lambda stage: stage.committed, map(self.iteration, count())))
@@ -105,9 +126,10 @@ class Store:
     def clear_scratch(self) -> None:
         """Remove what a finished run no longer reads."""
         self.folder.remove(FITS)
-        for name in self.folder.names(f"{STORE}/fill"):
-            if name.isdigit() and int(name) != self.last_iteration:
-                self.fill(int(name)).discard()
+        for group in ("fill", "calibration"):
+            for name in self.folder.names(f"{STORE}/{group}"):
+                if name.isdigit() and int(name) != self.last_iteration:
+                    self.stage(f"{group}/{name}").discard()
 
     def _unfinished(self) -> StoreError:
         return StoreError(

@@ -1,4 +1,4 @@
-"""One iteration's snapshot, or the fill stage. It exists whole or not at all.
+"""One iteration's snapshot, the fill stage or the calibration. It exists whole or not at all.
 
 Each finished fit is first saved as an object of its own, which recovery keeps. When all are there they are
 packed into a few arrays, and the commit record is written last.
@@ -15,14 +15,18 @@ from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.chain.stopping import Progress
-from ssel_dask.stack.records import Problem
+from ssel_dask.errors import StoreError
+from ssel_dask.stack.effort import Effort
+from ssel_dask.stack.target import Problem
 from ssel_dask.store.cache import Cache
 from ssel_dask.store.codec import pack, unpack
+from ssel_dask.store.formats import FORMAT, READERS
 from ssel_dask.store.groups import METADATA, Checksums, Group, Layout
 from ssel_dask.store.inputs import Inputs, read_responses
 
 _RECORDS = ("result", "model")
 _RECORD_BYTES_PER_CHUNK = 2**20
+_SHARED_BYTES_PER_CHUNK = 2**24
 
 T = TypeVar("T")
 
@@ -56,6 +60,8 @@ class Commit(Struct, frozen=True):
     receipts: dict[int, Receipt]
     checksums: Checksums
     progress: Progress | None
+    effort: Effort | None = None
+    format: int = 1
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,7 @@ class Stage:
     ) -> None:
         self.name = name
         self._group, self._folder = root.child(name), root.folder
-        self._scratch = f"{scratch}/{name.replace('/', '-')}"
+        self._scratch = f"{scratch}/{name.replace('/', '-')}.{FORMAT}"
         self._run_id, self._inputs, self._cache = run_id, inputs, cache
         self._commit: Commit | None = None
 
@@ -143,13 +149,44 @@ class Stage:
             checksums[name] = self._group.write(name, layout, data[None], block.index)
         return checksums
 
+    def pack_shared(self, key: str) -> Checksums:
+        """A saved record that responses share becomes an array of its own."""
+        if not (data := self._folder.read(f"{self._scratch}/{key}")):
+            raise self._group.damage("", f"has lost {key}")
+        layout = Layout((f"{key}_byte",), (len(data),), np.uint8, (min(len(data), _SHARED_BYTES_PER_CHUNK),))
+        return {key: self._group.write(key, layout, np.frombuffer(data, np.uint8))}
+
+    def shared(self, key: str, kind: type[T]) -> T | None:
+        """A record that responses share, whether it is packed or only saved. None if there is none."""
+
+        def load() -> tuple[T, int]:
+            if self.committed and key in self.commit.checksums:
+                return unpack(self._group.read(key, self.commit.checksums).tobytes(), kind)
+            if data := self._folder.read(f"{self._scratch}/{key}"):
+                return unpack(data, kind)
+            raise ValueError
+
+        try:
+            return self._cache.get((self.name, key), load)
+        except StoreError:
+            raise
+        except ValueError:
+            return None
+
     def write_commit(
-        self, receipts: dict[int, Receipt], packed: Sequence[Checksums], progress: Progress | None
+        self,
+        receipts: dict[int, Receipt],
+        packed: Sequence[Checksums],
+        progress: Progress | None,
+        effort: Effort | None,
     ) -> None:
-        checksums = {
-            name: {k: crc for block in packed for k, crc in block[name].items()} for name in packed[0]
-        }
-        commit = Commit(self._run_id, self.name, dict(sorted(receipts.items())), checksums, progress)
+        checksums: Checksums = {}
+        for part in packed:
+            for name, objects in part.items():
+                checksums.setdefault(name, {}).update(objects)
+        commit = Commit(
+            self._run_id, self.name, dict(sorted(receipts.items())), checksums, progress, effort, FORMAT
+        )
         self._group.commit(commit)
         self._commit = commit
         self._folder.remove(self._scratch)
@@ -223,7 +260,7 @@ class Stage:
         last = (start + size - 1) // _RECORD_BYTES_PER_CHUNK
         data = b"".join(self._record_chunk(name, block, index) for index in range(first, last + 1))
         try:
-            return unpack(data[skip : skip + size], kind)
+            return READERS[self.commit.format].record(self._inputs, data[skip : skip + size], kind)
         except ValueError as error:
             raise self._group.damage(name, f"is not readable ({error})") from None
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-
 from ssel_dask.stack.inputs import Target, TrainingView
+
 from ssel_dask.stages.fill import Evidence, fit_fill
 
 OPEN = (-np.inf, np.inf)

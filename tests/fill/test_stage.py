@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from ssel_dask.stages.fill.committee import Training, trainers
 
 from ssel_dask.stack.scores import rmse
 from ssel_dask.stages.fill import FillModel, members
-from ssel_dask.stages.fill.committee import Training, trainers
 from ssel_dask.store.codec import pack, unpack
 from tests.fill.tables import OPEN, keeping, table
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from ssel_dask.stack.stacking import independent_rows, stack_weights
 
 from ssel_dask.learners import default_learners
-from ssel_dask.stack.stacking import independent_rows, stack_weights
 from tests.learners.support import cross_fit, curved, relative_error
 
 

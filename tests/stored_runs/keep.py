@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ssel_dask import chain_pipeline
-from ssel_dask.store.header import FORMAT
+from ssel_dask.store.formats import FORMAT
 from tests.support import survey
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from ssel_dask.arrays import Floats
 
 _PRIOR_ROWS = 4
 _MOST_FACTORS = 32
-_MOST_GIVEN = 32
+MOST_GIVEN = 32
 _ROWS_AT_ONCE = 1_000
 
 
@@ -29,8 +29,8 @@ class Gaussian(Struct, frozen=True):
         values, vectors = np.linalg.eigh(correlation)
         loadings = (vectors * np.sqrt(np.maximum(values, 0)))[:, -_MOST_FACTORS:]
         # Pairs come from different rows and may contradict each other. A negative eigenvalue says how much.
-        contradiction = max(-values[0], 0) * 0.3 * min(_MOST_GIVEN / len(values), 1) ** 0.5
-        given = min(len(values), _MOST_GIVEN)
+        contradiction = max(-values[0], 0) * 0.3 * min(MOST_GIVEN / len(values), 1) ** 0.5
+        given = min(len(values), MOST_GIVEN)
         noise = np.maximum(1 - np.square(loadings).sum(axis=1), 0) + contradiction
         noise += given / (np.median(pairs) + given)
         return cls((loadings * np.sqrt(variance)[:, None]).astype(np.float32), noise * variance)
@@ -43,7 +43,7 @@ class Gaussian(Struct, frozen=True):
         loadings = self.loadings.astype(float)
         covariance = loadings @ loadings.T + np.diag(self.noise)
         known = ~np.isnan(residuals)
-        used = known & (known.cumsum(axis=1) <= _MOST_GIVEN)
+        used = known & (known.cumsum(axis=1) <= MOST_GIVEN)
         counts = used.sum(axis=1)
         duals, explained = np.zeros(residuals.shape), np.zeros(len(residuals))
         # Rows with equally many known values make systems of one size, which solve as a batch.

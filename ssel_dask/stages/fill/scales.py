@@ -1,9 +1,14 @@
 """Standard scores for responses of any units, on a log scale where that suits them."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.learners.scaling import _REACH as REACH
 from ssel_dask.learners.scaling import centre_and_spread
 
 _SKEWED = 1.0
@@ -39,3 +44,41 @@ def is_skewed(measured: Floats) -> Mask:
     known = ~np.isnan(measured)
     scores = np.nan_to_num(Scales.of(measured, np.zeros(measured.shape[1], bool)).scores(measured))
     return ((scores**3).sum(axis=0) > _SKEWED * known.sum(axis=0)) & ~(measured <= 0).any(axis=0)
+
+
+def plausible_range(measured: Floats) -> Floats:
+    """(2, responses) for values of (rows, responses). Fill does not follow a measured value past it."""
+    centre = np.nansum(measured, axis=0) / np.maximum((~np.isnan(measured)).sum(axis=0), 1)
+    reach = REACH * np.fmax.reduce(np.abs(measured - centre), axis=0, initial=0)
+    return np.stack([centre - reach, centre + reach])
+
+
+def implausible(measured: Floats, plausible: Floats) -> Mask:
+    return (measured < plausible[0]) | (measured > plausible[1])
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Some responses on some rows, as standard scores of shape (rows, responses)."""
+
+    scales: Scales
+    measured: Floats
+    predicted: Floats
+    """The chain's. 0 where it has none."""
+
+    @classmethod
+    def of(cls, scales: Scales, measured: Floats, predicted: Floats) -> "Scores":
+        return cls(scales, scales.scores(measured), np.nan_to_num(scales.scores(predicted)))
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence["Scores"]) -> "Scores":
+        scales = Scales(
+            *(np.concatenate(field) for field in zip(*(astuple(part.scales) for part in parts), strict=True))
+        )
+        return cls(scales, np.hstack([p.measured for p in parts]), np.hstack([p.predicted for p in parts]))
+
+    def about(self, responses: Ints) -> "Scores":
+        return Scores(self.scales.about(responses), self.measured[:, responses], self.predicted[:, responses])
+
+    def take(self, rows: Ints) -> "Scores":
+        return Scores(self.scales, self.measured[rows], self.predicted[rows])

@@ -26,15 +26,13 @@ class Comparison:
         return "better" if self.ratio < 1 else "worse"
 
 
-def compare(
-    observed: Floats, challenger: Floats, reference: Floats, groups: Ints | None, tuned: int = 0
-) -> Comparison:
-    """Compare on the rows that have all three values. A group counts as one observation.
+def compare(challenger: Floats, reference: Floats, groups: Ints | None, tuned: int = 0) -> Comparison:
+    """Compare two predictions' errors, on the rows that have both. A group counts as one observation.
 
     ``tuned`` is how many numbers the challenger fitted to these same rows. They widen the margin.
     """
-    usable = ~np.isnan(observed + challenger + reference)
-    losses = [(observed - predicted)[usable] ** 2 for predicted in (challenger, reference)]
+    usable = ~np.isnan(challenger + reference)
+    losses = [errors[usable] ** 2 for errors in (challenger, reference)]
     if groups is not None:
         codes = np.unique(groups[usable], return_inverse=True)[1]
         losses = [np.bincount(codes, loss) for loss in losses]

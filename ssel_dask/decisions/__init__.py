@@ -1,0 +1,1 @@
+"""Check, suspects, suggest and panel: questions put to the predictive distribution."""

@@ -1,0 +1,108 @@
+"""Effort where it pays: a few pilot responses show which members are worth fitting for the rest."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from ssel_dask.arrays import Floats
+from ssel_dask.stack.weights import Evidence, Prior, best_weights, calmed
+
+_FEWEST_RESPONSES = 12
+_PILOT_LABELS = 2_500
+"""Enough to see a gain of about 1%."""
+_FEWEST_PILOTS, _MOST_PILOTS = 4, 48
+_OWN_ROWS = 200
+"""With fewer labels, a pilot's errors count less than those of all pilots together."""
+_PRICES = {12: 0.01, 200: 0.05}
+"""By the number of responses: the share of error that all the members' time together must be worth."""
+_PILOT_PRIOR_ROWS = 60
+
+
+class MemberErrors(Struct, frozen=True):
+    """How one response's members err together."""
+
+    seconds: dict[str, float]
+    products: Floats
+    """Of the members' errors and then the fallback's, in units of the best one's squared error."""
+    rows: float
+
+    @classmethod
+    def of(cls, seconds: dict[str, float], evidence: Evidence) -> "MemberErrors":
+        errors = calmed(evidence.errors, evidence.votes)
+        products = errors.T @ errors
+        return cls(seconds, products / max(products.diagonal().min(), 1e-12), float(evidence.votes.sum()))
+
+
+class Effort(Struct, frozen=True):
+    """What the pilots of a stage showed."""
+
+    left_out: tuple[str, ...] = ()
+    shares: dict[str, float] = {}
+    """The weights that suited the pilots together."""
+
+    def prior(self, names: Sequence[str], otherwise: Prior) -> Prior:
+        """A thin response cannot choose its own weights, and does better with the pilots'."""
+        if not self.shares:
+            return otherwise
+        return Prior(np.array([self.shares.get(name, 0.0) for name in names]), _PILOT_PRIOR_ROWS)
+
+
+def pilot_count(responses: int, labels: int) -> int:
+    """0 if there are too few responses for a choice to save anything."""
+    if responses < _FEWEST_RESPONSES:
+        return 0
+    wanted = int(np.clip(_PILOT_LABELS * responses // max(labels, 1), _FEWEST_PILOTS, _MOST_PILOTS))
+    return min(wanted, responses // 3)
+
+
+def choose_effort(pilots: Sequence[MemberErrors], responses: int) -> Effort:
+    """Drop the member that gains least for its time, again and again, until each one left earns its time."""
+    pilots = [pilot for pilot in pilots if pilot.seconds]
+    if not pilots:
+        return Effort()
+    # A member that only some responses get cannot be judged, and stays.
+    names = [name for name in pilots[0].seconds if all(name in pilot.seconds for pilot in pilots)]
+    seconds = {name: sum(pilot.seconds[name] for pilot in pilots) for name in names}
+    own = [_among(pilot, names) for pilot in pilots]
+    pooled = np.mean([products / products.diagonal().mean() for products in own], axis=0)
+    steadied = [
+        pilot.rows * products + _OWN_ROWS * pooled * products.diagonal().mean()
+        for pilot, products in zip(pilots, own, strict=True)
+    ]
+    price = np.interp(np.log(responses), np.log(list(_PRICES)), list(_PRICES.values())) / (
+        sum(seconds.values()) or 1
+    )
+    kept = dict(enumerate(names))
+
+    def log_error(members: Mapping[int, str]) -> float:
+        return float(np.mean([np.log(_stacked(products, [*members, -1])[1]) for products in steadied])) / 2
+
+    while len(kept) > 1:
+        now = log_error(kept)
+        worth = {
+            place: (log_error({k: v for k, v in kept.items() if k != place}) - now) / (price * seconds[name])
+            for place, name in kept.items()
+            if seconds[name]
+        }
+        if not worth or min(worth.values()) >= 1:
+            break
+        del kept[min(worth, key=lambda place: (round(worth[place], 6), -seconds[names[place]]))]
+    shares = _stacked(pooled, [*kept, -1])[0]
+    return Effort(
+        tuple(name for name in names if name not in kept.values()),
+        dict(zip(kept.values(), shares[:-1].tolist(), strict=True)),
+    )
+
+
+def _among(pilot: MemberErrors, names: Sequence[str]) -> Floats:
+    places = [*map(list(pilot.seconds).index, names), -1]
+    return pilot.products[np.ix_(places, places)]
+
+
+def _stacked(products: Floats, members: list[int]) -> tuple[Floats, float]:
+    """The best weights of these members, and their squared error."""
+    products = products[np.ix_(members, members)]
+    values, vectors = np.linalg.eigh(products / max(products.diagonal().min(), 1e-12))
+    weights = best_weights((vectors * np.sqrt(values.clip(0))).T, np.zeros(len(members) - 1), 1e-3)
+    return weights, max(float(weights @ products @ weights), 1e-300)

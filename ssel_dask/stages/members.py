@@ -1,0 +1,90 @@
+"""Which members each stage has, and which columns each of them reads."""
+
+from collections.abc import Iterable, Mapping
+
+from ssel_dask.arrays import Floats
+from ssel_dask.learners import BUILT_IN, Learner, default_learners
+from ssel_dask.learners.catalogue import cost
+from ssel_dask.learners.companion_process import CompanionProcess
+from ssel_dask.learners.companion_ridge import CompanionRidge
+from ssel_dask.stack.cross_fit import Member
+from ssel_dask.stack.target import Target
+
+VERY_SKEWED = 2.0
+"""From this skewness, a response has a background and peaks, which different members get right."""
+
+_SKEWED = 1.0
+_FOREST = "extra_trees"
+_ON_A_LOG_SCALE_TOO = ("ridge", _FOREST)
+_CHEAP_KERNEL = "kernel_ridge"
+_THIN_ROWS = 600
+"""With more labels, iteration 0 leaves a second kernel model too little to be worth its time."""
+_ROWS_FOR_FLEXIBLE_FILL = 100
+_FILL_COLUMNS = 40
+
+
+def baseline_members(
+    named: Mapping[str, Learner] | None, target: Target, x: Floats, piloted: bool
+) -> list[Member]:
+    """Iteration 0 reads features alone. ``x`` holds those of the measured rows."""
+    if named:
+        return _as_named(named, "features", target)
+    # Where pilots choose, a cheap kernel can take the place of the costly ones.
+    names = dict.fromkeys([*default_learners(x), *[_CHEAP_KERNEL] * piloted])
+    members = [_built_in(name, name, "features", target.log, *x.shape) for name in names]
+    if not target.log and target.skewness() > VERY_SKEWED:
+        members += [
+            Member(f"log_{name}", BUILT_IN[name], "features", True, seconds=cost(name, *x.shape))
+            for name in _ON_A_LOG_SCALE_TOO
+        ]
+    return members
+
+
+def refitted_members(named: Mapping[str, Learner] | None, target: Target, x: Floats) -> list[Member]:
+    """ssel's sweep: every learner again, on features and companions."""
+    return _as_named(named or default_learners(x), "both", target)
+
+
+def sharing_members(target: Target, x: Floats, companions: int, joint: Iterable[str]) -> list[Member]:
+    """The default sweep: everything that shares labels between responses."""
+    members = [Member(name, None, name, target.log) for name in joint]
+    if companions:
+        members.append(Member("companion_ridge", CompanionRidge(), "companions", target.log))
+    if companions and len(x) <= _THIN_ROWS:
+        seconds = cost("gp_smooth", len(x), x.shape[1] + companions) / 2
+        members.append(Member("companion_process", CompanionProcess(), "both", target.log, seconds=seconds))
+    return members
+
+
+def fill_members(target: Target) -> list[Member]:
+    """Their columns are in ``fill/columns.py``. A skewed target gets the smooth ones on a log scale too."""
+    rows = int(target.measured.sum())
+    smooth = [
+        ("gaussian", None, "corrected"),
+        ("ridge", "ridge", "linear"),
+        ("kernel", _CHEAP_KERNEL, "kernel"),
+    ]
+    flexible = [("trees", _FOREST, "trees")]
+    if rows >= _ROWS_FOR_FLEXIBLE_FILL:
+        flexible += [("boosting", "lightgbm_huber", "trees"), ("process", "gp_rough", "process")]
+    scales = {target.log: smooth + flexible}
+    if not target.log and target.skewness() > _SKEWED and (target.values[target.measured] > 0).all():
+        scales[True] = smooth
+    return [
+        _built_in(f"fill_{'log_' * log}{name}", learner, reads, log, rows, _FILL_COLUMNS)
+        for log, declared in scales.items()
+        for name, learner, reads in declared
+    ]
+
+
+def _built_in(name: str, learner: str | None, reads: str, log: bool, rows: int, columns: int) -> Member:
+    if learner is None:
+        return Member(name, None, reads, log, seconds=cost("ridge", rows, columns))
+    return Member(name, BUILT_IN[learner], reads, log, learner == _FOREST, cost(learner, rows, columns))
+
+
+def _as_named(learners: Mapping[str, Learner], reads: str, target: Target) -> list[Member]:
+    return [
+        Member(name, learner, reads, target.log, forest=learner is BUILT_IN[_FOREST])
+        for name, learner in learners.items()
+    ]
