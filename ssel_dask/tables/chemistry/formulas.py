@@ -30,7 +30,7 @@ _PROPERTIES = {
     "youngs_modulus": "Young's modulus",
 }
 _ORBITALS = "spdf"
-_STATISTICS = ("mean", "deviation", "lowest", "highest")
+_STATISTICS = ("mean", "deviation")
 # Water of crystallisation is often written with a full stop, which would pass for a decimal point.
 _HYDRATE = re.compile(r"\.(?=(\d+(\.\d+)?)?H2O$)")
 _ADDUCT = re.compile(r"[·•∙⋅*]\s*([\d.]*)([^·•∙⋅*]+)")
@@ -65,9 +65,10 @@ def describe(text: str) -> Description | None:
         weights /= weights.sum(axis=0)
     mean = (weights * np.nan_to_num(properties)).sum(axis=0)
     deviation = np.sqrt((weights * np.nan_to_num(properties - mean) ** 2).sum(axis=0))
-    lowest, highest = np.fmin.reduce(properties), np.fmax.reduce(properties)
+    # Rounding alone must not make a property vary.
+    deviation *= np.fmax.reduce(properties) > np.fmin.reduce(properties)
     entropy = fractions @ np.log(1 / fractions)
-    values = np.concatenate([[len(numbers), entropy], mean, deviation * (highest > lowest), lowest, highest])
+    values = np.concatenate([[len(numbers), entropy], mean, deviation])
     return Description(values.astype(np.float32), numbers.astype(np.uint32), fractions.astype(np.float32))
 
 
