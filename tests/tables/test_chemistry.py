@@ -57,6 +57,15 @@ def test_an_entry_that_cannot_be_parsed_loses_only_its_own_features(bad, capfd):
     assert not capfd.readouterr().err
 
 
+def test_groups_that_are_charged_near_neutral_ph():
+    samples = loaded(
+        ["CCN(C)C", "NC(=N)c1ccccc1", "CC(=O)O", "Cc1nnn[nH]1", "CC(=O)N", "Nc1ccccc1", "C[N+](=O)[O-]"]
+    )
+    rows = pd.DataFrame(matrix(samples), columns=make_schema(samples).encodings[0].names)
+    same(rows["m: NumBasicGroups"], [1, 1, 0, 0, 0, 0, 0])
+    same(rows["m: NumAcidicGroups"], [0, 0, 1, 1, 0, 0, 0])
+
+
 def test_odd_molecules_are_described():
     rows = encoded(loaded(MOLECULES), ["[H][H]", "[Na+].[Cl-]", "*C", "[U]", "C[C@H](N)O |&1:1|"])
     assert rows["m: MolWt"].notna().all() and not np.isinf(rows).any(axis=None)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from rdkit import Chem, rdBase
-from rdkit.Chem import Descriptors, rdFingerprintGenerator
+from rdkit.Chem import Descriptors, rdFingerprintGenerator, rdMolDescriptors
 
 from ssel_dask.tables.chemistry.toolkits import Description
 
@@ -25,6 +25,16 @@ _MOST_ATOMS = 1_000
 """Some descriptors take time cubic in the atoms."""
 _LEFT_OUT = ("qed", "BCUT2D", "Ipc", "AvgIpc")
 """These take a third of the time and lower no error. Ipc also overflows on large molecules."""
+# Groups that are charged near pH 7. Charge governs binding and permeation, and RDKit's logP ignores it.
+_BASES = Chem.MolFromSmarts(
+    "[$([NX3;+0;!$(N-[!#6;!#1]);!$(N-[#6;!X4])]),$([NX2;+0;!$(N-[!#6;!#1]);!$(N-C=O);!$(N-C#N)]=[CX3]-[NX3]),"
+    "$([N+;!$(N~[O-]);!$(N=*)])]"
+)
+_ACIDS = Chem.MolFromSmarts(
+    "[$([OX2H,OX1-][C,S,P]=O),$([nH,n-]1nnnc1),$([nH,n-]1nncn1),$([NH,N-](C=O)S(=O)=O)]"
+)
+_BASE_SHIFT, _ACID_SHIFT = 1.5, 3.0
+"""How far a typical amine's pKa lies above 7.4, and a typical acid's below: what each takes from logP."""
 
 
 def descriptor_names() -> list[str]:
@@ -66,7 +76,33 @@ def part_name(part: int, text: str) -> str:
 
 
 def _descriptors() -> dict[str, Callable[[Any], float]]:
-    return {name: function for name, function in Descriptors.descList if not name.startswith(_LEFT_OUT)}
+    rdkits = {name: function for name, function in Descriptors.descList if not name.startswith(_LEFT_OUT)}
+    return rdkits | {
+        "NumBasicGroups": lambda molecule: len(molecule.GetSubstructMatches(_BASES)),
+        "NumAcidicGroups": lambda molecule: len(molecule.GetSubstructMatches(_ACIDS)),
+        "RoughLogD": _rough_log_d,
+        "NumAromaticAtoms": _aromatic_atoms,
+        "FractionAromatic": _per_atom(_aromatic_atoms),
+        "TPSAPerAtom": _per_atom(rdMolDescriptors.CalcTPSA),
+        "MolLogPPerAtom": _per_atom(_log_p),
+    }
+
+
+def _log_p(molecule: Any) -> float:
+    return rdMolDescriptors.CalcCrippenDescriptors(molecule)[0]
+
+
+def _rough_log_d(molecule: Any) -> float:
+    is_base, is_acid = molecule.HasSubstructMatch(_BASES), molecule.HasSubstructMatch(_ACIDS)
+    return _log_p(molecule) - _BASE_SHIFT * is_base - _ACID_SHIFT * is_acid
+
+
+def _aromatic_atoms(molecule: Any) -> float:
+    return sum(atom.GetIsAromatic() for atom in molecule.GetAtoms())
+
+
+def _per_atom(descriptor: Callable[[Any], float]) -> Callable[[Any], float]:
+    return lambda molecule: descriptor(molecule) / molecule.GetNumHeavyAtoms()
 
 
 def _canonical(text: str) -> Any:
