@@ -6,7 +6,6 @@ from ssel_dask.tables.folds.assignment import assign_folds
 from ssel_dask.tables.folds.found_groups import with_found_groups
 from ssel_dask.tables.formats.sources import Tables
 from ssel_dask.tables.formats.spreadsheet import spreadsheet_safe
-from ssel_dask.tables.given import input_sources
 from ssel_dask.tables.loading import load_samples
 from ssel_dask.tables.new_rows import read_new_rows
 from ssel_dask.tables.readings import ABOVE_LIMIT, BELOW_LIMIT
@@ -25,7 +24,6 @@ __all__ = [
     "Tables",
     "assign_folds",
     "fit_encoding",
-    "input_sources",
     "load_samples",
     "make_schema",
     "match_names",

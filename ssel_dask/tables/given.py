@@ -32,8 +32,3 @@ def given_tables(tables: Any, label: str | None = None) -> list[Given]:
 def joined_tables(join: Any) -> list[Given]:
     is_none = join is None or (isinstance(join, list | tuple | Mapping) and not join)
     return [] if is_none else given_tables(join, "joined")
-
-
-def input_sources(tables: Any, join: Any = ()) -> list[Source]:
-    """Every file or DataFrame that is read, so that no output is written over one."""
-    return [each.source for each in (*given_tables(tables), *joined_tables(join))]
