@@ -135,6 +135,12 @@ def test_rows_to_predict_from_the_same_holes_keep_ordinary_folds(random):
     assert "For the error on a new hole, add --group hole." in told(samples)
 
 
+def test_a_few_unassayed_rows_do_not_excuse_a_grouping(random):
+    frame = grouped(random, "hole", 200)
+    frame.loc[::50, "y"] = np.nan
+    assert "hole is taken as the group" in told(found(frame))
+
+
 def test_an_error_that_features_explain_is_not_shared(random):
     frame = grouped(random, "hole", 40, effect=0)
     frame["east"] = random.normal(size=40)[frame.index // 8]

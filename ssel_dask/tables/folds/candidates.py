@@ -14,8 +14,9 @@ from ssel_dask.tables.samples import Samples
 FEWEST_GROUPS = 5
 _MANY_LEVELS = 20
 """Predictors such as rock type or land use have fewer."""
-_FEWEST_TO_PREDICT = 20
-"""A few rows without an assay do not show what a run is for."""
+_TO_PREDICT = 0.1
+"""As a share of the training rows. A few rows without an assay do not show what a run is for."""
+_FEW_NEW = 0.1
 _NUMBERED = r"(?: ?(?:id|no|nr|num|number|name|code|#))?"
 _GROUP_NAME = re.compile(
     r"(?:(?:.* )?(?:(?:drill|bore)?hole|batch|patient|subject|participant|donor)"
@@ -58,7 +59,7 @@ def candidates(samples: Samples) -> Iterator[Candidate]:
             or (_PLACE_NAME.fullmatch(words) and (has_new_levels or (is_many and comes_in_runs)))
             or (is_many and not is_category and name in samples.left_out)
         ):
-            recurs = len(predicted) >= _FEWEST_TO_PREDICT and is_new.mean() < 0.1
+            recurs = len(predicted) >= _TO_PREDICT * len(trained) and is_new.mean() < _FEW_NEW
             yield Candidate(name, codes, levels, bool(recurs))
 
 
