@@ -1,0 +1,43 @@
+"""What each measurement costs."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ssel_dask.arrays import Floats
+from ssel_dask.errors import InputError
+from ssel_dask.tables.columns.names import Names, entries, match_names
+
+Cost: TypeAlias = Mapping[str, float] | Sequence[str] | str | None
+
+
+def read_prices(cost: Cost, responses: Sequence[str]) -> Floats:
+    """1 unless ``cost`` says otherwise. A response's own price wins over a glob's, wherever it stands."""
+    given: list[tuple[str, Any]]
+    if isinstance(cost, Mapping):
+        given = [(str(name), price) for name, price in cost.items()]
+    else:
+        given = [entry.rpartition("=")[::2] for entry in entries(cost)]
+    prices, names = dict.fromkeys(responses, 1.0), Names(responses)
+    for name, price in sorted(given, key=lambda entry: bool(names.like(entry[0]))):
+        if not name.strip():
+            raise InputError(f"The cost {price!r} names no response. Write it as NAME=PRICE, such as Au=25.")
+        prices |= dict.fromkeys(match_names([name], responses, "cost"), _price(name, price))
+    return np.array(list(prices.values()))
+
+
+def _price(name: str, given: Any) -> float:
+    try:
+        price = float(given)
+    except (TypeError, ValueError):
+        price = math.nan
+    if not 0 <= price < math.inf:
+        raise InputError(f"The price of {name} is {given!r}. Give a number that is 0 or more.")
+    return price
+
+
+def per_price(gains: Floats, prices: Floats) -> Floats:
+    """What is free comes first, in the order of its gains."""
+    return gains / np.maximum(prices, 1e-100)
