@@ -12,11 +12,21 @@ from ssel_dask.learners.joint.adam import Adam
 STEPS, BATCH, RESP, FREE, RATE, EFF, LOO = 16, 400, 16, 1.0, 0.6, 8.0, False
 
 
+DEDUP = True
+
+
 def tuned(start: Covariance, table: Rows, random: np.random.Generator) -> Covariance:
     """``table.y`` is (rows, responses), with gaps."""
     firmness = start.filled((3, 3, 3), (2, 2), FREE) ** -2.0
     stride = start.filled((1.5, 1, 1), (1, 0.7), FREE)
     current, adam = start, Adam(start.logs, 0.5, 0.8, 0.5)
+    if DEDUP:
+        keys = (table.points * random.normal(size=table.points.shape[1])).sum(axis=1)[:, None] + table.y
+        y = np.full_like(keys, np.nan)
+        for t in range(y.shape[1]):
+            first = np.unique(keys[:, t], return_index=True)[1]
+            y[first, t] = table.y[first, t]
+        table = replace(table, y=y)
     known = np.isfinite(table.y)
     worth = known.sum(axis=1) + 1e-9
     evidence = known.sum() * min(1, EFF / known.shape[1])
@@ -45,7 +55,15 @@ def _slope(matrix: Floats, y: Floats, random: np.random.Generator) -> Floats:
         block, scores = np.ix_(rows, rows), y[np.ix_(rows, alike[index])]
         inverse = invert(matrix[block])
         weights = inverse @ scores
+        labels += scores.size
+        if LOO:
+            precision = inverse.diagonal()[:, None]
+            residuals = weights / precision
+            sharpness = len(rows) / ((residuals * weights).sum(axis=0) + 1e-30)
+            root = inverse * np.sqrt((sharpness * residuals**2 + 1 / precision).sum(axis=1))
+            cross = inverse @ (residuals * sharpness) @ weights.T
+            slope[block] += root @ root.T - cross - cross.T
+            continue
         weights *= np.sqrt(len(rows) / ((weights * scores).sum(axis=0) + 1e-30))
         slope[block] += scores.shape[1] * inverse - weights @ weights.T
-        labels += scores.size
     return slope / (2 * labels)
