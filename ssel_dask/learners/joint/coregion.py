@@ -4,7 +4,7 @@ import numpy as np
 
 from ssel_dask.arrays import Floats, Mask
 
-ROUNDS, NU, NUS, NUT, PROBE, WORK, ITER, RE = 4, 4.0, 4.0, 0.3, 200, 1e9, 8, 0.0
+ROUNDS, NU, NUS, NUT, PROBE, WORK, ITER, RE = 5, 2.0, 2.0, 0.3, 200, 1e9, 8, 0.0
 
 
 def weights(

@@ -10,7 +10,7 @@ from ssel_dask.learners.joint.learner import JointLearner, JointProblem
 from ssel_dask.learners.joint.models import JointForestModel, membership
 from ssel_dask.learners.tree_packing import pack, sklearn_nodes
 
-TREES, MIX, SHARE, CAND, LEAF, GAP, PARTS, WP = 80, 8, 0.4, 64, 2, 0.1, 5, 0.5
+TREES, MIX, SHARE, CAND, LEAF, GAP, PARTS, WP = 80, 8, 0.4, 128, 2, 0.15, 5, 0
 
 
 class JointForest(JointLearner):

@@ -10,6 +10,7 @@ from ssel_dask.arrays import Floats, Ints
 from ssel_dask.learners.joint.labels import LabelScale
 from ssel_dask.learners.models import TreeModel
 from ssel_dask.learners.models.batches import in_equal_batches
+from ssel_dask.learners.models.min_max import MinMax
 from ssel_dask.learners.models.similarity import Similarities, Term
 from ssel_dask.learners.models.views import View
 from ssel_dask.learners.scaling import Scaler
@@ -31,6 +32,19 @@ class Coordinates(msgspec.Struct, frozen=True):
         for view in self.views:
             points = view.apply(points)
         return points
+
+
+class Fingerprints(msgspec.Struct, frozen=True):
+    """The training rows' counts of substructures. Rows that share few are less alike."""
+
+    columns: Ints
+    counts: Ints
+    share: float
+
+    def overlap(self) -> Callable[[Floats], Floats]:
+        """A function from rows to the factor on their covariance with each training row."""
+        min_max = MinMax(self.counts)
+        return lambda x: 1 - self.share + self.share * min_max(x[:, self.columns])
 
 
 class _Joint(msgspec.Struct, frozen=True):
@@ -66,16 +80,23 @@ class JointProcessModel(_Joint, frozen=True, tag="joint_process"):
     """float32, (coordinates, rows): a coordinate's repeated values then compress well."""
     weights: Floats
     """(rows, responses)."""
+    fingerprints: Fingerprints | None
 
     def _scorer(self) -> Callable[[Floats], Floats]:
         centres, weights = self.centres.T.astype(float), self.weights.astype(float)
         similarities = Similarities(self.terms, centres)
-        slopes, intercepts = self.trend * (centres.T @ weights), weights.sum(axis=0)
+        overlap = self.fingerprints.overlap() if self.fingerprints else None
 
-        def weigh(points: Floats) -> Floats:
-            return similarities(points) @ weights + points @ slopes + intercepts
+        def covariances(points: Floats) -> Floats:
+            return similarities(points) + (self.trend * points) @ centres.T + 1
 
-        return lambda x: in_equal_batches(weigh, self.coordinates.apply(x))
+        def weigh(x: Floats) -> Floats:
+            kernel = in_equal_batches(covariances, self.coordinates.apply(x))
+            if overlap:
+                kernel *= overlap(x)
+            return in_equal_batches(lambda batch: batch @ weights, kernel)
+
+        return weigh
 
 
 class JointForestModel(_Joint, frozen=True, tag="joint_forest"):
