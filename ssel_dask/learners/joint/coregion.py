@@ -1,92 +1,81 @@
-"""The covariance K ⊗ B + I ⊗ S of a table with gaps: learn B and S, and solve for the labels."""
+"""Learn how the responses' signals and noises are correlated, and with that weigh the training rows.
+
+The likelihood is at its peak when the labels' weights have the second moments that the model expects.
+The expectation is taken over tables simulated with the same gaps, and each round moves the covariances
+by the minorise-maximise rule of Zhou, Hu, Zhou and Lange (2019).
+"""
 
 import numpy as np
 
-from ssel_dask.arrays import Floats, Mask
+from ssel_dask.arrays import Floats
+from ssel_dask.learners.joint.kronecker import Precision, across_responses, across_rows
+from ssel_dask.learners.joint.labels import completed
 
-ROUNDS, NU, NUS, NUT, PROBE, WORK, ITER, RE = 5, 2.0, 2.0, 0.3, 200, 1e9, 8, 0.0
+_ROUNDS = 5
+# The prior takes correlations of the completed table, which overstates them, at this share of their size.
+_PRIOR_CORRELATION = 0.6
+# In rows. It grows with the responses, since a larger covariance has more ways to fit chance.
+_PRIOR_ROWS, _PRIOR_ROWS_A_RESPONSE = 1.0, 0.2
+# A small table is simulated many times, up to this many cells in all.
+_SIMULATED_CELLS, _MOST_SIMULATIONS = 20_000, 32
+# Each round goes on from the gaps of the last, for as many steps as this many multiplications allow.
+_WORK_A_ROUND = 1e9
+_FEWEST_STEPS, _MOST_STEPS = 8, 50
 
 
-def weights(
-    kernel: Floats, noise: float, scores: Floats, start: Floats, random: np.random.Generator
-) -> Floats:
+def row_weights(kernel: Floats, noise: float, scores: Floats, random: np.random.Generator) -> Floats:
+    """(rows, responses): a new row's scores are its covariances with the training rows, times these."""
     from scipy.linalg import eigh
 
-    known = np.isfinite(scores)
-    rows, count = scores.shape
-    values, vectors = eigh(kernel if rows < 600 else kernel.astype(np.float32), driver="evd")
-    kind = vectors.dtype
-    values = np.maximum(values, 0)[:, None, None]
-    probes = int(np.clip(PROBE * 100 // scores.size, 1, 32))
-    steps = int(np.clip(WORK / (rows * count * (probes + 1) * (rows + count + 200)), ITER, 50))
-    draws = random.standard_normal((2, rows, probes, count), kind)
-    draws[0] = _left(vectors, draws[0] * np.sqrt(values))
-    priors = [start, start * noise]
-    signal, residual = priors
-    tables = np.zeros((rows, probes + 1, count), kind)
-    tables[:, 0] = np.nan_to_num(scores)
-    for _ in range(ROUNDS):
-        fake = _mix(draws[0], power(signal, 0.5)) + _mix(draws[1], power(residual, 0.5))
-        np.copyto(tables[:, 1:], fake, where=known[:, None])
-        solution = _solve(values, vectors, signal, residual, known, tables, steps)
-        new = []
-        for current, prior, other, nu in zip(
-            (signal, residual), priors, (solution * values, solution), (NU, NUS), strict=True
-        ):
-            seen = solution[:, 0].T.astype(float) @ other[:, 0]
-            expected = solution[:, 1:].reshape(-1, count).T.astype(float) @ other[:, 1:].reshape(-1, count)
-            expected /= probes
-            if RE:
-                prior = prior * np.vdot(np.linalg.inv(prior), current) / count
-            nu = (nu + NUT * count) / 2
-            half = power(expected + nu * np.linalg.inv(prior), 0.5)
-            back = np.linalg.inv(half)
-            new.append(back @ power(half @ (current @ seen @ current + nu * prior) @ half, 0.5) @ back)
-        signal, residual = new
-    final = _solve(values, vectors, signal, residual, known, tables[:, :1].copy(), 2 * steps)
-    return vectors @ final[:, 0].astype(float) @ signal
+    size = 1 / (kernel.diagonal().mean() - kernel.mean() + noise)
+    values, vectors = eigh(kernel, driver="evd")
+    values = np.maximum(values, 0)
+    prior = size * _correlations(scores, random)
+    known, (rows, responses) = np.isfinite(scores), scores.shape
+    simulations = int(np.clip(_SIMULATED_CELLS // scores.size, 1, _MOST_SIMULATIONS))
+    work = scores.size * (simulations + 1) * (rows + responses + 200)
+    steps = int(np.clip(_WORK_A_ROUND / work, _FEWEST_STEPS, _MOST_STEPS))
+
+    # The first table of the stack is the real one.
+    stack = np.zeros((rows, 1 + simulations, responses), np.float32)
+    stack[:, 0] = np.nan_to_num(scores)
+    signal, residual = prior, prior * noise
+    # With fewer rows than responses, the labels cannot tell the two covariances apart.
+    if rows > responses:
+        single, variances = vectors.astype(np.float32), values.astype(np.float32)[:, None, None]
+        smooth, white = random.standard_normal((2, rows, simulations, responses), np.float32)
+        smooth = across_rows(single, smooth * np.sqrt(variances))
+        for _ in range(_ROUNDS):
+            drawn = across_responses(smooth, _root(signal)) + across_responses(white, _root(residual))
+            np.copyto(stack[:, 1:], drawn, where=known[:, None])
+            precision = Precision(values, single, signal, residual)
+            precision.fill(stack, known, steps)
+            weights = precision.rotated(stack).astype(float)
+            signal = _improved(signal, prior, weights * np.sqrt(variances))
+            residual = _improved(residual, prior * noise, weights)
+
+    table = np.where(known, scores, stack[:, 0])[:, None]
+    precision = Precision(values, vectors, signal, residual)
+    precision.fill(table, known, steps)
+    return precision.times(table)[:, 0] @ signal
 
 
-def _mix(stack: Floats, matrix: Floats) -> Floats:
-    return (stack.reshape(-1, len(matrix)) @ matrix.astype(stack.dtype, copy=False)).reshape(stack.shape)
+def _correlations(scores: Floats, random: np.random.Generator) -> Floats:
+    full = completed(scores, random)
+    products = _PRIOR_CORRELATION * full.T @ full / len(full)
+    return products + np.diag(np.maximum(1 - products.diagonal(), 1 - _PRIOR_CORRELATION))
 
 
-def _left(matrix: Floats, stack: Floats) -> Floats:
-    return (matrix @ stack.reshape(len(stack), -1)).reshape(stack.shape)
+def _improved(current: Floats, prior: Floats, weights: Floats) -> Floats:
+    """The covariance C with C (expected + n prior⁻¹) C = current seen current + n prior, for n prior rows."""
+    real, simulated = weights[:, 0], weights[:, 1:].reshape(-1, len(prior))
+    seen, expected = real.T @ real, simulated.T @ simulated * (len(real) / len(simulated))
+    strength = _PRIOR_ROWS + _PRIOR_ROWS_A_RESPONSE * len(prior)
+    lower = np.linalg.cholesky(expected + strength * np.linalg.inv(prior))
+    inverse = np.linalg.inv(lower)
+    return inverse.T @ _root(lower.T @ (current @ seen @ current + strength * prior) @ lower) @ inverse
 
 
-def power(matrix: Floats, exponent: float) -> Floats:
-    values, vectors = np.linalg.eigh((matrix + matrix.T) / 2)
-    return (vectors * np.maximum(values, 1e-12 * values[-1]) ** exponent) @ vectors.T
-
-
-def _solve(
-    values: Floats, vectors: Floats, signal: Floats, residual: Floats, known: Mask, tables: Floats, steps: int
-) -> Floats:
-    from scipy.linalg import eigh
-
-    gains, axes = eigh(signal, residual)
-    damping = (1 / (1 + values * np.maximum(gains, 0))).astype(tables.dtype)
-
-    def rotated(v: Floats) -> Floats:
-        return _mix(_mix(_left(vectors.T, v), axes) * damping, axes.T)
-
-    def dot(a: Floats, b: Floats) -> Floats:
-        return np.einsum("ijk,ijk->j", a, b)[:, None] + np.float32(1e-30)
-
-    if not known.all():
-        ease = ~known[:, None] / _left(np.square(vectors), _mix(damping, np.square(axes).T))
-        rest = -_left(vectors, rotated(tables))
-        direction = rest * ease
-        size = dot(rest, direction)
-        for _ in range(steps):
-            image = _left(vectors, rotated(direction))
-            length = size / dot(direction, image)
-            tables += length * direction
-            rest -= length * image
-            better = rest * ease
-            size, old = dot(rest, better), size
-            direction = better + size / old * direction
-            if (size < 1e-6).all():
-                break
-    return rotated(tables)
+def _root(matrix: Floats) -> Floats:
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * np.sqrt(np.maximum(values, 1e-14 * values[-1]))) @ vectors.T

@@ -3,55 +3,61 @@
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
-from ssel_dask.arrays import Floats
-from ssel_dask.learners.joint.labels import completed, reliability
-from ssel_dask.learners.joint.learner import JointLearner, JointProblem
-from ssel_dask.learners.joint.models import JointForestModel, membership
+from ssel_dask.arrays import Floats, Mask
+from ssel_dask.learners.joint.labels import calibration_slopes, completed
+from ssel_dask.learners.joint.learner import JointLearner, JointTable
+from ssel_dask.learners.joint.models import JointForestModel
 from ssel_dask.learners.tree_packing import pack, sklearn_nodes
 
-TREES, MIX, SHARE, CAND, LEAF, GAP, PARTS, WP = 80, 8, 0.4, 128, 2, 0.15, 5, 0
+# Each tree is grown without one part of the rows, so that every row has an out-of-bag estimate.
+_PARTS, _PARTITIONS = 5, 16
+# A tree splits on this many random mixtures of the responses (Joly et al. 2014), however many they are.
+_MIXTURES = 8
+_CANDIDATE_SHARE, _MOST_CANDIDATES = 0.4, 128
+# Leaves grow with the rows, which bounds a tree's size.
+_MOST_LEAVES = 700
+# An estimate from a row's other labels, beside a label. It decides where no neighbour is measured.
+_GAP_WEIGHT = 0.15
 
 
 class JointForest(JointLearner):
-    def most_rows(self, columns: int) -> int:
-        return min(10_000, 12_000_000 // max(columns, 1))
+    most_rows = 10_000
 
-    def solve(self, problem: JointProblem) -> JointForestModel:
-        from sklearn import config_context
-        from sklearn.tree import ExtraTreeRegressor
+    def solve(self, table: JointTable) -> JointForestModel:
+        labels = completed(table.scores, table.random)
+        held = np.vstack([table.held_out(_PARTS) for _ in range(_PARTITIONS)])
+        nodes = sklearn_nodes(_grown(table, labels, held))
+        count = len(nodes.value)
+        trees = pack(nodes._replace(value=np.arange(count)), table.scaler, 1.0, 0.0)
+        leaves = trees.leaves(table.x).astype(np.int32)
+        weights = np.where(np.isfinite(table.scores), 1.0, _GAP_WEIGHT).astype(np.float32)
+        model = JointForestModel(table.scale, trees, leaves, labels.astype(np.float32), weights)
 
-        random = problem.random
-        z = np.asfortranarray(problem.scaler.filled(problem.x), np.float32)
-        known = np.isfinite(problem.scores)
-        scores = completed(problem.scores, random)
-        weights = np.where(known, 1.0, GAP)
-        worth = weights.mean(axis=1) ** WP
-        grower = ExtraTreeRegressor(
-            max_features=min(int(np.ceil(SHARE * z.shape[1])), CAND),
-            min_samples_leaf=LEAF,
-            random_state=np.random.RandomState(random.integers(2**32)),
+        # Two spare leaves keep a tree's own rows apart from those that it estimates.
+        in_bag = replace(model, leaves=np.where(held.T, count, leaves))
+        estimates = np.vstack(list(in_bag.means(np.where(held.T, leaves, count + 1))))
+        return replace(
+            model, labels=(labels * calibration_slopes(estimates, table.scores)).astype(np.float32)
         )
-        held = np.vstack([problem.parts(PARTS) == np.arange(PARTS)[:, None] for _ in range(TREES // PARTS)])
-        held[held.all(axis=1)] = False
 
-        def grow(out: Floats) -> Any:
-            mixed = scores if scores.shape[1] <= MIX else scores @ random.normal(size=(scores.shape[1], MIX))
-            return grower.fit(z, np.ascontiguousarray(mixed), worth * ~out, check_input=False).tree_
 
-        with config_context(skip_parameter_validation=True):
-            grown = [grow(out) for out in held]
-        nodes = sum(tree.node_count for tree in grown)
-        splits = sklearn_nodes(grown)
-        trees = pack(splits._replace(value=np.arange(nodes)), problem.scaler, 1.0, 0.0)
-        leaves = trees.leaves(problem.x).astype(np.int32)
-        inside, outside = membership(leaves, nodes), membership(leaves, nodes)
-        inside.data *= ~held.T.ravel()
-        outside.data *= held.T.ravel()
-        inside.data /= np.maximum(inside.sum(axis=0), 1)[inside.indices]
-        top, bottom = np.hsplit((outside @ inside.T) @ np.hstack([scores * weights, weights]), 2)
-        estimates = top / np.maximum(bottom, 1e-30)
-        scores = scores * reliability(estimates, problem.scores)
-        return JointForestModel(
-            problem.scale, trees, leaves, scores.astype(np.float32), weights.astype(np.float32)
-        )
+def _grown(table: JointTable, labels: Floats, held: Mask) -> list[Any]:
+    from sklearn import config_context
+    from sklearn.tree import ExtraTreeRegressor
+
+    z = np.asfortranarray(table.scaler.filled(table.x), np.float32)
+    grower = ExtraTreeRegressor(
+        max_features=min(int(np.ceil(_CANDIDATE_SHARE * z.shape[1])), _MOST_CANDIDATES),
+        min_samples_leaf=max(2, len(z) // _MOST_LEAVES),
+        random_state=np.random.RandomState(table.random.integers(2**32)),
+    )
+
+    def grow(is_held: Mask) -> Any:
+        responses = labels.shape[1]
+        mixed = labels @ table.random.normal(size=(responses, _MIXTURES)) if responses > _MIXTURES else labels
+        return grower.fit(z, np.ascontiguousarray(mixed), 1.0 - is_held, check_input=False).tree_
+
+    with config_context(skip_parameter_validation=True):
+        return [grow(is_held) for is_held in held]

@@ -1,18 +1,17 @@
 """What a joint learner is, and the steps that all of them share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.learners.joint.labels import LabelScale
-from ssel_dask.learners.joint.models import Coordinates, JointMeanModel, JointModel
-from ssel_dask.learners.models.views import View
+from ssel_dask.learners.joint.models import JointMeanModel, JointModel
 from ssel_dask.learners.scaling import Scaler
 
-_VIEW_ROWS = 3_000
+# Rows × columns in one fit. A fit holds a few float64 copies of them.
+_MOST_CELLS = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class JointSample:
 
 
 @dataclass(frozen=True)
-class JointProblem:
+class JointTable:
     """Shuffled rows, in which at least one column and one response vary."""
 
     x: Floats
@@ -39,41 +38,33 @@ class JointProblem:
     groups: Ints | None
     random: np.random.Generator
 
-    def coordinates(self, fit_views: Sequence[Callable[[Floats], View]]) -> tuple[Coordinates, Floats]:
-        """The map to a model's points, and these rows' points as float32."""
-        views, points = [], self.scaler.filled(self.x)
-        for fit_view in fit_views:
-            views.append(fit_view(points[:_VIEW_ROWS]))
-            points = views[-1].apply(points)
-        return Coordinates(self.scaler, tuple(views)), points.astype(np.float32)
-
-    def parts(self, count: int) -> Ints:
-        """A random part for each row. A group stays in one part."""
-        if self.groups is None:
-            return self.random.permutation(len(self.x)) % count
-        names, group = np.unique(self.groups, return_inverse=True)
-        return self.random.permutation(len(names))[group] % count
+    def held_out(self, parts: int) -> Mask:
+        """(parts, rows): a random partition that keeps groups whole, unless there is only one."""
+        units = np.arange(len(self.x))
+        if self.groups is not None and np.ptp(self.groups):
+            units = np.unique(self.groups, return_inverse=True)[1]
+        return self.random.permutation(units.max() + 1)[units] % parts == np.arange(parts)[:, None]
 
 
 class JointLearner(ABC):
     """One regression method for many responses. Cross-fitting lives outside."""
 
+    most_rows: int
+    """A longer table is sampled, which bounds time and memory."""
+
     def fit(self, sample: JointSample) -> JointModel:
         random = np.random.default_rng(sample.seed)
-        rows = _drawn(np.isfinite(sample.y), self.most_rows(sample.x.shape[1]), random)
+        count = min(self.most_rows, _MOST_CELLS // max(sample.x.shape[1], 1))
+        rows = _drawn(np.isfinite(sample.y), count, random)
         x, y = sample.x[rows], sample.y[rows]
         scale, scaler = LabelScale.of(y), Scaler.of(x)
         if not scale.spread.any() or not len(scaler.columns):
             return JointMeanModel(scale)
         groups = None if sample.groups is None else sample.groups[rows]
-        return self.solve(JointProblem(x, scaler, scale.scores(y), scale, groups, random))
+        return self.solve(JointTable(x, scaler, scale.scores(y), scale, groups, random))
 
     @abstractmethod
-    def most_rows(self, columns: int) -> int:
-        """A longer table is sampled, which bounds time and memory."""
-
-    @abstractmethod
-    def solve(self, problem: JointProblem) -> JointModel: ...
+    def solve(self, table: JointTable) -> JointModel: ...
 
 
 def _drawn(known: Mask, count: int, random: np.random.Generator) -> Ints:

@@ -1,4 +1,4 @@
-"""Tune one kernel for all responses, on the sum of their separate likelihoods."""
+"""Tune one kernel for all responses, on the sum of their separate marginal likelihoods."""
 
 from dataclasses import replace
 
@@ -9,62 +9,58 @@ from ssel_dask.learners.gaussian.covariance import Covariance, Rows
 from ssel_dask.learners.gaussian.solving import invert
 from ssel_dask.learners.joint.adam import Adam
 
-STEPS, BATCH, RESP, FREE, RATE, EFF, LOO = 16, 400, 16, 1.0, 0.6, 3.0, False
+_STEPS, _RATE = 16, 0.6
+# A step costs the cube of its rows for each pattern of gaps, so it reads a fresh sample of both.
+_BATCH, _PATTERNS = 400, 16
+# A row's labels are correlated. Counted in full, hundreds of them would overrule the prior with noise.
+_LABELS_A_ROW = 3
+_LOWEST, _HIGHEST = -12.0, 7.0
 
 
-DEDUP, CLIP = True, 99
-
-
-def tuned(start: Covariance, table: Rows, overlap, random: np.random.Generator) -> Covariance:
-    """``table.y`` is (rows, responses), with gaps."""
-    firmness = start.filled((3, 3, 3), (2, 2), FREE) ** -2.0
-    stride = start.filled((1.5, 1, 1), (1, 0.7), FREE)
-    current, adam = start, Adam(start.logs, 0.5, 0.8, 0.5)
-    table = replace(table, y=np.clip(table.y, -CLIP, CLIP))
-    if DEDUP:
-        keys = (table.points * random.normal(size=table.points.shape[1])).sum(axis=1)[:, None] + table.y
-        y = np.full_like(keys, np.nan)
-        for t in range(y.shape[1]):
-            first = np.unique(keys[:, t], return_index=True)[1]
-            y[first, t] = table.y[first, t]
-        table = replace(table, y=y)
-    known = np.isfinite(table.y)
-    worth = known.sum(axis=1) + 1e-9
-    evidence = np.minimum(known.sum(axis=1), EFF).sum()
-    for step in range(STEPS):
-        rows = random.choice(len(worth), min(BATCH, len(worth)), replace=False, p=worth / worth.sum())
-        batch = table.take(rows)
-        factor = 1.0 if overlap is None else overlap[np.ix_(rows, rows)]
+def tuned(start: Covariance, rows: Rows, factors: Floats | None, random: np.random.Generator) -> Covariance:
+    """``rows.y`` is (rows, responses), with gaps. ``factors`` multiplies the covariance between rows."""
+    rows = replace(rows, y=_without_copies(rows, random))
+    counts = np.isfinite(rows.y).sum(axis=1)
+    evidence, size = np.minimum(counts, _LABELS_A_ROW).sum(), min(_BATCH, np.count_nonzero(counts))
+    firmness = start.filled((3, 3, 3), (2, 2), 1) ** -2.0
+    stride = start.filled((1.5, 1, 1), (1, 0.7), 1)
+    current, adam = start, Adam(start.logs, momentum=0.5, memory=0.8, faint=0.5)
+    for step in range(_STEPS):
+        drawn = random.choice(len(counts), size, replace=False, p=counts / counts.sum())
+        batch, factor = rows.take(drawn), 1.0 if factors is None else factors[np.ix_(drawn, drawn)]
         matrix, pull_back = current.matrix(batch)
-        gradient = pull_back(_slope(matrix * factor, batch.y, random) * factor) * evidence
-        gradient = (gradient + (current.logs - start.logs) * firmness) * stride
-        move = stride * adam.step(gradient, RATE * (1 - 0.8 * step / STEPS))
-        current = replace(current, logs=np.clip(current.logs - move, -12, 7))
+        gradient = evidence * pull_back(factor * _slope(factor * matrix, batch.y, random))
+        gradient += (current.logs - start.logs) * firmness
+        move = stride * adam.step(gradient * stride, _RATE * (1 - 0.8 * step / _STEPS))
+        current = replace(current, logs=np.clip(current.logs - move, _LOWEST, _HIGHEST))
     return current
 
 
+def _without_copies(rows: Rows, random: np.random.Generator) -> Floats:
+    """Blank a label that repeats another at the same point, which would pass for an absence of noise."""
+    places = (rows.points * random.normal(size=rows.points.shape[1])).sum(axis=1)
+    distinct = np.full_like(rows.y, np.nan)
+    for kept, labels in zip(distinct.T, rows.y.T, strict=True):
+        first = np.unique(places + labels, return_index=True)[1]
+        kept[first] = labels[first]
+    return distinct
+
+
 def _slope(matrix: Floats, y: Floats, random: np.random.Generator) -> Floats:
-    """The gradient in the covariance of the negative log likelihood per label."""
+    """The gradient in the covariance of a label's negative log likelihood. Each response has its own size."""
     patterns: dict[bytes, list[int]] = {}
     for response, known in enumerate(np.isfinite(y).T):
         if known.sum() > 1:
             patterns.setdefault(known.tobytes(), []).append(response)
-    alike = list(patterns.values())
-    slope, labels = np.zeros_like(matrix), 1
-    for index in np.argsort(random.random(len(alike)) / [len(a) for a in alike])[:RESP]:
-        rows = np.flatnonzero(np.isfinite(y[:, alike[index][0]]))
-        block, scores = np.ix_(rows, rows), y[np.ix_(rows, alike[index])]
+    # Responses with the same gaps share one inverse, so the commoner patterns are favoured.
+    chosen = sorted(patterns.values(), key=lambda responses: random.random() / len(responses))[:_PATTERNS]
+    slope, labels = np.zeros_like(matrix), 0
+    for responses in chosen:
+        rows = np.flatnonzero(np.isfinite(y[:, responses[0]]))
+        block, scores = np.ix_(rows, rows), y[np.ix_(rows, responses)]
         inverse = invert(matrix[block])
         weights = inverse @ scores
-        labels += scores.size
-        if LOO:
-            precision = inverse.diagonal()[:, None]
-            residuals = weights / precision
-            sharpness = len(rows) / ((residuals * weights).sum(axis=0) + 1e-30)
-            root = inverse * np.sqrt((sharpness * residuals**2 + 1 / precision).sum(axis=1))
-            cross = inverse @ (residuals * sharpness) @ weights.T
-            slope[block] += root @ root.T - cross - cross.T
-            continue
         weights *= np.sqrt(len(rows) / ((weights * scores).sum(axis=0) + 1e-30))
-        slope[block] += scores.shape[1] * inverse - weights @ weights.T
-    return slope / (2 * labels)
+        slope[block] += len(responses) * inverse - weights @ weights.T
+        labels += scores.size
+    return slope / (2 * max(labels, 1))

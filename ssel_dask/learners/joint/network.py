@@ -7,98 +7,86 @@ import numpy as np
 from ssel_dask.arrays import Floats
 from ssel_dask.learners.gaussian.coordinates import logged, rescaled
 from ssel_dask.learners.joint.adam import Adam
-from ssel_dask.learners.joint.labels import reliability
-from ssel_dask.learners.joint.learner import JointLearner, JointProblem
+from ssel_dask.learners.joint.kernel import Coordinates, chunks
+from ssel_dask.learners.joint.labels import calibration_slopes
+from ssel_dask.learners.joint.learner import JointLearner, JointTable
 from ssel_dask.learners.joint.models import JointNetworkModel, Layer, forward
 
-NETS, PARTS, HIDDEN, BATCH, EPOCHS, FEWEST, MOST, RATE, DECAY, DROP, INDROP, INIT, BAL = (
-    3,
-    8,
-    (256, 256),
-    128,
-    30,
-    150,
-    1500,
-    3e-3,
-    0.1,
-    0.2,
-    0.1,
-    1.0,
-    0.5,
-)
-VIEWS = (logged, rescaled)
+# Each network is trained without one of these parts of the rows, which then calibrate the average.
+_NETWORKS, _PARTS = 3, 8
+_WIDTH = 256
+# On very many columns the first layer narrows, down to a limit, to hold its weights near this number.
+_FIRST_WEIGHTS, _NARROWEST = 400_000, 32
+_BATCH, _EPOCHS = 128, 30
+_FEWEST_STEPS, _MOST_STEPS = 100, 1_500
+# The rate climbs to its peak over the first tenth of the steps, then falls to 0.
+_PEAK_RATE, _WARM_UP = 3e-3, 0.1
+_DROPOUT = 0.2
+# Drawing dropout masks costs as much as a step, so each is a slice of a pool of this many batches.
+_POOLED_BATCHES = 8
 
 
 class JointNetwork(JointLearner):
-    def most_rows(self, columns: int) -> int:
-        return min(50_000, 12_000_000 // max(columns, 1))
+    most_rows = 40_000
 
-    def solve(self, problem: JointProblem) -> JointNetworkModel:
-        coordinates, points = problem.coordinates(VIEWS)
-        scores, parts = problem.scores.astype(np.float32), problem.parts(PARTS)
+    def solve(self, table: JointTable) -> JointNetworkModel:
+        coordinates = Coordinates.of(table.x, table.scaler, (logged, rescaled))
+        points = np.vstack([coordinates.apply(rows) for rows in chunks(table.x)])
+        scores = table.scores.astype(np.float32)
         estimates = np.full_like(scores, np.nan)
         networks = []
-        for part in range(NETS):
-            held = (parts == part) & (parts != part).any()
-            networks.append(_train(points[~held], scores[~held], problem.random))
+        for held in table.held_out(_PARTS)[:_NETWORKS]:
+            networks.append(_trained(points[~held], scores[~held], table.random))
             estimates[held] = forward(networks[-1], points[held])
-        gain = (reliability(estimates, scores) / NETS).astype(np.float32)
-        scaled = tuple(
-            (*hidden, Layer(last.weights * gain, last.biases * gain)) for *hidden, last in networks
-        )
-        return JointNetworkModel(problem.scale, coordinates, scaled)
+        gain = calibration_slopes(estimates, scores) / _NETWORKS
+        scaled = [(*hidden, Layer(last.weights * gain, last.biases * gain)) for *hidden, last in networks]
+        return JointNetworkModel(table.scale, coordinates, tuple(scaled))
 
 
-def _layers(sizes: list[int]) -> tuple[Floats, tuple[Layer, ...]]:
-    """Layers of zeros that are views of one vector, so that an update is a few long operations."""
+def _trained(points: Floats, scores: Floats, random: np.random.Generator) -> tuple[Layer, ...]:
+    first = int(np.clip(_FIRST_WEIGHTS // points.shape[1], _NARROWEST, _WIDTH))
+    sizes = [points.shape[1], first, _WIDTH, scores.shape[1]]
+    (vector, layers), (gradient, slopes) = _zero_layers(sizes), _zero_layers(sizes)
+    # The last layer stays 0, so training starts from the mean.
+    for layer in layers[:-1]:
+        layer.weights[:] = random.normal(0, len(layer.weights) ** -0.5, layer.weights.shape)
+    pools = [
+        (random.random((_POOLED_BATCHES * _BATCH, size)) > _DROPOUT) / np.float32(1 - _DROPOUT)
+        for size in sizes[1:-1]
+    ]
+    batch = min(_BATCH, len(points))
+    steps = int(np.clip(_EPOCHS * len(points) / batch, _FEWEST_STEPS, _MOST_STEPS))
+    order = np.concatenate([random.permutation(len(points)) for _ in range(steps * batch // len(points) + 1)])
+    adam = Adam(vector, momentum=0.9, memory=0.99, faint=1e-6)
+    for step, rows in enumerate(order[: steps * batch].reshape(steps, batch)):
+        masks = [pool[random.integers(len(pool) - batch) :][:batch] for pool in pools]
+        _backpropagate(layers, masks, points[rows], scores[rows], slopes)
+        progress = (step + 0.5) / steps
+        vector -= adam.step(gradient, _PEAK_RATE * min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP)))
+    return layers
+
+
+def _zero_layers(sizes: list[int]) -> tuple[Floats, tuple[Layer, ...]]:
+    """Layers that are views of one vector, so that an update is a few long operations."""
     lengths = [(inputs + 1) * outputs for inputs, outputs in pairwise(sizes)]
     vector = np.zeros(sum(lengths), np.float32)
-    blocks = [
-        block.reshape(-1, outputs)
-        for block, outputs in zip(np.split(vector, np.cumsum(lengths)[:-1]), sizes[1:], strict=True)
-    ]
+    pieces = np.split(vector, np.cumsum(lengths)[:-1])
+    blocks = [piece.reshape(-1, outputs) for piece, outputs in zip(pieces, sizes[1:], strict=True)]
     return vector, tuple(Layer(block[:-1], block[-1]) for block in blocks)
 
 
-def _train(points: Floats, scores: Floats, random: np.random.Generator) -> tuple[Layer, ...]:
-    known = np.isfinite(scores)
-    weights = known / np.maximum(known.sum(axis=0), 1) ** BAL
-    weights = (weights / max(weights.sum(axis=1).mean(), 1e-30)).astype(np.float32)
-    scores = np.nan_to_num(scores)
-    sizes = [points.shape[1], *HIDDEN, scores.shape[1]]
-    (vector, layers), (gradient, slopes) = _layers(sizes), _layers(sizes)
-    for layer in layers[:-1]:
-        layer.weights[:] = random.standard_normal(layer.weights.shape, np.float32) * (
-            INIT / len(layer.weights) ** 0.5
-        )
-    adam = Adam(vector, 0.9, 0.99, 1e-6)
-    batch = min(BATCH, len(points))
-    steps = int(np.clip(EPOCHS * len(points) / batch, FEWEST, MOST))
-    order = np.concatenate([random.permutation(len(points)) for _ in range(steps * batch // len(points) + 1)])
-    drops = [INDROP * (points.shape[1] > 100)] + [DROP] * len(HIDDEN)
-    pools = [
-        ((random.random((8 * batch, size), np.float32) >= drop) / np.float32(1 - drop))
-        for size, drop in zip(sizes, drops, strict=False)
-    ]
-    for step in range(steps):
-        rows = order[step * batch : (step + 1) * batch]
-        values, inputs = points[rows], []
-        for layer, pool in zip(layers, pools, strict=True):
-            if inputs:
-                np.maximum(values, 0, out=values)
-            start = random.integers(7 * batch)
-            values *= pool[start : start + batch]
-            inputs.append(values)
-            values = values @ layer.weights
-            values += layer.biases
-        errors = (values - scores[rows]) * weights[rows]
-        for index in reversed(range(len(layers))):
-            np.matmul(inputs[index].T, errors, out=slopes[index].weights)
-            errors.sum(axis=0, out=slopes[index].biases)
-            if index:
-                errors = errors @ layers[index].weights.T
-                errors *= (inputs[index] > 0) / np.float32(1 - DROP)
-        rate = RATE * min((step + 1) / (0.1 * steps), (steps - step) / (0.9 * steps))
-        vector *= 1 - rate * DECAY
-        vector -= adam.step(gradient, rate)
-    return layers
+def _backpropagate(
+    layers: tuple[Layer, ...], masks: list[Floats], points: Floats, scores: Floats, slopes: tuple[Layer, ...]
+) -> None:
+    """Write into ``slopes`` the gradient of half the squared error on the known labels."""
+    inputs, gates = [points], []
+    for layer, mask in zip(layers[:-1], masks, strict=True):
+        values = inputs[-1] @ layer.weights + layer.biases
+        gates.append(mask * (values > 0))
+        inputs.append(values * gates[-1])
+    errors = np.where(np.isnan(scores), 0, inputs[-1] @ layers[-1].weights + layers[-1].biases - scores)
+    for layer, slope in zip(layers[::-1], slopes[::-1], strict=True):
+        np.matmul(inputs.pop().T, errors, out=slope.weights)
+        errors.sum(axis=0, out=slope.biases)
+        if gates:
+            errors = (errors @ layer.weights.T) * gates.pop()

@@ -2,51 +2,55 @@
 
 import numpy as np
 
+from ssel_dask.arrays import Floats
 from ssel_dask.learners.gaussian.coordinates import rescaled
 from ssel_dask.learners.gaussian.covariance import Covariance, Rows
-from ssel_dask.learners.joint import coregion
-from ssel_dask.learners.joint.labels import completed
-from ssel_dask.learners.joint.learner import JointLearner, JointProblem
+from ssel_dask.learners.joint.coregion import row_weights
+from ssel_dask.learners.joint.kernel import Coordinates, Fingerprints, Kernel
+from ssel_dask.learners.joint.learner import JointLearner, JointTable
 from ssel_dask.learners.joint.length_scales import tuned
-from ssel_dask.learners.joint.models import JointProcessModel, Fingerprints
-from ssel_dask.learners.models.min_max import *
+from ssel_dask.learners.joint.models import JointProcessModel
+from ssel_dask.learners.models.min_max import as_counts, count_columns
+from ssel_dask.learners.models.similarity import Shape
 from ssel_dask.learners.scaling import Scaler
-from dataclasses import replace
 
-VIEWS, SHAPES, SHR = (rescaled,), ("matern", "laplace"), 0.2
-W = 0.9
+# A smooth term for the broad shape, and a rough one for the detail.
+_SHAPES: tuple[Shape, ...] = ("matern", "laplace")
+# The rest lets descriptors relate molecules that have no substructure in common.
+_FINGERPRINT_SHARE = 0.9
+# A count that this share of the rows have, such as of rings, measures size, so it is a coordinate too.
+_USUAL = 0.5
 
 
 class JointProcess(JointLearner):
-    def most_rows(self, columns: int) -> int:
-        return min(2_500, 12_000_000 // max(columns, 1))
+    most_rows = 3_000
 
-    def solve(self, problem: JointProblem) -> JointProcessModel:
-        is_count, fingerprints, overlap = count_columns(problem.x), None, None
-        if is_count.any() and W:
-            fingerprints = Fingerprints(np.flatnonzero(is_count), as_counts(problem.x[:, is_count]), W)
-            overlap = fingerprints.overlap()(problem.x)
-            dense = ~is_count | ((problem.x > 0).mean(axis=0) > 0.5)
-            problem = replace(problem, scaler=Scaler.of(np.where(dense, problem.x, 0)))
-        coordinates, points = problem.coordinates(VIEWS)
-        table = Rows(points.astype(float), problem.scores, problem.groups)
-        covariance = tuned(Covariance.expected(SHAPES, points.shape[1]), table, overlap, problem.random)
-        kernel = covariance.matrix(table)[0]
-        if overlap is not None:
-            kernel *= overlap
-        kernel.flat[:: len(kernel) + 1] -= covariance.noise
-        full = completed(problem.scores, problem.random)
-        start = full.T @ full / len(full)
-        np.fill_diagonal(start, 1.0)
-        start = coregion.power(start, 1) * (1 - SHR) + SHR * np.eye(len(start))
-        size = 1 / (kernel.diagonal().mean() - kernel.mean() + covariance.noise)
-        weights = coregion.weights(kernel, covariance.noise, problem.scores, start * size, problem.random)
-        return JointProcessModel(
-            problem.scale,
-            coordinates,
-            covariance.terms,
-            float(covariance.trend),
-            np.ascontiguousarray(points.T),
-            weights,
-            fingerprints,
+    def solve(self, table: JointTable) -> JointProcessModel:
+        x, groups = table.x, table.groups
+        fingerprints, scaler = _split_columns(x, table.scaler)
+        coordinates = Coordinates.of(x, scaler, (rescaled,))
+        points = coordinates.apply(x)
+        covariance = tuned(
+            Covariance.expected(_SHAPES, points.shape[1]),
+            Rows(points.astype(float), table.scores, groups),
+            np.vstack(list(fingerprints.factors(x))) if fingerprints else None,
+            table.random,
         )
+        kernel = Kernel(coordinates, covariance.terms, float(covariance.trend), points.T.copy(), fingerprints)
+        matrix = np.vstack(list(kernel.covariances(x)))
+        if groups is not None:
+            matrix[groups[:, None] == groups] += covariance.group
+        weights = row_weights(matrix, covariance.noise, table.scores, table.random)
+        return JointProcessModel(table.scale, kernel, weights)
+
+
+def _split_columns(x: Floats, scaler: Scaler) -> tuple[Fingerprints | None, Scaler]:
+    """The fingerprint, if the table has one, and a scaler for the columns that get length-scales."""
+    is_count = count_columns(x)
+    if not is_count.any():
+        return None, scaler
+    presence = np.where(is_count, (x > 0).mean(axis=0), 1.0)
+    # A table of nothing but rare counts keeps its commonest, since a covariance needs a coordinate.
+    is_coordinate = presence >= min(_USUAL, presence[scaler.columns].max())
+    fingerprints = Fingerprints(np.flatnonzero(is_count), as_counts(x[:, is_count]), _FINGERPRINT_SHARE)
+    return fingerprints, Scaler.of(np.where(is_coordinate, x, 0.0))
