@@ -198,6 +198,14 @@ def test_later_dates_are_not_flagged_though_drift_widens_them():
     )
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_date_that_explains_nothing_adds_nothing_later(seed):
+    random = np.random.default_rng(seed)
+    x = np.column_stack([np.arange(900.0), random.normal(size=900)])
+    found = fit(x[:200], (x[:, 1] + random.normal(0, 0.3, 900))[:200], ["day", "a"], dates=["day"])
+    assert np.sqrt(found.variances(x[200:]).mean() / found.mse) < 1.15
+
+
 def test_a_training_row_is_compared_with_the_other_folds_only():
     random = np.random.default_rng(8)
     x = random.normal(size=(200, 2))

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.stack.ground.curve import Curve, fit_curve
+from ssel_dask.stack.ground.drift import Drift, fit_drifts
 from ssel_dask.stack.ground.extent import Extent, fit_extents
 from ssel_dask.stack.ground.holdouts import hold_out
 from ssel_dask.stack.ground.locating import Anchors, Ground, Location, far_limit
@@ -31,14 +32,16 @@ class Growth(Struct, frozen=True):
     """The out-of-fold mean squared error. Like those, it is over the variance."""
     variance: float
     """Of the labels."""
+    drifts: list[Drift] = []
 
     def added_variance(self, location: Location) -> Floats:
         """The squared error to expect on each row, less the out-of-fold mean squared error.
 
         It is negative on rows that lie closer to measured ones than the out-of-fold rows did.
         """
-        distances = np.hypot(location.distance(self.anchors), location.elapsed)
+        distances = location.distance(self.anchors)
         added = self.curve.at(distances) + self.extent.missed(location) + self.reliance.lost(location)
+        added += sum(drift.lost(location) for drift in self.drifts)
         return self.variance * np.maximum(added - self.ordinary, -_MOST_SAVED * self.error)
 
     def beyond(self, location: Location) -> Mask:
@@ -99,6 +102,7 @@ def _fit_alike(
     holdouts = hold_out(
         squared, measured.folds[at], None if groups is None else groups[at], standardised[:, at]
     )
+    drifts = fit_drifts(measured, at, standardised)
     errors = ((labels - oof) / units) ** 2
     explained = shares * np.maximum(1 - errors.mean(axis=1, keepdims=True), 0)
     for response, extent in enumerate(fit_extents(measured, table, explained, errors)):
@@ -106,7 +110,17 @@ def _fit_alike(
         curve = fit_curve(holdouts[response], error, distances)
         reliance, lost = fit_reliance(measured, errors[response], explained[response])
         ordinary = float(curve.at(distances).mean() + extent.missed(measured).mean() + lost)
-        yield Growth(anchors, far, curve, extent, reliance, ordinary, error, float(variances[response]))
+        yield Growth(
+            anchors,
+            far,
+            curve,
+            extent,
+            reliance,
+            ordinary,
+            error,
+            float(variances[response]),
+            drifts[response],
+        )
 
 
 def _choose_anchors(measured: Location, rows: Ints, seed: int) -> tuple[Anchors, Floats, Ints]:

@@ -14,7 +14,7 @@ from scipy.spatial.distance import squareform
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.stack.ground.space import distance_to_other_blocks
 
-_SAMPLE_ROWS, _PATCH_ROWS = 600, 400
+SAMPLE_ROWS, _PATCH_ROWS = 600, 400
 """The model's cost grows as the cube of its rows."""
 _SAMPLE_CLUSTERS, _PATCH_CLUSTERS = (3, 6, 12, 30, 80), (6, 16, 48)
 _THINNED = 1.2
@@ -44,9 +44,9 @@ def hold_out(squared: Floats, folds: Ints, groups: Ints | None, labels: Floats) 
     The rows are in random order. ``labels`` is (responses, rows), standardised.
     """
     rows = np.arange(len(folds))
-    parts: list[tuple[Ints, tuple[int, ...]]] = [(rows[:_SAMPLE_ROWS], _SAMPLE_CLUSTERS)]
-    if len(rows) > _SAMPLE_ROWS:
-        thinned = distance_to_other_blocks(squared[:_SAMPLE_ROWS, :_SAMPLE_ROWS], folds[:_SAMPLE_ROWS])
+    parts: list[tuple[Ints, tuple[int, ...]]] = [(rows[:SAMPLE_ROWS], _SAMPLE_CLUSTERS)]
+    if len(rows) > SAMPLE_ROWS:
+        thinned = distance_to_other_blocks(squared[:SAMPLE_ROWS, :SAMPLE_ROWS], folds[:SAMPLE_ROWS])
         if np.median(thinned) > _THINNED * np.median(distance_to_other_blocks(squared, folds)):
             parts += [(patch, _PATCH_CLUSTERS) for patch in _patches(squared, rows)]
     found: list[list[Holdouts]] = [[] for _ in labels]
@@ -55,7 +55,7 @@ def hold_out(squared: Floats, folds: Ints, groups: Ints | None, labels: Floats) 
             among = squared[part][:, part]
             clusters = _clusters(among, None if groups is None else groups[part], counts)
             for own, holdouts in zip(
-                found, _errors(among, [folds[part], *clusters], labels[:, part]), strict=True
+                found, kernel_errors(among, [folds[part], *clusters], labels[:, part]), strict=True
             ):
                 own.append(holdouts)
     return found
@@ -81,7 +81,8 @@ def _clusters(squared: Floats, groups: Ints | None, counts: tuple[int, ...]) -> 
     return [blocks for blocks in partitions if np.ptp(blocks)]
 
 
-def _errors(squared: Floats, partitions: list[Ints], labels: Floats) -> list[Holdouts]:
+def kernel_errors(squared: Floats, partitions: list[Ints], labels: Floats) -> list[Holdouts]:
+    """For each response, with each block of each partition held out in turn."""
     distances = np.array([distance_to_other_blocks(squared, blocks) for blocks in partitions])
     kernel = _kernel(squared.astype(float))
     precisions = [_precision(kernel, noise) for noise in _NOISES]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.stack.ground.ranges import Ranges, Strays, fit_limits, fit_ranges
 from ssel_dask.stack.ground.sources import Sources, fit_sources
-from ssel_dask.stack.ground.space import UNIT, Space, distance_to_nearest, fit_space, squared_distances
+from ssel_dask.stack.ground.space import Space, distance_to_nearest, fit_space, squared_distances
 
 _MOST_LANDMARKS = 3_000
 _MOST_LANDMARK_CELLS = 1_500_000
@@ -68,18 +68,7 @@ class Location:
 
     @cached_property
     def points(self) -> Floats:
-        """With each date moved into the training period: later rows are what a run is for."""
-        ranges, dated, features = self.ground.ranges, self.ground.sources.dated, self.features
-        if dated.any():
-            features = np.where(dated, features.clip(ranges.low.value, ranges.high.value), features)
-        return self.ground.space.points(features)
-
-    @cached_property
-    def elapsed(self) -> Floats:
-        """How far that moved each row."""
-        if not self.ground.sources.dated.any():
-            return np.zeros(len(self.features))
-        return np.linalg.norm(self.ground.space.points(self.features) - self.points, axis=1) / UNIT
+        return self.ground.space.points(self.features)
 
     @cached_property
     def lacking(self) -> Mask:

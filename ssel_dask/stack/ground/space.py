@@ -20,7 +20,7 @@ _RANKED = 0.5
 """How much of a coordinate is the value's rank. Ranks part crowded values, as trees do."""
 _LEAST_DEVIATION = 1 / 6
 """Of a column's range. A rare flag's tiny deviation would outweigh every other column."""
-_MARGIN, _DATE_MARGIN = 0.25, 1.0
+_MARGIN = 0.25
 """Ranges beyond which a value lies no further. One wild value in an idle column must not make a row far."""
 _EVEN_SHARE = 0.5
 """Of the weight. A column that did not matter among the training rows may matter away from them."""
@@ -57,7 +57,7 @@ def fit_space(
     size = int(np.clip(_KNOT_CELLS // max(count, 1), *_KNOTS))
     knots, coordinates = np.zeros((2, count, size + 2))
     for column, values in enumerate(known.T):
-        margin = _DATE_MARGIN if dated[column] else _MARGIN
+        margin = 0 if dated[column] else _MARGIN  # Later rows are what a run is for.
         knots[column], coordinates[column] = _fit_column(values, size, margin, one_hot[column])
     even = shares_of(np.count_nonzero(coordinates, axis=1) > 0, count)
     weights = _EVEN_SHARE * even + (1 - _EVEN_SHARE) * shares_of(importances, count)
