@@ -12,7 +12,7 @@ from ssel_dask import open_run
 from ssel_dask.predict.replay import Replay
 from tests.cloud.case import FLAGS, TABLE, leaks
 from tests.cloud.machines import Machines, issue_certificates, reserved_port
-from tests.support import wait_until
+from tests.support import start, wait_until
 
 
 @pytest.fixture
@@ -84,9 +84,7 @@ def test_wrong_tls(command, machines, table, tmp_path, impatient):
     [(signal.SIGKILL, "/iterations-0/"), (signal.SIGTERM, "/iterations/0/zarr.json")],
     ids=["killed in a sweep", "stopped between sweeps"],
 )
-def test_a_scheduler_that_ends_in_mid_run(
-    command, bucket, table, proxy, tmp_path, monkeypatch, ending, moment
-):
+def test_a_scheduler_that_ends_in_mid_run(bucket, table, proxy, tmp_path, monkeypatch, ending, moment):
     monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "10s")  # Also how long Dask reconnects.
     with Machines(tmp_path) as doomed:
         doomed.add_worker()
@@ -98,6 +96,9 @@ def test_a_scheduler_that_ends_in_mid_run(
                 doomed.scheduler.wait()
 
         proxy.fault = end_scheduler
-        printed = command("fit", table, *FLAGS, "--out", bucket.run, *doomed.flags, status=1)
+        fit = start("-m", "ssel_dask", "fit", table, *FLAGS, "--out", bucket.run, *doomed.flags, cwd=tmp_path)
+        printed = fit.communicate()[1]
+    assert fit.returncode == 1
+    assert "Traceback" not in printed
     assert "The cluster went away. Run the same command again" in printed
     assert open_run(bucket.run).status()["state"] == "interrupted"
