@@ -91,15 +91,32 @@ def test_bad_input_is_a_short_message_and_status_2(line, message, command, tmp_p
     assert files(tmp_path) == before
 
 
-def test_a_fits_fill_option_does_not_make_predict_copy_labels(command, tmp_path, caplog):
+def test_a_fits_fill_option_does_not_make_predict_copy_labels(command, tmp_path):
     (tmp_path / "c.toml").write_text('fill = true\nout = "run"\n[predict]\nout = "p.csv"\n')
     command(f"{FIT} --config c.toml")
     command("predict run table.csv --config c.toml")
     assert pd.read_csv("p.csv")["Zn_lower"].notna().all()
-    caplog.set_level("WARNING")
     survey().add_suffix("_ppm").join(survey().filter(like="x")).to_csv("renamed.csv", index=False)
-    command("predict run renamed.csv --fill --out p.csv")
-    assert "no measured value" in caplog.text
+    assert "no measured value" in command("predict run renamed.csv --fill --out p.csv").err
+
+
+def test_predict_with_quantiles_chances_and_a_second_table(command, tmp_path):
+    table = survey()
+    table.drop(columns="x4").to_csv("table.csv", index=False)
+    for name in ("sites.csv", "new-sites.csv"):
+        table[["id", "x4"]].to_csv(name, index=False)
+    command(f"{FIT} --join sites.csv --max-iter 0 --folds 2")
+    predict = "predict run table.csv --join new-sites.csv --on id"
+    command(f"{predict} --quantiles 0.05,0.5 --chance 'Zn>10' --chance 'Zn>10 & cd<9' --out p.csv")
+    first = pd.read_csv("p.csv")
+    assert (first["Zn_q0.05"] < first["Zn_q0.5"]).all()
+    assert (first["P(Zn>10 & cd<9)"] <= first["P(Zn>10)"] + 0.02).all()
+    (tmp_path / "c.toml").write_text('quantiles = [0.05]\nchance = "Zn>10"')
+    command(f"{predict} --config c.toml --out p.csv")
+    second = pd.read_csv("p.csv")
+    assert second[["Zn_q0.05", "P(Zn>10)"]].equals(first[["Zn_q0.05", "P(Zn>10)"]])
+    for joined in ("sites.csv", "new-sites.csv"):
+        assert "would be lost" in command(f"{predict} --out {joined} --overwrite", 2).err
 
 
 def test_predict_harms_no_file(command, tmp_path):

@@ -6,7 +6,7 @@ from typing import Any
 import click
 from click.shell_completion import get_completion_class
 
-from ssel_dask.cli.flags import common_flags, flags_of
+from ssel_dask.cli.flags import common_flags, flag, flags_of
 from ssel_dask.options import ClusterOptions, Options
 from ssel_dask.version import __version__
 
@@ -19,6 +19,7 @@ _overwrite = click.option(
 _replace_file = click.option(
     "--overwrite", is_flag=True, help="Replace a file that this command did not write."
 )
+_joins = flags_of(Options, only=("join", "on"))
 _level = click.option("--level", type=float, metavar="P", help="Level of the intervals. Default: 0.9.")
 
 
@@ -120,7 +121,20 @@ def resume(run: str, trust: bool = False, quiet: bool = False, **options: Any) -
 @_out("FILE", "The .csv or .parquet file to write, or - for standard output.")
 @click.option("--fill", is_flag=True, help="Also read the rows' measured responses, and pass them through.")
 @_level
+@flag(
+    "--quantiles",
+    metavar="P,P",
+    multiple=True,
+    help="Add these quantiles of each response, such as 0.05,0.95.",
+)
+@flag(
+    "--chance",
+    metavar="CONDITION",
+    multiple=True,
+    help="Add the chance of a condition, such as 'Au>0.5' or 'YS>1000 & Elongation>10'.",
+)
 @click.option("--delivery", type=float, metavar="P", help="Add this quantile of the residuals, as ssel does.")
+@_joins
 @_replace_file
 @_trust
 @flags_of(ClusterOptions)
@@ -139,6 +153,7 @@ def predict(
     Examples:
       ssel-dask predict run new.csv --out predicted.csv
       ssel-dask predict run partly-assayed.csv --fill --level 0.95 --out filled.csv
+      ssel-dask predict run new.csv --quantiles 0.05,0.95 --chance 'Cd>0.8' --out risks.csv
     """
     from ssel_dask import open_run
     from ssel_dask.cli import display
@@ -150,7 +165,9 @@ def predict(
     file = destination(
         out, run=opened.store.folder, inputs=inputs, is_ours=are_predictions, overwrite=overwrite
     )
-    rows, extrapolating = save_predictions(opened.predict_chunks(list(tables), **options), file)
+    with display.progress(quiet) as listener:
+        chunks = opened.predict_chunks(list(tables), listener=listener, **options)
+        rows, extrapolating = save_predictions(chunks, file)
     if not quiet:
         display.show_predicted(out, rows, extrapolating)
 

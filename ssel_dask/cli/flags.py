@@ -4,7 +4,7 @@ import functools
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import Field, fields
 from typing import Any
 
@@ -17,7 +17,7 @@ from ssel_dask.options.checks import read_config
 Command = Callable[..., None]
 
 _COUNT_OR_WORD = ("folds", "outer_folds", "max_companions")
-_MEANT_FOR_A_FIT = ("fill", "join", "out", "overwrite")
+_MEANT_FOR_A_FIT = ("fill", "join", "on", "out", "overwrite")
 """A command that reads a run takes these only from its own table. A fit's fill would pass labels through."""
 
 
@@ -30,10 +30,16 @@ class _Declared(click.Option):
         return super().type_cast_value(ctx, value)
 
 
-def flags_of(*kinds: type) -> Callable[[Command], Command]:
+def flag(name: str, **settings: Any) -> Callable[[Command], Command]:
+    """An option whose value the library reads and checks."""
+    return click.option(name, cls=_Declared, **settings)
+
+
+def flags_of(*kinds: type, only: Collection[str] | None = None) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for declared in reversed([declared for kind in kinds for declared in fields(kind)]):
-            command = _flag(declared)(command)
+            if only is None or declared.name in only:
+                command = _flag(declared)(command)
         return command
 
     return decorate
@@ -44,9 +50,8 @@ def _flag(declared: Field[Any]) -> Callable[[Command], Command]:
     text = rules["help"] + ("" if declared.default in (None, ()) else f" Default: {declared.default}.")
     if rules.get("kind") is bool:
         return click.option(f"--{name}/--no-{name}", default=None, help=text)
-    return click.option(
+    return flag(
         f"--{name}",
-        cls=_Declared,
         required=name == "responses",
         type=click.Choice(rules["choices"], case_sensitive=False)
         if "choices" in rules
@@ -94,8 +99,8 @@ def _read_defaults(context: click.Context, _: click.Parameter, path: str | None)
         return
     group = context.find_root().command
     assert isinstance(group, click.Group)
-    known = {str(flag.name) for command in group.commands.values() for flag in _options(command)} - {"config"}
-    own = {flag.name: flag for flag in _options(context.command)}
+    known = {str(one.name) for command in group.commands.values() for one in _options(command)} - {"config"}
+    own = {one.name: one for one in _options(context.command)}
     given = read_config(path)
     tables = {name: given.pop(name) for name in group.commands if isinstance(given.get(name), dict)}
     if any(argument.name == "run" for argument in context.command.params):
@@ -112,4 +117,4 @@ def _read_defaults(context: click.Context, _: click.Parameter, path: str | None)
 
 
 def _options(command: click.Command) -> list[click.Option]:
-    return [flag for flag in command.params if isinstance(flag, click.Option)]
+    return [one for one in command.params if isinstance(one, click.Option)]

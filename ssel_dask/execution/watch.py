@@ -48,10 +48,11 @@ def _watch(client: Client, report: Callable[[str], None], ended: Event) -> None:
 
 
 def _obstacles(client: Client, ended: Event) -> Iterator[str]:
+    loop: Any = client.loop
     question: Future[Workers] | None = None
     heartbeat, answered, heard = 0.0, time.monotonic(), time.monotonic()
     while client.status == "running":
-        question = question or asyncio.run_coroutine_threadsafe(_workers(client), client.loop.asyncio_loop)
+        question = question or asyncio.run_coroutine_threadsafe(_workers(client), loop.asyncio_loop)
         if ended.wait(_POLL_SECONDS):
             break
         now = time.monotonic()

@@ -7,9 +7,9 @@ from itertools import dropwhile
 import pandas as pd
 
 from ssel_dask.products.destination import Destination
+from ssel_dask.products.wide import FLAG, REASON
 
-_FLAG = "extrapolating"
-_OF_A_RESPONSE = re.compile(r"(.*)_(?:lower|upper|q[\d.e-]+)", re.DOTALL)
+_OF_A_RESPONSE = re.compile(r"(.*)_(?:lower|upper|q[\d.]+)", re.DOTALL)
 
 
 def save_predictions(chunks: Iterable[pd.DataFrame], out: Destination) -> tuple[int, int]:
@@ -19,7 +19,7 @@ def save_predictions(chunks: Iterable[pd.DataFrame], out: Destination) -> tuple[
     def counted() -> Iterator[pd.DataFrame]:
         for chunk in chunks:
             counts[0] += len(chunk)
-            counts[1] += int(chunk[_FLAG].sum())
+            counts[1] += int(chunk[FLAG].sum())
             yield chunk
 
     out.write(counted())
@@ -30,12 +30,11 @@ def are_predictions(columns: list[str]) -> bool:
     """Of any run, with any options. A column that someone added after the key makes the file theirs."""
     names = set(columns)
     responses = {name for name in names if {f"{name}_lower", f"{name}_upper"} <= names}
+    known = {*responses, FLAG, REASON}
 
     def is_ours(name: str) -> bool:
         derived = _OF_A_RESPONSE.fullmatch(name)
-        return (
-            name in responses or name.startswith(("P(", _FLAG)) or bool(derived and derived[1] in responses)
-        )
+        return name in known or name.startswith("P(") or bool(derived and derived[1] in responses)
 
     after_key = list(dropwhile(lambda name: name not in responses, columns))
-    return _FLAG in after_key and all(map(is_ours, after_key))
+    return FLAG in after_key and all(map(is_ours, after_key))

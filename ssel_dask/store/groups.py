@@ -53,7 +53,7 @@ class Group:
             return StoreError(f"A fit has changed the run in {location} since it was opened. Open it again.")
         return DamageError(
             f"The run in {location} is damaged: {self.path}/{key} {what}. Restore it from a copy, "
-            f"or run the same fit again.{' If that is refused, add --overwrite.' * in_header}"
+            "or run the same fit again. If that is refused, add --overwrite."
         )
 
     def commit(self, record: Any = None, **attributes: Any) -> None:

@@ -42,7 +42,7 @@ class Found(Enum):
 
 
 def identify(inputs: NewInputs, settings: Settings) -> str:
-    return hashlib.sha256(inputs.digest.encode() + msgspec.json.encode(settings)).hexdigest()[:16]
+    return hashlib.sha256(msgspec.json.encode((FORMAT, inputs.digest, settings))).hexdigest()[:16]
 
 
 def examine(folder: Folder, inputs: NewInputs, settings: Settings, overwrite: bool) -> Found:
@@ -65,12 +65,10 @@ def examine(folder: Folder, inputs: NewInputs, settings: Settings, overwrite: bo
     if overwrite and (differences or header.published_legs):
         return Found.RUN_TO_REPLACE
     if differences:
-        remedy = (
-            "To add sweeps to it, use resume." if header.finish else "The command that began it finishes it."
-        )
+        can_resume = header.finish is not None
         raise InputError(
             f"{folder.location} holds a different run: {some(differences, 3)}. Choose another --out, "
-            f"or replace it with --overwrite. {remedy}"
+            f"or replace it with --overwrite.{' To add sweeps to it, use resume.' * can_resume}"
         )
     return Found.SAME_RUN
 
