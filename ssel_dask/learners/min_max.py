@@ -65,12 +65,10 @@ class MinMaxProcess(BuiltIn):
 
 def _by_relevance(data: Standardised, wanted: Mask) -> Scaler:
     """Standard scores of these inputs, each stretched by its correlation with the labels."""
-    whole, kept = data.scaler, wanted[data.scaler.columns]
-    scaler = Scaler(whole.columns[kept], whole.centre[kept], whole.spread[kept])
-    scores = scaler.filled(data.sample.x)
-    squares = np.square(data.y @ scores)
+    kept = np.flatnonzero(wanted[data.scaler.columns])
+    scaler, squares = data.scaler.only(kept), np.square(data.y @ data.scores)[kept]
     stretch = np.sqrt(_EVEN_SHARE + (1 - _EVEN_SHARE) * len(squares) * squares / (squares.sum() or 1.0))
-    reach = None if whole.reach is None else whole.reach[kept] * stretch
+    reach = None if scaler.reach is None else scaler.reach * stretch
     return replace(scaler, spread=scaler.spread / stretch, reach=reach)
 
 

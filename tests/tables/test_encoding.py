@@ -12,12 +12,12 @@ from tests.tables.helpers import load, matrix, new_rows, same, told
 
 def test_each_of_many_levels_has_a_column():
     codes = np.arange(1000) % 200
-    same(matrix(load(pd.DataFrame({"kind": [f"{code}k" for code in codes], "y": 1.0}))), np.eye(200)[codes])
+    same(matrix(load(pd.DataFrame({"kind": [f"k{code}" for code in codes], "y": 1.0}))), np.eye(200)[codes])
 
 
 def test_categories_share_the_memory_and_the_commonest_levels_get_it(monkeypatch):
     monkeypatch.setattr(encoding, "FURTHER_CELLS", 30 * 1200)
-    frame = pd.DataFrame({"a": np.arange(1200) % 60, "b": np.arange(1200) % 200}).astype(str) + "k"
+    frame = "k" + pd.DataFrame({"a": np.arange(1200) % 60, "b": np.arange(1200) % 200}).astype(str)
     assert matrix(load(frame.assign(y=1.0))).shape[1] == 60 + (48 + 18 + 1)
 
 

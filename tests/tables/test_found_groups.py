@@ -75,13 +75,13 @@ def test_dense_or_smooth_tables_have_no_replicates(random, make):
 
 
 @pytest.mark.parametrize(
-    "levels", [[f"{code}k" for code in range(200)], np.arange(12.0)], ids=["text", "dose"]
+    "levels", [[f"k{code}" for code in range(200)], np.arange(12.0)], ids=["text", "dose"]
 )
 def test_a_lone_feature_s_levels_are_no_replicates(random, levels):
     assert found(pd.DataFrame({"kind": random.choice(levels, 1000), "y": 1.0})).groups is None
 
 
-def grouped(random, name, levels, effect=1.0, to_predict=None, spelling="{}x"):
+def grouped(random, name, levels, effect=1.0, to_predict=None, spelling="g{}"):
     """Rows in runs of 8. ``to_predict`` is "new" or "known" levels."""
     codes = np.arange(8 * levels) // 8
     frame = table(random.normal(size=(len(codes), 3)), random)
@@ -149,7 +149,7 @@ def test_an_error_that_features_explain_is_not_shared(random):
 
 def test_the_wider_of_nested_columns_wins(random):
     frame = grouped(random, "hole", 40)
-    frame["sample"] = [f"{row // 2}s" for row in frame.index]
+    frame["sample"] = [f"s{row // 2}" for row in frame.index]
     frame["y"] += 2 * random.normal(size=160)[frame.index // 2]
     assert is_whole(frame.hole, found(frame).groups)
 
