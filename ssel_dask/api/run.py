@@ -52,6 +52,7 @@ class Run:
     overfit: pd.DataFrame = _product("overfit", "In-sample against out-of-fold error")
     importance: pd.DataFrame = _product("importance", "Each companion's importance in each cell")
     feature_importance: pd.DataFrame = _product("feature_importance", "Each response's main features")
+    suspects: pd.DataFrame = _product("suspects", "Measured values to doubt, the most suspect first")
     problems: pd.DataFrame = _product("problems", "What could not be fitted, and why")
 
     def __init__(self, store: Store, trust: bool = False, client: "Client | None" = None) -> None:

@@ -5,8 +5,10 @@ from contextlib import ExitStack
 
 import pandas as pd
 
+from ssel_dask.decisions.suspects import Suspects
 from ssel_dask.products import wide
 from ssel_dask.products.csv_writer import CsvWriter, write_frames
+from ssel_dask.products.keyed import KEY, with_key
 from ssel_dask.products.problems import problems_table
 from ssel_dask.products.stitched import LONG_PRODUCTS, long_batches
 from ssel_dask.products.summaries import convergence_table, stitch_table
@@ -20,6 +22,7 @@ _OTHER_PRODUCTS: dict[str, Callable[[Store], Iterable[pd.DataFrame]]] = {
     "predictions": wide.stored_predictions,
     "stitch": lambda store: [stitch_table(store)],
     "verdicts": lambda store: [verdict_table(store)],
+    "suspects": lambda store: [with_key(store.inputs.schema, store.derived(Suspects).own.table(KEY))],
     "problems": lambda store: [problems_table(store)],
     "convergence": lambda store: [convergence_table(store)],
     "importance": lambda store: importance_partitions(store, range(store.last_iteration + 1)),

@@ -1,0 +1,199 @@
+"""Holds each measured value against its prediction and the rest of its row.
+
+The predictive distribution would not do: bad training labels widen it, and so hide each other. This model is
+fitted robustly to the same out-of-fold predictions. Arrays are (responses, rows), with NaN gaps.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from zlib import crc32
+
+import numpy as np
+
+from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.decisions.suspects.hints import FITS, slip_hint, slips, swaps
+from ssel_dask.decisions.suspects.others import FOLDS, Others
+from ssel_dask.decisions.suspects.regression import Regression
+from ssel_dask.decisions.suspects.scales import Scales, least_scales
+from ssel_dask.decisions.suspects.tails import Tails
+from ssel_dask.labels import Labels
+
+# In deviations. A value further out is no evidence about the others in its row.
+_SET_ASIDE = 3.5
+_MOST_SET_ASIDE_IN_TURN = 4
+# In values' worth: the pull toward a row being as noisy as any other.
+_USUAL_VALUES = 4
+_FARTHEST_SIGN = 2.5
+_HINTED_P = 0.01
+# A hint is a thing to look up, so one chance in ten is enough.
+_HINTED_LOG_ODDS = np.log(0.1)
+_MOST_SWAP_CANDIDATES = 100
+_FITTED_NUMBERS = 3
+"""About how many the regressions fit to the residuals that they leave."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    labels: Labels
+    values: Floats
+    """A number for each label that has a prediction."""
+    predicted: Floats
+    """From features alone, and out of fold on training rows."""
+    keys: np.ndarray
+    widening: Floats | float = 1.0
+    """The error to expect, over that on training rows."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    expected: Floats
+    p_values: Floats
+    hints: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Scores:
+    """Some rows on the responses' scales."""
+
+    values: Floats
+    centres: Floats
+    """From features alone."""
+    deviations: Floats
+    folds: Ints
+
+    @property
+    def errors(self) -> Floats:
+        return (self.values - self.centres) / self.deviations
+
+    def __getitem__(self, rows: Ints) -> "_Scores":
+        return _Scores(
+            self.values[:, rows], self.centres[:, rows], self.deviations[:, rows], self.folds[rows]
+        )
+
+
+class Screen:
+    def __init__(self, training: Cells) -> None:
+        self._scales = scales = Scales.of(training.values, training.predicted)
+        values, predicted = scales.forward(training.values), scales.predictions(training.predicted)
+        least = least_scales(values)
+        self._alone = Regression.of(values, [predicted], [1], [], [], least)
+        scores = self._scores(training)
+        trusted = self._plausible(scores)
+        # The second round is free of the bad values that only their rows could show.
+        for _ in range(2):
+            self._errors = Others.of(np.where(trusted, scores.errors, np.nan), scores.folds)
+            self._values = Others.of(np.where(trusted, values, np.nan), scores.folds)
+            predictors, doubts = self._terms(scores, trusted)
+            self._together = Regression.of(values, predictors, [1, 1, 0], doubts, [1, 0.5, 0, 0], least)
+            trusted, centres, deviations = self._set_aside(scores, self._plausible(scores))
+        residuals = (values - centres) / deviations
+        far = np.nonzero(np.abs(residuals) > FITS)
+        slipped = self._slips(training, centres, deviations, far)[1] > 0
+        residuals[far[0][slipped], far[1][slipped]] = np.nan
+        count = (~np.isnan(residuals)).sum(axis=1, keepdims=True)
+        self._tails = Tails.of(residuals * (1 + _FITTED_NUMBERS / np.maximum(count, 1)))
+
+    def findings(self, cells: Cells) -> Findings:
+        scores, hints = self._scores(cells), np.full(cells.values.shape, "", object)
+        trusted = self._plausible(scores)
+        # A swapped sample's values agree with each other, and must not vouch for each other.
+        swapped = dict(self._swapped_rows(scores))
+        trusted[:, list(swapped)] = False
+        _, centres, deviations = self._set_aside(scores, trusted)
+        expected = self._scales.back(centres)
+        nearest = np.where(np.isnan(cells.values), np.nan, cells.labels.nearest(expected))
+        p_values = self._tails.p_values((self._scales.forward(nearest) - centres) / deviations)
+
+        odd = (p_values < _HINTED_P) & ~cells.labels.censored
+        where = np.nonzero(odd)
+        for response, row, power, odds in zip(
+            *where, *self._slips(cells, centres, deviations, where), strict=True
+        ):
+            if odds > _HINTED_LOG_ODDS:
+                hints[response, row] = slip_hint(cells.values[response, row], int(power))
+        odd &= hints == ""
+        for response in np.flatnonzero(odd.sum(axis=1) > 1):
+            rows = _first(np.where(odd[response], -p_values[response], -np.inf))
+            apart = (scores.values[response, rows, None] - centres[response, rows]) / deviations[
+                response, rows
+            ]
+            for row, other in swaps(apart**2, np.ones(len(rows)), rows, len(cells.keys)):
+                hints[response, row] = f"swapped with {cells.keys[other]}: each value fits the other sample"
+        hints[cells.labels.censored] = "a limit, not a value"
+        for row, other in swapped.items():
+            hints[:, row] = f"samples swapped with {cells.keys[other]}: each row fits the other"
+        return Findings(expected, p_values, hints)
+
+    def _scores(self, cells: Cells) -> _Scores:
+        values = self._scales.forward(cells.values)
+        centres = self._alone.centre([self._scales.predictions(cells.predicted)])
+        deviations = self._alone.scale(values, []) * cells.widening
+        # By a row's place among the measured ones would make a new row's p depend on its neighbours.
+        folds = np.array([crc32(str(key).encode()) % FOLDS for key in cells.keys], int)
+        return _Scores(values, centres, deviations, folds)
+
+    def _plausible(self, scores: _Scores) -> Mask:
+        return np.abs(scores.errors) < _SET_ASIDE
+
+    def _terms(self, scores: _Scores, trusted: Mask) -> tuple[list[Floats], list[Floats]]:
+        """What predicts each value, and what makes that less sure.
+
+        The other values are read twice: as errors, and as they are, since bad labels also spoil predictions.
+        """
+        errors = np.where(trusted, scores.errors, np.nan)
+        shift, variance = self._errors.given(errors, scores.folds)
+        level, _ = self._values.given(np.where(trusted, scores.values, np.nan), scores.folds)
+        squares = np.nan_to_num((errors - shift) ** 2 / variance)
+        noise = (squares.sum(axis=0) - squares + _USUAL_VALUES) / (
+            trusted.sum(axis=0) - trusted + _USUAL_VALUES
+        )
+        correction = shift * scores.deviations
+        size = (scores.centres + correction).clip(-_FARTHEST_SIGN, _FARTHEST_SIGN)
+        doubts = [np.log(scores.deviations * np.sqrt(variance)), np.log(noise) / 2, size, np.abs(size)]
+        return [scores.centres, correction, level], doubts
+
+    def _set_aside(self, scores: _Scores, trusted: Mask) -> tuple[Mask, Floats, Floats]:
+        """Each row's worst value in turn, until the rest agree. Returns those, and what they predict."""
+        centres, deviations = np.empty((2, *trusted.shape))
+        rows = np.arange(trusted.shape[1])
+        for turn in range(_MOST_SET_ASIDE_IN_TURN + 1):
+            predictors, doubts = self._terms(scores[rows], trusted[:, rows])
+            centres[:, rows] = self._together.centre(predictors)
+            deviations[:, rows] = self._together.scale(predictors[0], doubts)
+            sizes = np.abs(scores.values[:, rows] - centres[:, rows]) / deviations[:, rows]
+            sizes = np.where(trusted[:, rows], sizes, 0)
+            odd = sizes.max(axis=0) > _SET_ASIDE
+            if turn == _MOST_SET_ASIDE_IN_TURN or not odd.any():
+                break
+            rows = rows[odd]
+            trusted[sizes.argmax(axis=0)[odd], rows] = False
+        return trusted, centres, deviations
+
+    def _slips(
+        self, cells: Cells, centres: Floats, deviations: Floats, where: tuple[np.ndarray, ...]
+    ) -> tuple[Ints, Floats]:
+        values, centres, deviations = (each[where][:, None] for each in (cells.values, centres, deviations))
+        return slips(values, centres, deviations, self._scales[where[0]])
+
+    def _swapped_rows(self, scores: _Scores) -> Iterator[tuple[int, int]]:
+        """Among the rows in which several values contradict the features."""
+        far = np.abs(scores.errors) > FITS
+        rows = _first(
+            np.where(
+                far.sum(axis=0) > 1,
+                far.sum(axis=0) / np.maximum((~np.isnan(scores.values)).sum(axis=0), 1),
+                -np.inf,
+            )
+        )
+        if len(rows) > 1:
+            odd = scores[rows]
+            squares = [
+                self._errors.distances((line[:, None] - odd.centres) / odd.deviations)
+                for line in odd.values.T
+            ]
+            yield from swaps(np.array(squares), (~np.isnan(odd.values)).sum(axis=0), rows, len(scores.folds))
+
+
+def _first(merits: Floats) -> Ints:
+    best = np.argsort(-merits, kind="stable")[:_MOST_SWAP_CANDIDATES]
+    return best[np.isfinite(merits[best])]
