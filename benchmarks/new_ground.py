@@ -71,8 +71,10 @@ def _interval_score(observed: pd.Series, predicted: pd.DataFrame, name: str) -> 
 
 def measure(data: Set, fold: int, client: Any, **options: Any) -> Iterator[dict[str, Any]]:
     """One fit, with the fold's rows in the table as prediction rows. No column names the groups."""
-    table = data.table[data.features + data.responses].assign(
-        id=[f"row{at}" for at in range(len(data.table))]
+    table = (
+        data.table[data.features + data.responses]
+        .copy()
+        .assign(id=[f"row{at}" for at in range(len(data.table))])
     )
     held_out = data.table["fold"] == fold
     truth = table[held_out].set_index("id")

@@ -79,6 +79,7 @@ def test_values_near_zero_by_chance_add_nothing_to_a_precise_fit():
     x = np.random.default_rng(11).random((20_300, 1))
     found = fit(x[:300], x[:300, 0] + np.random.default_rng(12).normal(0, 0.05, 300))
     assert np.sqrt(found.variances(x[300:]).mean() / found.mse) == pytest.approx(1, abs=0.03)
+    assert found.reasons(x[:300].min(keepdims=True) / 6)[0] == ""
 
 
 @pytest.mark.parametrize("signal", [0, 1, 10])

@@ -37,7 +37,7 @@ def test_gaps_far_from_a_responses_labels_are_flagged_and_wide(fit, fill):
         assert len(distant) == (east > 5).sum()
         assert distant["extrapolating_reason"].str.contains("Cd was not measured near here").mean() > 0.97
         assert covered(distant, "Cd", cadmium[rows][east[rows] > 5]) > 0.85
-        assert not predicted["extrapolating"][east[rows] <= 3.5].any()
+        assert set(predicted["extrapolating_reason"][east[rows] <= 3.5]) == {"none"}
 
 
 def test_a_blank_or_unseen_category_is_flagged_and_wide(fit):

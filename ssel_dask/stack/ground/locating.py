@@ -21,6 +21,8 @@ _FAR_QUANTILE, _FAR_MARGIN = 0.99, 1.5
 """A far row lies half as far again as nearly every training row does from the other folds."""
 _LEAST_FAR = 0.6
 """In units. Among replicates every other row would be far."""
+_LOW_TAIL = 0.1
+"""Where this share of a column trails off toward 0 by some ratio, a new value may do so again by chance."""
 _SHRUNKEN = np.log(10)
 """Past the limit for a flag, over the whole row. A value that is near 0 by chance is no slip."""
 
@@ -144,6 +146,10 @@ class Location:
     def _range_reasons(self) -> dict[int, str]:
         """Each names the column that lies furthest out."""
         sources, sizes = self.ground.sources, self.strays.measures / self.ground.limits
+        with np.errstate(all="ignore"):
+            tails = np.log(self.ground.space.quantile(_LOW_TAIL)[self.strays.columns] / self.strays.low)
+        by_chance = (self.strays.measures[:, 1] < tails) & ~np.isin(self.strays.rows, self.shrunken.rows)
+        sizes[by_chance, 1] = 0
         outside, furthest = np.bincount(self.strays.rows), sizes[:, :2].max(axis=1)
         order = np.flatnonzero((sizes > 1).any(axis=1))
         order = order[np.lexsort((-furthest[order], self.strays.rows[order]))]

@@ -4,6 +4,8 @@ Coordinates are whole numbers. Their products then add up without rounding, so a
 same to the last bit whichever rows it is computed with.
 """
 
+import math
+
 import numpy as np
 from msgspec import Struct
 from scipy.sparse import csr_array
@@ -35,6 +37,10 @@ class Space(Struct, frozen=True):
     """Of the knots. Those of other values are interpolated."""
     axes: Ints | None
     """The axis that each column is added to, in a wide table."""
+
+    def quantile(self, share: float) -> Floats:
+        """Of each column's distinct values, roughly."""
+        return self.knots[:, 1 + math.ceil(share * (self.knots.shape[1] - 3))]
 
     def points(self, features: Floats) -> Floats:
         """A gap lies at its column's centre."""
