@@ -17,7 +17,7 @@ from ssel_dask.learners.scaling import Scaler
 _AMPLITUDES, _INVERSE_LENGTH, _GROUP, _NOISE = slice(3), 3, 4, 5
 _EXPECTED = np.log([0.4, 1.0, 0.15, 1.0, 0.03, 0.1])
 _PRIOR_DEVIATIONS = np.array([1.0, 1.0, 1.0, 0.5, 1.5, 1.5])
-_TUNING_ROWS = 500
+_TUNING_ROWS = 300
 _TUNING_STEPS = 6
 _EXACT_ROWS = 4_000
 # Beyond that, centres are as many as keep rows × centres² near this, within limits.
@@ -26,7 +26,7 @@ _FEWEST_CENTRES = 1_000
 # The Matérn kernel also reads the counts that this share of rows have, such as of rings, or a flag.
 _USUAL = 0.1
 # The share of its distance that columns make up alike, since one may matter without being correlated.
-_EVEN_SHARE = 0.2
+_EVEN_SHARE = 0.4
 
 
 class MinMaxProcess(BuiltIn):
