@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ssel_dask.api import planning
 from ssel_dask.api.remarks import Remarks
 from ssel_dask.errors import InputError, StoreError, UntrustedError
 from ssel_dask.events import Listener, log_event
@@ -54,6 +55,9 @@ class Run:
     feature_importance: pd.DataFrame = _product("feature_importance", "Each response's main features")
     suspects: pd.DataFrame = _product("suspects", "Measured values to doubt, the most suspect first")
     problems: pd.DataFrame = _product("problems", "What could not be fitted, and why")
+
+    panel = planning.panel
+    suggest = planning.suggest
 
     def __init__(self, store: Store, trust: bool = False, client: "Client | None" = None) -> None:
         self.store = store

@@ -1,16 +1,20 @@
-"""What each measurement costs."""
+"""What each measurement costs, and what is left to spend."""
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Mask
 from ssel_dask.errors import InputError
 from ssel_dask.tables.columns.names import Names, entries, match_names
 
 Cost: TypeAlias = Mapping[str, float] | Sequence[str] | str | None
+
+# Three times 0.1 is a little more than 0.3.
+_ROUNDING = 1e-9
 
 
 def read_prices(cost: Cost, responses: Sequence[str]) -> Floats:
@@ -38,6 +42,20 @@ def _price(name: str, given: Any) -> float:
     return price
 
 
-def per_price(gains: Floats, prices: Floats) -> Floats:
+def per_price(gains: Floats | float, prices: Floats) -> Floats:
     """What is free comes first, in the order of its gains."""
     return gains / np.maximum(prices, 1e-100)
+
+
+class Budget:
+    def __init__(self, amount: float) -> None:
+        self._left = amount * (1 + _ROUNDING)
+
+    def affords(self, prices: Floats) -> Mask:
+        return prices <= self._left
+
+    def spend(self, price: float) -> None:
+        self._left -= price
+
+    def most_measurements(self, prices: Floats) -> int:
+        return int(min(per_price(self._left, prices).max(), sys.maxsize))

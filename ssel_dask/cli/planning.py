@@ -1,0 +1,71 @@
+"""The commands that plan measurements."""
+
+from typing import Any
+
+import click
+
+from ssel_dask.cli.commands import _joins, _out, _replace_file, _run, _trust, commands
+from ssel_dask.cli.flags import common_flags, flag
+
+_file = _out("FILE", "The .csv or .parquet file to write, or - for standard output.")
+_cost = flag(
+    "--cost", metavar="NAME=PRICE", multiple=True, help="The price of a response, or of a glob. Default: 1."
+)
+
+
+@commands.command()
+@_run
+@_file
+@_cost
+@flag("--budget", type=float, metavar="N", help="The most to spend on one sample. Default: list them all.")
+@_replace_file
+@click.option("--trust", is_flag=True, hidden=True)
+@common_flags
+def panel(run: str, trust: bool = False, quiet: bool = False, **options: Any) -> None:
+    """Choose the responses to measure routinely, so that fill can supply the rest.
+
+    \b
+    Examples:
+      ssel-dask panel run --out panel.csv
+      ssel-dask panel run --cost Au=25 --cost '*_ppm=4' --budget 40 --out panel.csv
+    """
+    from ssel_dask import open_run
+    from ssel_dask.cli.progress import progress
+
+    with progress(quiet) as listener:
+        open_run(run).panel(listener=listener, **options)
+
+
+@commands.command()
+@_run
+@click.argument("tables", nargs=-1, metavar="[TABLE]...", type=click.Path())
+@_file
+@flag("--budget", type=float, metavar="N", required=True, help="The most to spend in all.")
+@flag(
+    "--goal",
+    metavar="CONDITION",
+    multiple=True,
+    help="Find samples that meet a condition, such as 'YS>1000 & Elongation>10'.",
+)
+@_cost
+@_joins
+@_replace_file
+@_trust
+@common_flags
+def suggest(
+    run: str, tables: tuple[str, ...] = (), trust: bool = False, quiet: bool = False, **options: Any
+) -> None:
+    """Choose the cells to measure next, in new rows or else in the run's own table.
+
+    Without a goal, they are those that most reduce the error of all the gaps.
+
+    \b
+    Examples:
+      ssel-dask suggest run --budget 50 --out next.csv
+      ssel-dask suggest run new.csv --budget 500 --cost Au=25 --goal 'Au>0.5' --out next.csv
+    """
+    from ssel_dask import open_run
+    from ssel_dask.cli.progress import progress
+
+    with progress(quiet) as listener:
+        open_run(run, trust=trust).suggest(list(tables) or None, listener=listener, **options)

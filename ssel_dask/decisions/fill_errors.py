@@ -1,0 +1,94 @@
+"""The error that fill would make, for any choice of measured responses."""
+
+import numpy as np
+
+from ssel_dask.arrays import Floats, Ints
+from ssel_dask.decisions.conditioning import Conditioned
+from ssel_dask.predict.calibrations import Calibrations
+from ssel_dask.stack.distribution import Dependence, fit_dependence
+from ssel_dask.stack.scores import out_of_fold_mean
+from ssel_dask.store import Store
+
+# Enough to know the share that is explained to a few percent.
+_MOST_ROWS = 2_000
+_MOST_FOLDS = 5
+_PATTERNS = 64
+_POWERS = np.linspace(0, 5, 251)
+_TINY = 1e-9
+
+
+class FillErrors:
+    """Every array is over ``responses``, which are those that have a model.
+
+    The errors' Gaussian copula says which responses tell about which. It overrates how much when rows are
+    few, and underrates it when the link is curved. So the shares of variance are raised to the power
+    that makes them right where the truth is known: out of fold, given the rows' other measured values.
+    """
+
+    def __init__(self, store: Store, last_iteration: int) -> None:
+        inputs, self.responses = store.inputs, np.array(store.fitted)
+        self.names = [inputs.responses[response] for response in store.fitted]
+        whole = store.derived(Calibrations, last_iteration).dependence
+        self.dependence = Dependence(whole.loadings[self.responses], whole.noise[self.responses])
+        rows = np.flatnonzero(inputs.training)
+        rows = rows[:: -(-len(rows) // _MOST_ROWS)]
+        blocks = [block for each in inputs.blocks() if len(block := np.intersect1d(each, self.responses))]
+        parts = zip(*(_out_of_fold(store, last_iteration, block, rows) for block in blocks), strict=True)
+        errors, rmse, self.mean_rmse = map(np.concatenate, parts)
+        self.rrmse = rmse / self.mean_rmse
+        """Of the chain: its error over that of guessing the mean."""
+
+        if store.settings.fill:
+            outcomes = store.fill(last_iteration).outcomes
+            filled = np.array([outcomes[response].rmse for response in store.fitted], float)
+            real = np.nan_to_num(filled / rmse, nan=1) ** 2
+        else:
+            real = _cross_fitted_shares(errors.T / rmse, inputs.folds[rows])
+        self._usual = _usual_shares(self.dependence, errors.T)
+        self._power = _matching_power(self._usual, real, self.rrmse)
+
+    def left(self, variances: Floats) -> Floats:
+        """The share of the chain's squared error that fill leaves, where the copula leaves ``variances``."""
+        # Past what the training rows knew, nothing shows that fill beats the copula.
+        floor = np.maximum(variances, self._usual) ** max(self._power - 1, 0)
+        return variances ** min(self._power, 1) * floor
+
+
+def _matching_power(shares: Floats, real: Floats, rrmse: Floats) -> float:
+    """One for all responses: a power of its own follows a response's luck, and chooses no better."""
+    claimed = np.sqrt(shares) ** _POWERS[:, None] @ rrmse
+    return float(_POWERS[np.abs(claimed - np.sqrt(real) @ rrmse).argmin()])
+
+
+def _out_of_fold(store: Store, last: int, responses: Ints, rows: Ints) -> tuple[Floats, Floats, Floats]:
+    """The chain's errors on ``rows``, and then its RMSE and the mean's on all training rows."""
+    inputs = store.inputs
+    labels = inputs.labels(responses).only(inputs.training)
+    guessed = np.array([out_of_fold_mean(line, inputs.folds) for line in inputs.stand_ins(labels, responses)])
+    errors = labels.errors(store.stitched_predictions(responses, last))
+    rmse, mean_rmse = (np.sqrt(np.nanmean(each**2, axis=1)) for each in (errors, labels.errors(guessed)))
+    # Censored labels can leave even the mean without an error.
+    mean_rmse = np.where(mean_rmse > 0, mean_rmse, np.inf)
+    return errors[:, rows], np.maximum(rmse, np.finfo(float).tiny), mean_rmse
+
+
+def _usual_shares(dependence: Dependence, errors: Floats) -> Floats:
+    """The variance that the copula leaves of each response, on the rows where it was measured."""
+    measured = ~np.isnan(errors[:: -(-len(errors) // _PATTERNS)])
+    # A response that none of these rows has takes them all alike.
+    return np.average(
+        [Conditioned(dependence, pattern).variances for pattern in measured], axis=0, weights=measured + _TINY
+    )
+
+
+def _cross_fitted_shares(errors: Floats, folds: Ints) -> Floats:
+    """Without a fill stage, a Gaussian that is fitted on the other folds stands in for it."""
+    measured, known = ~np.isnan(errors), np.nan_to_num(errors)
+    surprises, folds = np.zeros(errors.shape), folds % _MOST_FOLDS
+    for fold in np.unique(folds):
+        dependence, held_out = fit_dependence(errors[folds != fold].T), np.flatnonzero(folds == fold)
+        patterns, kinds = np.unique(measured[held_out], axis=0, return_inverse=True)
+        for kind, pattern in enumerate(patterns):
+            rows = held_out[kinds.ravel() == kind]
+            surprises[rows] = Conditioned(dependence, pattern).surprises(known[rows]) * pattern
+    return (np.square(surprises).sum(axis=0) + _TINY) / (np.square(known).sum(axis=0) + _TINY)
