@@ -32,7 +32,10 @@ _CATALOGUE: dict[str, tuple[Learner, costs.Milliseconds]] = {
     ),
     "gp_log": (
         GaussianProcess(
-            ("gaussian", "laplace"), (logged, rescaled), Search(steps=8, freedom=0.7), labels=Labels.unskewed
+            ("gaussian", "laplace"),
+            (logged, rescaled),
+            Search(steps=8, freedom=0.7, rate=1.2),
+            labels=Labels.unskewed,
         ),
         costs.process(1.4, 1.5),
     ),

@@ -22,7 +22,7 @@ def process(by_rows: float, by_columns: float) -> Milliseconds:
     """In multiples of a process with one kernel and a scale for each column."""
 
     def milliseconds(rows: int, columns: int) -> float:
-        tuning, solving = 7e-4 * min(rows, 160) ** 2, 1e-4 * min(rows, 1_500) ** 2
+        tuning, solving = 7e-4 * min(rows, 192) ** 2, 1e-4 * min(rows, 1_500) ** 2
         through_centres = 300 + 0.06 * rows if rows > 1_500 else 0
         return by_rows * (5 + tuning + solving + through_centres) + by_columns * 5e-4 * rows * columns
 
@@ -30,4 +30,4 @@ def process(by_rows: float, by_columns: float) -> Milliseconds:
 
 
 def min_max(rows: int, columns: int) -> float:
-    return 15 + 3e-3 * min(rows, 500) ** 2 + rows * min(rows, 4_000) * (2e-4 + 5e-7 * columns)
+    return 10 + 1.2e-3 * min(rows, 500) ** 2 + rows * min(rows, 4_000) * (1e-4 + 3e-7 * columns)

@@ -47,16 +47,14 @@ class Search:
     freedom: float = 1.0
     """The prior's standard deviation for a coordinate's log scale. At 0 all coordinates share one."""
     rate: float = 0.9
-    batch: int = 160
+    batch: int = 192
     """A step costs the cube of its rows, so each reads a fresh sample of at most this many."""
 
     def run(self, start: Covariance, rows: Rows, random: np.random.Generator, final: bool) -> Covariance:
         """A final model starts from what the folds found, so its search is short and gentle."""
         rows = _distinct(rows)
-        if final:
-            first, further = (replace(self, steps=steps, rate=0.3, batch=self.batch * 3) for steps in (2, 5))
-        else:
-            first, further = self, replace(self, steps=5, rate=0.7, batch=self.batch * 3 // 2)
+        first = replace(self, steps=2, rate=0.3, batch=self.batch * 5 // 2) if final else self
+        further = replace(first, steps=6, batch=first.batch if final else self.batch * 4 // 3)
         found, unexplained = first._descend(start, rows, random)
         return further._descend(found, rows, random)[0] if unexplained < _LITTLE_NOISE else found
 
