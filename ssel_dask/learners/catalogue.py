@@ -48,6 +48,7 @@ _CATALOGUE: dict[str, tuple[Learner, costs.Milliseconds]] = {
 BUILT_IN: Mapping[str, Learner] = MappingProxyType({name: entry[0] for name, entry in _CATALOGUE.items()})
 
 _HUGE_ROWS = 20_000
+_INSPECTED_ROWS = 2_000
 _WIDE = 30
 _VERY_WIDE = 500
 
@@ -61,7 +62,7 @@ def default_learners(x: Floats) -> Mapping[str, Learner]:
     """The mix for a response whose measured rows have these features."""
     rows, columns = x.shape
     names = ["ridge", "extra_trees", "lightgbm" if rows >= MANY_ROWS else "lightgbm_huber"]
-    if count_columns(x).any():
+    if count_columns(x[:: 1 + rows // _INSPECTED_ROWS]).any():
         names += ["gp_min_max", "gp_rough"] if rows < _HUGE_ROWS else ["gp_min_max"]
         return {name: BUILT_IN[name] for name in names}
     # Boosting overtakes the kernels as rows grow, and their variety stops paying for its time.
