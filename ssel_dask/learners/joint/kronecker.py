@@ -9,7 +9,8 @@ import numpy as np
 from ssel_dask.arrays import Floats, Mask
 
 # In squared standard errors of the gaps, summed over a table.
-_SETTLED = 1e-6
+_SETTLED = 1e-3
+_FEWEST_STEPS, _MOST_STEPS = 15, 60
 
 
 def across_rows(matrix: Floats, stack: Floats) -> Floats:
@@ -42,10 +43,11 @@ class Precision:
     def diagonal(self) -> Floats:
         return across_rows(np.square(self._vectors), across_responses(self._damping, np.square(self._axes).T))
 
-    def fill(self, stack: Floats, known: Mask, steps: int) -> None:
+    def fill(self, stack: Floats, known: Mask, work: float) -> None:
         """Move the values in the gaps towards their conditional means, by conjugate gradients.
 
-        Unlike a solve for the known labels' weights, this gives sound predictions wherever it stops.
+        Unlike a solve for the known labels' weights, this gives sound predictions wherever it stops,
+        which is after about ``work`` multiplications.
         """
         if known.all():
             return
@@ -53,7 +55,8 @@ class Precision:
         rest = -self.times(stack)
         direction = rest * variances
         size = _dot(rest, direction)
-        for _ in range(steps):
+        steps = work / (stack.size * (len(stack) + stack.shape[2]))
+        for _ in range(int(np.clip(steps, _FEWEST_STEPS, _MOST_STEPS))):
             if (size < _SETTLED).all():
                 break
             image = self.times(direction)

@@ -67,6 +67,16 @@ def completed(scores: Floats, random: np.random.Generator) -> Floats:
     return np.where(known, scores, factors @ loadings.T)
 
 
+def without_copies(scores: Floats, points: Floats, random: np.random.Generator) -> Floats:
+    """Blank a label that repeats another at the same point, which would pass for an absence of noise."""
+    places = (points * random.normal(size=points.shape[1])).sum(axis=1)
+    distinct = np.full_like(scores, np.nan)
+    for kept, labels in zip(distinct.T, scores.T, strict=True):
+        first = np.unique(places + labels, return_index=True)[1]
+        kept[first] = labels[first]
+    return distinct
+
+
 def calibration_slopes(estimates: Floats, scores: Floats) -> Floats:
     """For each response, the slope of its scores on held-out estimates of them, which is about 0 on noise.
 

@@ -8,7 +8,7 @@ import numpy as np
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.learners.joint.labels import LabelScale
 from ssel_dask.learners.joint.models import JointMeanModel, JointModel
-from ssel_dask.learners.scaling import Scaler
+from ssel_dask.learners.scaling import Scaler, centre_and_spread
 
 # Rows × columns in one fit. A fit holds a few float64 copies of them.
 _MOST_CELLS = 8_000_000
@@ -50,15 +50,20 @@ class JointLearner(ABC):
     """One regression method for many responses. Cross-fitting lives outside."""
 
     most_rows: int
-    """A longer table is sampled, which bounds time and memory."""
+
+    def capacity(self, columns: int) -> int:
+        """The most rows that a fit reads. A longer table is sampled, which bounds time and memory."""
+        return max(min(self.most_rows, _MOST_CELLS // max(columns, 1)), 1)
 
     def fit(self, sample: JointSample) -> JointModel:
         random = np.random.default_rng(sample.seed)
-        count = min(self.most_rows, _MOST_CELLS // max(sample.x.shape[1], 1))
-        rows = _drawn(np.isfinite(sample.y), count, random)
+        rows = _drawn(np.isfinite(sample.y), self.capacity(sample.x.shape[1]), random)
         x, y = sample.x[rows], sample.y[rows]
         scale, scaler = LabelScale.of(y), Scaler.of(x)
-        if not scale.spread.any() or not len(scaler.columns):
+        # The draw may have missed a response's labels.
+        unlearnt = scale.spread == 0
+        scale.centre[unlearnt] = centre_and_spread(sample.y[:, unlearnt])[0]
+        if unlearnt.all() or not len(scaler.columns):
             return JointMeanModel(scale)
         groups = None if sample.groups is None else sample.groups[rows]
         return self.solve(JointTable(x, scaler, scale.scores(y), scale, groups, random))

@@ -19,7 +19,6 @@ _LOWEST, _HIGHEST = -12.0, 7.0
 
 def tuned(start: Covariance, rows: Rows, factors: Floats | None, random: np.random.Generator) -> Covariance:
     """``rows.y`` is (rows, responses), with gaps. ``factors`` multiplies the covariance between rows."""
-    rows = replace(rows, y=_without_copies(rows, random))
     counts = np.isfinite(rows.y).sum(axis=1)
     evidence, size = np.minimum(counts, _LABELS_A_ROW).sum(), min(_BATCH, np.count_nonzero(counts))
     firmness = start.filled((3, 3, 3), (2, 2), 1) ** -2.0
@@ -34,16 +33,6 @@ def tuned(start: Covariance, rows: Rows, factors: Floats | None, random: np.rand
         move = stride * adam.step(gradient * stride, _RATE * (1 - 0.8 * step / _STEPS))
         current = replace(current, logs=np.clip(current.logs - move, _LOWEST, _HIGHEST))
     return current
-
-
-def _without_copies(rows: Rows, random: np.random.Generator) -> Floats:
-    """Blank a label that repeats another at the same point, which would pass for an absence of noise."""
-    places = (rows.points * random.normal(size=rows.points.shape[1])).sum(axis=1)
-    distinct = np.full_like(rows.y, np.nan)
-    for kept, labels in zip(distinct.T, rows.y.T, strict=True):
-        first = np.unique(places + labels, return_index=True)[1]
-        kept[first] = labels[first]
-    return distinct
 
 
 def _slope(matrix: Floats, y: Floats, random: np.random.Generator) -> Floats:

@@ -7,6 +7,7 @@ from ssel_dask.learners.gaussian.coordinates import rescaled
 from ssel_dask.learners.gaussian.covariance import Covariance, Rows
 from ssel_dask.learners.joint.coregion import row_weights
 from ssel_dask.learners.joint.kernel import Coordinates, Fingerprints, Kernel
+from ssel_dask.learners.joint.labels import without_copies
 from ssel_dask.learners.joint.learner import JointLearner, JointTable
 from ssel_dask.learners.joint.length_scales import tuned
 from ssel_dask.learners.joint.models import JointProcessModel
@@ -30,9 +31,10 @@ class JointProcess(JointLearner):
         fingerprints, scaler = _split_columns(x, table.scaler)
         coordinates = Coordinates.of(x, scaler, (rescaled,))
         points = coordinates.apply(x)
+        distinct = without_copies(table.scores, points, table.random)
         covariance = tuned(
             Covariance.expected(_SHAPES, points.shape[1]),
-            Rows(points.astype(float), table.scores, groups),
+            Rows(points.astype(float), distinct, groups),
             np.vstack(list(fingerprints.factors(x))) if fingerprints else None,
             table.random,
         )
@@ -40,7 +42,7 @@ class JointProcess(JointLearner):
         matrix = np.vstack(list(kernel.covariances(x)))
         if groups is not None:
             matrix[groups[:, None] == groups] += covariance.group
-        weights = row_weights(matrix, covariance.noise, table.scores, table.random)
+        weights = row_weights(matrix, covariance.noise, table.scores, distinct, table.random)
         return JointProcessModel(table.scale, kernel, weights)
 
 
