@@ -66,11 +66,14 @@ def test_noise_gives_about_the_mean(learner, responses):
 
 @every_learner
 def test_replicates_do_not_pass_for_signal(learner):
-    random = np.random.default_rng(2)
-    groups = np.repeat(np.arange(60), 4)
-    x = random.normal(size=(60, 8))[groups] + random.normal(0, 0.02, (240, 8))
-    y = random.normal(size=(60, 5))[groups] + random.normal(0, 0.05, (240, 5))
-    assert fit(learner, x, y, groups).predict(random.normal(size=(300, 8))).std(axis=0).mean() < 0.2
+    random, groups = np.random.default_rng(2), np.repeat(np.arange(60), 4)
+    spreads = []
+    # Sixty groups often show some relation by chance, so several tables are averaged.
+    for _ in range(4):
+        x = random.normal(size=(60, 8))[groups] + random.normal(0, 0.02, (240, 8))
+        y = random.normal(size=(60, 5))[groups] + random.normal(0, 0.05, (240, 5))
+        spreads.append(fit(learner, x, y, groups).predict(random.normal(size=(300, 8))).std(axis=0))
+    assert np.mean(spreads) < 0.2
 
 
 @every_learner

@@ -5,20 +5,27 @@ from dataclasses import replace
 import numpy as np
 
 from ssel_dask.arrays import Floats
-from ssel_dask.learners.gaussian.covariance import Covariance, Rows
+from ssel_dask.learners.gaussian.covariance import GROUP, Covariance, Rows
 from ssel_dask.learners.gaussian.solving import invert
 from ssel_dask.learners.joint.adam import Adam
+from ssel_dask.learners.models.similarity import Shape
 
 _STEPS, _RATE = 16, 0.6
 # A step costs the cube of its rows for each pattern of gaps, so it reads a fresh sample of both.
 _BATCH, _PATTERNS = 400, 16
 # A row's labels are correlated. Counted in full, hundreds of them would overrule the prior with noise.
 _LABELS_A_ROW = 3
+# A group's effect starts as large as the signal, or the kernel would settle on telling groups apart.
+_GROUP_LOG = 0.0
 _LOWEST, _HIGHEST = -12.0, 7.0
 
 
-def tuned(start: Covariance, rows: Rows, factors: Floats | None, random: np.random.Generator) -> Covariance:
+def tuned(
+    shapes: tuple[Shape, ...], rows: Rows, factors: Floats | None, random: np.random.Generator
+) -> Covariance:
     """``rows.y`` is (rows, responses), with gaps. ``factors`` multiplies the covariance between rows."""
+    start = Covariance.expected(shapes, rows.points.shape[1])
+    start.logs[GROUP] = _GROUP_LOG
     counts = np.isfinite(rows.y).sum(axis=1)
     evidence, size = np.minimum(counts, _LABELS_A_ROW).sum(), min(_BATCH, np.count_nonzero(counts))
     firmness = start.filled((3, 3, 3), (2, 2), 1) ** -2.0

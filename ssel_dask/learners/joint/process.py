@@ -4,7 +4,7 @@ import numpy as np
 
 from ssel_dask.arrays import Floats
 from ssel_dask.learners.gaussian.coordinates import rescaled
-from ssel_dask.learners.gaussian.covariance import Covariance, Rows
+from ssel_dask.learners.gaussian.covariance import Rows
 from ssel_dask.learners.joint.coregion import row_weights
 from ssel_dask.learners.joint.kernel import Coordinates, Fingerprints, Kernel
 from ssel_dask.learners.joint.labels import without_copies
@@ -33,7 +33,7 @@ class JointProcess(JointLearner):
         points = coordinates.apply(x)
         distinct = without_copies(table.scores, points, table.random)
         covariance = tuned(
-            Covariance.expected(_SHAPES, points.shape[1]),
+            _SHAPES,
             Rows(points.astype(float), distinct, groups),
             np.vstack(list(fingerprints.factors(x))) if fingerprints else None,
             table.random,
