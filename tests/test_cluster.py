@@ -52,7 +52,7 @@ def test_the_fit_and_status_say_what_it_waits_for(trouble, cause, tmp_path, monk
         troubled = trouble(client.cluster)
 
         def listen(event):
-            if isinstance(event, StageStarted):
+            if isinstance(event, StageStarted) and not statuses:
                 troubled.__enter__()
                 assert wait_until(lambda: said, 60)
                 statuses.append(run_status(folder_at(tmp_path)))

@@ -79,14 +79,16 @@ def _answer(error: BaseException) -> tuple[int | None, str | None]:
     """The HTTP status and the store's own code. s3fs and adlfs keep their client's error as the cause."""
     for link in (error, error.__cause__):
         if isinstance(response := getattr(link, "response", None), dict):  # botocore
-            return response.get("ResponseMetadata", {}).get("HTTPStatusCode"), response.get("Error", {}).get(
-                "Code"
-            )
-        if isinstance(status := getattr(link, "status_code", None) or getattr(link, "code", None), int):
-            return status, getattr(link, "error_code", None)  # Azure's client, or gcsfs's HttpError
-    return next(
-        (status for start, status in _GCSFS_STATUSES.items() if str(error).startswith(start)), None
-    ), None
+            status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+            return status, response.get("Error", {}).get("Code")
+        if isinstance(status := getattr(link, "status_code", None), int):  # Azure's client
+            return status, getattr(link, "error_code", None)
+    if type(error).__name__ == "HttpError":  # gcsfs. In aiohttp's errors, code 400 is an answer cut short.
+        return getattr(error, "code", None), None
+    for start, status in _GCSFS_STATUSES.items():
+        if str(error).startswith(start):
+            return status, None
+    return None, None
 
 
 def _cause(error: BaseException) -> str:

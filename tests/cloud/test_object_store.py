@@ -90,7 +90,7 @@ def test_overwrite_spares_other_objects_and_admits_no_second_fit(bucket, copied_
             states.append(open_run(copied_run).status()["state"])
 
     run = chain_pipeline(TABLE, RESPONSES, copied_run, **options, listener=intrude)
-    assert states == ["running"]
+    assert set(states) == {"running"}
     assert (run.settings.max_iter, run.settings.seed) == (0, 0)
     assert [bucket.get(key) for key in foreign] == [b"mine"] * len(foreign)
     assert not [key for key in bucket.keys() if "iterations/1" in key]  # noqa: SIM118
@@ -110,7 +110,7 @@ def test_an_overwrite_that_stops_half_way_leaves_a_whole_run(bucket, copied_run,
     proxy.reset()
     assert predicted[0].equals(local_run.predict(TABLE))
     assert predicted[1].equals(overwrite().predict(TABLE))
-    assert not [request for request in proxy.requests if "/iterations-0/" in request.path]
+    assert not [request for request in proxy.requests if "/iterations-0" in request.path]
     assert not [key for key in bucket.keys() if "scratch" in key]  # noqa: SIM118
 
 

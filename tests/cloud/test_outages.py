@@ -1,6 +1,7 @@
 """Dropped requests, killed workers and a killed fit change no number."""
 
 import itertools
+import re
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -13,6 +14,10 @@ from tests.cloud.proxy import FAULTS
 from tests.support import start, wait_until
 
 
+def saves_a_fit(request, iteration):
+    return request.method == "PUT" and re.search(rf"/iterations-{iteration}[.\d]*/\d+$", request.path)
+
+
 class Hold:
     """Keeps the second fit of the first sweep from being saved, so that a test acts in mid-sweep."""
 
@@ -20,7 +25,7 @@ class Hold:
         self.reached, self.released, self._saves = Event(), Event(), itertools.count()
 
     def __call__(self, request):
-        if request.method == "PUT" and "/iterations-1/" in request.path and next(self._saves) == 1:
+        if saves_a_fit(request, iteration=1) and next(self._saves) == 1:
             self.reached.set()
             self.released.wait(120)
             return "reset"
@@ -80,8 +85,7 @@ def test_recovery_after_kill_9(bucket, table, threads, expected, proxy, hold, tm
     proxy.reset()
     chain_pipeline(table, RESPONSES, bucket.run, client=threads, **OPTIONS)
     assert bucket.products() == expected
-    saved = [request.path for request in proxy.requests if request.method == "PUT"]
-    assert len([path for path in saved if "/iterations-" in path]) == 1
+    assert [sum(bool(saves_a_fit(request, n)) for request in proxy.requests) for n in (0, 1)] == [0, 1]
 
 
 def test_workers_come_and_go_while_the_store_drops_out(bucket, table, machines, expected, proxy, hold):

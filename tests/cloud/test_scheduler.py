@@ -81,7 +81,7 @@ def test_wrong_tls(command, machines, table, tmp_path, impatient):
 
 @pytest.mark.parametrize(
     ("ending", "moment"),
-    [(signal.SIGKILL, "/iterations-0/"), (signal.SIGTERM, "/iterations/0/zarr.json")],
+    [(signal.SIGKILL, "/iterations-0"), (signal.SIGTERM, "/iterations/0/zarr.json")],
     ids=["killed in a sweep", "stopped between sweeps"],
 )
 def test_a_scheduler_that_ends_in_mid_run(bucket, table, proxy, tmp_path, monkeypatch, ending, moment):

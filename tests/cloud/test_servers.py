@@ -56,7 +56,7 @@ def test_a_refusal_is_not_tried_again(refusal, message, bucket, proxy, monkeypat
 
 
 def error(**attributes):
-    return type("ClientError", (Exception,), attributes)("The store's reason")
+    return type("HttpError", (Exception,), attributes)("The store's reason")
 
 
 @pytest.mark.parametrize(
