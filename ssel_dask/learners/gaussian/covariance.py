@@ -114,7 +114,7 @@ class Covariance:
                 scaled = rows.points * term.scales
                 scaled_products = scaled @ scaled.T
             # Distances are small differences of large products, so they are narrowed only afterwards.
-            exponent = squares_from(scaled_products).astype(precision, copy=False)
+            exponent: Floats = squares_from(scaled_products).astype(precision, copy=False)
             value, decay = similarity(term.shape, exponent)
             total += term.amplitude * value
             kernels.append((term, exponent, value, decay))

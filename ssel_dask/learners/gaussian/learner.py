@@ -45,7 +45,7 @@ class GaussianProcess(BuiltIn):
         labels = self.labels(data)
         views, points = sample.once(self.views, lambda: self._coordinates(data.scores), bulky=True)
         rows = Rows(points, labels.y, sample.groups)
-        centres = _centres(*points.shape, _FINAL_WORK if tunings else _FOLD_WORK)
+        centres = _centres(len(points), points.shape[1], _FINAL_WORK if tunings else _FOLD_WORK)
         if centres < len(points):
             # After a shuffle, the first rows are a fair sample wherever one is needed.
             rows = rows.take(random.permutation(len(points)))
