@@ -35,10 +35,40 @@ def error_table(scores: pd.DataFrame, task: str) -> pd.DataFrame:
         )
         ratios = np.sqrt(squares["reported_rmse"] / squares["rmse"])
         table["reported ÷ held-out"] = ratios.groupby("set").agg(_geometric)
+    if "cpu" in own and len(pair := _paired(scores, task, "release", "cpu")):
+        table["CPU ÷ release"] = pair["ours"] / pair["theirs"]
     table.loc["geometric mean"] = table.apply(_geometric)
     coverage = own.groupby("set")["coverage"].mean()
     table["coverage"] = pd.concat([coverage, pd.Series({"geometric mean": _geometric(coverage)})])
     return table
+
+
+def interval_table(scores: pd.DataFrame, task: str) -> pd.DataFrame:
+    """Misses and coverage count cells. A set's ratio is the mean over the responses that the peer has."""
+    scores = scores[scores["task"] == task]
+    by_response = scores.groupby(["contender", "set", "response"])[["interval_score", "brier"]].sum(
+        min_count=1
+    )
+    ratios = {
+        f"{title} ÷ {peer}": (by_response.loc["ssel-dask", column] / by_response.loc[peer, column])
+        .replace(np.inf, np.nan)
+        .groupby("set")
+        .mean()
+        for column, title in (("interval_score", "interval score"), ("brier", "Brier"))
+        for peer in by_response[column]
+        .dropna()
+        .index.unique("contender")
+        .drop(["ssel-dask", "iteration-0"], errors="ignore")
+    }
+    table = pd.DataFrame(ratios).astype(float)
+    if ratios:
+        table.loc["overall"] = table.apply(_geometric)
+    own = scores[(scores["contender"] == "ssel-dask") & scores["coverage"].notna()]
+    counts = own.groupby("set").sum(numeric_only=True)
+    counts.loc["overall"] = counts.div(counts["n"], axis=0).sum()
+    fifths = counts.filter(like="inside ").to_numpy() / counts.filter(like="rows ").to_numpy()
+    misses = counts[["below", "above"]].div(counts["n"], axis=0).assign(**{"worst fifth": fifths.min(axis=1)})
+    return misses.join(table)
 
 
 def cost_table(scores: pd.DataFrame, task: str) -> pd.DataFrame:
@@ -94,8 +124,8 @@ def summarise(scores: pd.DataFrame) -> str:
     parts = []
     for task in scores.loc[scores["contender"] == "ssel-dask", "task"].unique():
         parts += [f"## {task}", markdown(error_table(scores, task))]
-        if task != "sparse":
-            parts.append(markdown(cost_table(scores, task)))
+        if task in ("predict", "fill"):
+            parts += [markdown(interval_table(scores, task)), markdown(cost_table(scores, task))]
         if task == "predict":
             parts += yardstick_lines(scores)
     return "\n\n".join(parts)

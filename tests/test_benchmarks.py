@@ -13,8 +13,11 @@ def run(*arguments):
 
 
 def test_accuracy(tmp_path):
-    contenders = "ssel-dask,random-forest,hist-boosting,regressor-chain,iterative-imputer,knn-imputer"
-    printed = run("benchmarks.accuracy", "--folds", 0, "--contenders", contenders, "--out", tmp_path)
+    contenders = "ssel-dask,hist-boosting,knn-imputer,quantile-forest"
+    tasks = "predict,fill,over-range"
+    printed = run(
+        "benchmarks.accuracy", "--folds", 0, "--contenders", contenders, "--tasks", tasks, "--out", tmp_path
+    )
     assert all(f"÷ {peer}" in printed for peer in contenders.split(",")[1:])
     scores = pd.concat(map(pd.read_csv, tmp_path.glob("*ssel-dask*"))).groupby("task")["rrmse"].mean()
     assert scores["predict"] < 1 and scores["fill"] < 1

@@ -5,13 +5,14 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from ssel_dask import ChainRegressor
+from ssel_dask import ChainRegressor, measured_scorer
 from tests.support import RESPONSES, survey, wait_until
 
 TABLE = survey(90, 0, gaps=0.2)
@@ -88,3 +89,17 @@ def test_nothing_is_left_behind(client, tmp_path, monkeypatch):
     assert psutil.Process().children(recursive=True) == children
     assert not list(tmp_path.iterdir())
     wait_until(lambda: not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
+
+
+def test_groups_are_routed_through_a_pipeline_and_scores_skip_gaps(threads):
+    table = survey(40, 0, gaps=0.2)
+    x, y = table[["x1", "x2", "x3", "x4"]].to_numpy(), table[RESPONSES]
+    with config_context(enable_metadata_routing=True):
+        model = ChainRegressor(learners="ridge", max_iter=0, fill=False, client=threads).set_fit_request(
+            groups=True
+        )
+        pipeline, groups = make_pipeline(StandardScaler(), model), {"groups": np.arange(40) // 2}
+        scores = cross_val_score(
+            pipeline, x, y, cv=GroupKFold(2), params=groups, scoring=measured_scorer(), error_score="raise"
+        )
+    assert (-y.std().mean() < scores).all() and (scores < 0).all()

@@ -117,3 +117,30 @@ def test_log_estimates_the_mean_and_takes_zeros(threads, tmp_path):
     assert 0.87 <= ((predicted["y_lower"] <= y[2000:]) & (y[2000:] <= predicted["y_upper"])).mean() <= 0.94
     widths = predicted["y_upper"] - predicted["y_lower"]
     assert widths[x[2000:, 0] > 1].mean() > 3 * widths[x[2000:, 0] < -1].mean()
+
+
+def independent_noise(rows, group_size, seed):
+    """Six positive responses with gaps, which say nothing of each other either."""
+    random, group = np.random.default_rng(seed), np.arange(rows) // group_size
+    values = random.normal(size=(rows, 9))[group] + 0.5 * random.normal(size=(rows, 9))
+    table = pd.DataFrame(values, columns=[*"abc", *"uvwxyz"]).assign(hole=group)
+    table[[*"uvwxyz"]] = np.exp(table[[*"uvwxyz"]] / 2).mask(random.random((rows, 6)) < 0.1)
+    return table
+
+
+@pytest.mark.parametrize("log", [None, "*"])
+@pytest.mark.parametrize(
+    ("rows", "group_size", "folds", "extreme"),
+    [(60, 12, 5, 1), (60, 1, 20, 1), (24, 1, 24, 1), (50, 1, 5, 1_000)],
+    ids=["5 groups", "20 folds", "leave one out", "one extreme row"],
+)
+def test_fill_and_the_log_scale_claim_nothing_on_noise(
+    rows, group_size, folds, extreme, log, client, tmp_path
+):
+    table = independent_noise(rows, group_size, seed=rows + folds)
+    table.loc[7, [*"uvwxyz"]] = extreme
+    verdicts = chain_pipeline(
+        table, [*"uvwxyz"], tmp_path, client=client, group="hole", folds=folds, log=log
+    ).verdicts
+    assert verdicts[["rrmse", "rrmse_fill"]].mean().min() >= 0.95
+    assert set(verdicts["verdict"]) == {"no better than the mean"}

@@ -62,6 +62,13 @@ def test_replay_reproduces_the_default_run(run, table):
     pd.testing.assert_frame_equal(filled.loc[stored.index], stored, rtol=0, atol=1e-8)
 
 
+def test_a_training_row_is_known_again_after_rounding(run, table):
+    rounded = run.predict(table.round(dict.fromkeys(["x1", "x2", "x3", "x4", *RESPONSES], 4)), fill=True)
+    exact = run.predict(table, fill=True)
+    np.testing.assert_allclose(rounded[RESPONSES], exact[RESPONSES], atol=0.02)
+    assert rounded["extrapolating"].equals(exact["extrapolating"])
+
+
 def test_columns_are_matched_by_name_and_labels_are_not_read(run, table):
     shuffled = table[table.columns[::-1]].assign(extra="x", Zn="not a number")
     pd.testing.assert_frame_equal(run.predict(shuffled), run.predict(table))

@@ -16,6 +16,8 @@ _OWN_ROWS = 200
 """With fewer labels, a pilot's errors count less than those of all pilots together."""
 _PRICES = {12: 0.01, 200: 0.05}
 """By the number of responses: the share of error that all the members' time together must be worth."""
+_LEAST_GAIN = 1e-4
+"""So that of two members that gain nothing, the costlier goes first."""
 _PILOT_PRIOR_ROWS = 60
 
 
@@ -81,13 +83,14 @@ def choose_effort(pilots: Sequence[MemberErrors], responses: int) -> Effort:
     while len(kept) > 1:
         now = log_error(kept)
         worth = {
-            place: (log_error({k: v for k, v in kept.items() if k != place}) - now) / (price * seconds[name])
+            place: (max(log_error({k: v for k, v in kept.items() if k != place}) - now, 0) + _LEAST_GAIN)
+            / (price * seconds[name])
             for place, name in kept.items()
             if seconds[name]
         }
         if not worth or min(worth.values()) >= 1:
             break
-        del kept[min(worth, key=lambda place: (round(worth[place], 6), -seconds[names[place]]))]
+        del kept[min(worth, key=lambda place: worth[place])]
     shares = _stacked(pooled, [*kept, -1])[0]
     return Effort(
         tuple(name for name in names if name not in kept.values()),

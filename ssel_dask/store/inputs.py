@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from threading import Lock
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 
@@ -69,6 +70,7 @@ class NewInputs:
         names = [encoding.names for encoding in self.schema.encodings]
         digest = hashlib.sha256(
             repr((samples.key_name, samples.keys, samples.responses, self.schema.datasets, names)).encode()
+            + msgspec.json.encode([self.schema.form, self.schema.key_columns])
         )
         groups = [] if samples.groups is None else [samples.groups]
         rows = [dataset.rows for dataset in samples.datasets]

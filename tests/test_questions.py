@@ -1,0 +1,189 @@
+"""Quantiles, chances, floors, limits and totals, from the table to the answer."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import multivariate_normal, norm
+
+from ssel_dask import ChainRegressor, InputError, chain_pipeline, evaluate
+from ssel_dask.predict.question import Condition
+
+QUICK = {"learners": "ridge", "max_iter": 0}
+
+
+def twins(rows, seed=0):
+    """Two responses whose errors have a correlation of 0.9."""
+    x, shared, a, b = np.random.default_rng(seed).normal(size=(4, rows))
+    return pd.DataFrame(
+        {"x": x, "A": x + 0.9**0.5 * shared + 0.1**0.5 * a, "B>": 0.9**0.5 * shared + 0.1**0.5 * b - x}
+    )
+
+
+@pytest.fixture(scope="module")
+def run(threads, tmp_path_factory):
+    return chain_pipeline(
+        twins(600), ["A", "B>"], tmp_path_factory.mktemp("run"), client=threads, fill=True, **QUICK
+    )
+
+
+def test_quantiles_are_calibrated_and_agree_with_the_interval(run):
+    new = twins(3_000, seed=1)
+    found = run.predict(new, quantiles="0.05,0.5,0.8")
+    assert list(found)[1:7] == ["A", "A_lower", "A_upper", "A_q0.05", "A_q0.5", "A_q0.8"]
+    np.testing.assert_allclose(found["A_q0.05"], found["A_lower"])
+    for level in (0.05, 0.5, 0.8):
+        assert (new["A"] <= found[f"A_q{level}"]).mean() == pytest.approx(level, abs=0.04)
+
+
+def test_a_joint_chance_knows_that_errors_are_dependent(run):
+    conditions = ["A>0", "A>0 & B>>=0", "A>0 & B><0", "a>-1 & A<=1"]
+    found = run.predict(pd.DataFrame({"x": [0.0]}), chance=conditions).iloc[0]
+    both = multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]]).cdf([0, 0])
+    expected = [0.5, both, 0.5 - both, 2 * norm.cdf(1) - 1]
+    assert [found[f"P({condition})"] for condition in conditions] == pytest.approx(expected, abs=0.06)
+
+
+def test_a_measured_value_decides_its_term_and_informs_the_others(run):
+    rows = pd.DataFrame({"x": 0.0, "A": [2.0, -2.0], "B>": np.nan})
+    found = run.predict(rows, fill=True, chance=["A>=2", "B>>0", "A>=2 & B>>0"])
+    assert found["P(A>=2)"].tolist() == [1, 0]
+    assert found["P(B>>0)"].tolist() == pytest.approx([1, 0], abs=0.02)
+    assert found["P(A>=2 & B>>0)"].tolist() == pytest.approx([1, 0], abs=0.02)
+
+
+@pytest.mark.parametrize("kept", [["A"], []])
+def test_fills_are_covered_however_much_is_known(run, kept):
+    new = twins(2_000, seed=2)
+    found = run.predict(new[["x", *kept]], fill=True)
+    assert 0.87 < new["B>"].between(found["B>_lower"], found["B>_upper"]).mean() < 0.95
+    assert (found["B>_upper"] - found["B>_lower"]).mean() == pytest.approx(1.45 if kept else 3.3, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("asked", "cause"),
+    [
+        ({"chance": "C>1"}, "'C', which is not a response"),
+        ({"chance": "A=1"}, "not a condition"),
+        ({"chance": "A>1&B>>2"}, "join several with ' & '"),
+        ({"chance": "A>nan"}, "not a condition"),
+        ({"quantiles": [95]}, "between 0 and 1"),
+        ({"quantiles": "half"}, "between 0 and 1"),
+    ],
+)
+def test_a_bad_question_is_named(run, asked, cause):
+    with pytest.raises(InputError, match=cause):
+        run.predict(twins(2), **asked)
+
+
+def test_a_name_may_hold_the_word_that_joins_terms():
+    assert Condition.of("Oil & grease>5 & pH<=7", ["pH", "Oil & grease"]).terms == ((1, ">", 5), (0, "<=", 7))
+
+
+def test_the_estimator_gives_quantiles_and_chances(threads):
+    table = twins(100)
+    model = ChainRegressor(client=threads, **QUICK).fit(table[["x"]], table[["A", "B>"]])
+    quantiles = model.predict_quantiles(table[["x"]], [0.05, 0.5, 0.95])
+    assert quantiles.shape == (100, 2, 3)
+    np.testing.assert_allclose(quantiles[:, :, ::2], model.predict_interval(table[["x"]]))
+    assert model.predict_chance(table[["x"]][:1], f"A>{quantiles[0, 0, 2]}") == pytest.approx(
+        [0.05], abs=1e-3
+    )
+
+
+def test_evaluate_scores_the_distribution(threads):
+    scores = evaluate(twins(400), "A", ignore="B>", outer_folds=2, client=threads, **QUICK).scores.set_index(
+        "model"
+    )
+    # The values for a standard normal error.
+    assert scores.loc["chain", ["interval_score", "crps"]].tolist() == pytest.approx([4.125, 0.564], rel=0.15)
+    assert (
+        scores.loc["mean", ["interval_score", "crps"]] > scores.loc["chain", ["interval_score", "crps"]]
+    ).all()
+
+
+def ore(rows, seed=0):
+    """A quiet background, and a zone of high and erratic grades."""
+    random = np.random.default_rng(seed)
+    x = random.uniform(-1, 1, (rows, 3))
+    zone = np.clip(4 * (x[:, 0] - 0.3), 0, 1)
+    grade = np.exp(4 * zone + (0.15 + zone) * random.normal(size=rows))
+    return pd.DataFrame(x, columns=list("abc")).assign(Ag=grade), np.exp(4 * zone + (0.15 + zone) ** 2 / 2)
+
+
+@pytest.mark.parametrize("log", [None, "Ag"])
+def test_a_skewed_response_gets_its_background_and_its_peaks_right(log, threads, tmp_path):
+    new, means = ore(2_000, seed=1)
+    found = chain_pipeline(ore(600)[0], "Ag", tmp_path, client=threads, log=log).predict(new)
+    background, peaks = new["a"] < 0.2, new["a"] > 0.6
+    assert found["Ag_lower"].min() >= 0
+    assert (found["Ag"] / means)[background].median() == pytest.approx(1, abs=0.25)
+    assert found["Ag"][peaks].mean() == pytest.approx(means[peaks].mean(), rel=0.2)
+    for part in (background, peaks):
+        assert (new["Ag"] > found["Ag_upper"])[part].mean() < 0.09
+        assert (new["Ag"] < found["Ag_lower"])[part].mean() < 0.09
+
+
+@pytest.mark.parametrize("ensemble", ["stacked", "rmse"])
+def test_what_was_never_negative_is_not_predicted_so_unless_the_bounds_allow(ensemble, threads, tmp_path):
+    table, far = twins(60).assign(A=lambda t: t["A"] - t["A"].min()), pd.DataFrame({"x": [-6.0, 6.0]})
+    options = {"client": threads, "ensemble": ensemble, **QUICK}
+    floored = chain_pipeline(table, ["A", "B>"], tmp_path / "a", **options).predict(far)
+    assert floored.loc[0, "A"] >= floored.loc[0, "A_lower"] == 0 and floored.loc[1, "B>"] < 0
+    assert (
+        chain_pipeline(table, ["A", "B>"], tmp_path / "b", bounds=":", **options).predict(far).loc[0, "A"] < 0
+    )
+
+
+@pytest.mark.parametrize(("side", "limit"), [("<", 5.5), (">", 6.5), ("<", -6.5)])
+def test_a_limit_is_learnt_as_one(side, limit, threads, tmp_path):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(500, 2))
+    truth = pd.Series(np.sign(limit) * 6 + x[:, 0] + 0.3 * random.normal(size=500))
+    censored = truth < limit if side == "<" else truth > limit
+    table = pd.DataFrame(x, columns=["a", "b"]).assign(
+        y=truth.astype(object).mask(censored, f"{side}{limit}")
+    )
+    run = chain_pipeline(table[:300], "y", tmp_path, client=threads, fill=True, **QUICK)
+    found, beyond = run.predict(table[300:], fill=True).set_axis(table.index[300:]), censored[300:]
+    assert np.sqrt(np.mean((run.predict(table[300:])["y"] - truth[300:].to_numpy()) ** 2)) < 0.36
+    # A prediction on the right side of a limit is no error, so the reported one is below the noise.
+    assert run.verdicts.loc[0, "rmse"] < 0.3
+    ends = found.loc[beyond, ["y", "y_lower", "y_upper"]]
+    assert (ends <= limit if side == "<" else ends >= limit).all().all()
+    assert truth[300:][beyond].between(ends["y_lower"], ends["y_upper"]).mean() > 0.75
+
+
+def test_a_response_that_was_never_detected_stays_below_its_limit(threads, tmp_path):
+    run = chain_pipeline(twins(30).assign(Au="<0.01"), ["A", "Au"], tmp_path, client=threads, **QUICK)
+    assert run.predict(twins(2))["Au"].tolist() == [0.005, 0.005]
+    assert "every measured value is <0.01" in run.problems.loc[0, "cause"]
+
+
+def soils(rows, seed=0):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(rows, 3))
+    parts = np.exp(1.5 * x + 0.4 * random.normal(size=x.shape))
+    shares = pd.DataFrame(100 * parts / parts.sum(axis=1, keepdims=True), columns=["sand", "silt", "clay"])
+    return pd.DataFrame(x, columns=list("abc")).join(shares)
+
+
+def test_parts_sum_to_their_whole_in_predictions_and_fills(threads, tmp_path):
+    parts, table = ["sand", "silt", "clay"], soils(120)
+    table[parts] = table[parts].mask(np.random.default_rng(0).random((120, 3)) < 0.25)
+    options = {"client": threads, "learners": "extra_trees,ridge", "max_iter": 0}
+    run = chain_pipeline(table, parts, tmp_path, total="sand,silt,clay=100", **options)
+    new = soils(50, seed=1).assign(silt=np.nan, clay=np.nan)
+    filled = run.predict(new, fill=True)
+    for found in (run.predictions, run.predict(new), filled):
+        np.testing.assert_allclose(found[parts].sum(axis=1), 100)
+        assert found.filter(regex="sand|silt|clay").stack().dropna().between(0, 100).all()
+    np.testing.assert_array_equal(filled["sand"], new["sand"])
+
+
+@pytest.mark.parametrize(
+    ("total", "cause"),
+    [("sand,silt,clay=1", "usually sum to 100"), ("sand=100", "two or more"), ("sand,silt", "two or more")],
+)
+def test_a_total_that_cannot_be_right_is_refused(total, cause, tmp_path):
+    with pytest.raises(InputError, match=cause):
+        chain_pipeline(soils(20), ["sand", "silt", "clay"], tmp_path, total=total)

@@ -1,0 +1,56 @@
+"""A verdict fits the use: few labels earn no praise by luck, and new ground lowers it."""
+
+import numpy as np
+import pandas as pd
+
+from ssel_dask import chain_pipeline
+
+QUICK = {"learners": "ridge", "max_iter": 0}
+
+
+def test_eight_labels_are_rarely_good_and_then_deserve_it(threads, tmp_path):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(408, 2))
+    names = [f"y{index}" for index in range(60)]
+    truth = pd.DataFrame(x[:, :1] + 0.55 * random.normal(size=(408, 60)), columns=names)
+    table = pd.DataFrame(x, columns=["a", "b"]).join(truth)
+    run = chain_pipeline(table[:8], names, tmp_path, client=threads, **QUICK)
+    found = run.predict(table[8:]).set_axis(truth.index[8:])
+    assert (run.verdicts["rrmse"] < 0.5).sum() > 5
+    assert (run.verdicts["verdict"] == "good").sum() <= 2
+    assert (
+        np.mean([truth[name][8:].between(found[f"{name}_lower"], found[f"{name}_upper"]) for name in names])
+        > 0.85
+    )
+
+
+def test_a_response_that_is_ranked_well_but_sized_badly_is_not_dismissed(threads, tmp_path):
+    random = np.random.default_rng(1)
+    x = random.normal(size=(400, 3))
+    gold = 0.01 * random.random(400) + (x[:, 0] > 1.75) * np.exp(2.5 * random.normal(size=400))
+    table = pd.DataFrame(x, columns=list("abc")).assign(Au=gold, noise=np.exp(2.5 * random.normal(size=400)))
+    verdicts = chain_pipeline(table, ["Au", "noise"], tmp_path, client=threads, max_iter=0).verdicts
+    assert verdicts["verdict"].tolist() == ["ranking only", "no better than the mean"]
+
+
+def test_the_verdict_goes_by_the_rows_to_be_predicted(threads, tmp_path):
+    random = np.random.default_rng(0)
+    x = np.vstack([random.uniform(0, 10, (400, 2)), random.uniform(0, 10, (60, 2))])
+    options = {"client": threads, "learners": "gp_smooth", "max_iter": 0}
+    found = {}
+    for name, shift in (("near", 0), ("far", 14)):
+        east, north = x[:, 0] + shift * (np.arange(460) >= 400), x[:, 1]
+        y = np.sin(east + north / 3) + np.cos(1.3 * north - east / 2) + 0.1 * random.normal(size=460)
+        table = pd.DataFrame({"east": east, "north": north, "y": np.where(np.arange(460) < 400, y, np.nan)})
+        run, said = chain_pipeline(table, "y", tmp_path / name, **options), []
+        real = np.sqrt(np.mean((run.predict(table[400:], listener=said.append)["y"] - y[400:]) ** 2))
+        found[name] = run.verdicts.iloc[0]
+        assert 0.6 < found[name]["rmse_new"] / real < 1.6
+        assert any("resemble the training rows" in str(line) for line in said) == (name == "near")
+    assert found["near"]["verdict"] == "good" and found["far"]["verdict"] in (
+        "weak",
+        "no better than the mean",
+    )
+    assert np.isnan(
+        chain_pipeline(table[:400], "y", tmp_path / "none", client=threads, **QUICK).verdicts["rmse_new"]
+    ).all()
