@@ -16,6 +16,9 @@ from sklearn.cluster import KMeans
 from benchmarks.sets import Set, evenly_spaced, load_set, made_up
 from ssel_dask import chain_pipeline
 from ssel_dask.execution.embedded import embedded_client
+from ssel_dask.predict.forecast import ModelPrediction
+from ssel_dask.predict.question import Question
+from ssel_dask.predict.rows import OwnRows
 from ssel_dask.stack.ground import Growth
 
 _SETS = "jura,mpea,kiba,rf1,tom_zone,biogen"
@@ -86,6 +89,13 @@ def measure(data: Set, fold: int, client: Any, **options: Any) -> Iterator[dict[
         cpu = time.process_time() - started
         verdicts = run.verdicts.set_index("response")
         predicted = run.predictions.set_index("id").loc[truth.index]
+        expected = pd.DataFrame(
+            {
+                name: ModelPrediction(run.store.derived(OwnRows), at, Question()).squared_errors
+                for at, name in enumerate(run.store.inputs.responses)
+            },
+            index=table["id"],
+        )
         with patch.object(Growth, "added_variance", lambda _, location: np.zeros(len(location.features))):
             unwidened = run.predict(table[held_out]).set_index("id")
     for name in data.responses:
@@ -97,6 +107,8 @@ def measure(data: Set, fold: int, client: Any, **options: Any) -> Iterator[dict[
                 "response": name,
                 "rmse / real": verdicts.loc[name, "rmse"] / real,
                 "rmse_new / real": verdicts.loc[name, "rmse_new"] / real,
+                # rmse_new covers every prediction row, and the real error only those with a label.
+                "on scored rows / real": np.sqrt(expected.loc[observed.index, name].mean()) / real,
                 "interval score / unwidened": _interval_score(observed, own, name)
                 / _interval_score(observed, unwidened, name),
                 "coverage": observed.between(own[f"{name}_lower"], own[f"{name}_upper"]).mean(),

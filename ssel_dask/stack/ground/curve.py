@@ -13,6 +13,8 @@ _ROWS_TO_HALF_TRUST = 10
 """When fewer rows make up the error, what the kernel model expects counts for more than what it did."""
 _SKILL_KEPT = 0.35
 """A stack that beats the kernel model nearby keeps this power of its advantage further away."""
+_NEARBY = 1.5
+"""Times the out-of-fold distance. Past it the advantage fades: filling in between rows is another skill."""
 _MOST_LEARNT = 2.0
 """A prediction that is unrelated to the label, and varies as much, has this error."""
 _REACH, _UNKNOWN, _LEAST_SKILL = 6.0, 3.0, 0.25
@@ -40,7 +42,9 @@ def fit_curve(samples: list[Holdouts], error: float, distances: Floats) -> Curve
     if len(knots) < 2:
         return Curve(np.zeros(1), np.zeros(1))
     cheap = float(np.mean([sample.errors[0].mean() for sample in samples[1:] or samples]))
-    advantage = (error / cheap) ** _SKILL_KEPT if error < cheap else 1
+    nearby = _NEARBY * np.median(distances)
+    kept = _SKILL_KEPT * np.divide(nearby, knots, out=np.ones(len(knots)), where=knots > nearby)
+    advantage = (error / cheap) ** kept if error < cheap else 1
     rises = np.minimum(advantage * _rises(samples, knots), _MOST_LEARNT)
     unknown = rises[-1] + _UNKNOWN * max(1 - error, _LEAST_SKILL)
     return _within_evidence(
