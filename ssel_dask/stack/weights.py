@@ -13,7 +13,7 @@ from ssel_dask.arrays import Floats, Ints
 from ssel_dask.learners.log_scale import knot_shares
 from ssel_dask.stack.comparison import compare
 
-_EVEN_ROWS = 8.0
+_EVEN_ROWS = 12.0
 """Enough to spread weight over members that the rows cannot tell apart."""
 _BAND_ROWS = 20.0
 _OUTLYING = 1.5
@@ -81,28 +81,29 @@ def fit_weights(evidence: Evidence, prior: Prior, *, by_level: bool, doubtful: b
     """With ``doubtful``, the members keep only a token weight unless their gain is well beyond chance."""
     errors, groups, votes = evidence.errors, evidence.groups, evidence.votes
     overall = weigh(errors, prior, groups, votes)
-    belief = _belief(errors, overall, groups) if doubtful else 1.0
-    fallback = np.eye(len(overall))[-1]
-    if (position := evidence.knowledge) is not None:
+    fallback, local = np.eye(len(overall))[-1], Prior(overall[:-1], _BAND_ROWS)
+    knots, bands = None, []
+    if evidence.knowledge is not None:
         knots = _KNOWLEDGE
-    elif by_level:
-        position = evidence.members @ overall
-        knots = np.unique(np.quantile(position, _LEVELS))
-    else:
-        return Weights(belief * overall + (1 - belief) * fallback)
-    local = Prior(overall[:-1], _BAND_ROWS)
-    bands = np.array(
-        [
-            # With no knowledge, a fill is the chain's own answer.
-            fallback
-            if evidence.knowledge is not None and not knot
-            else weigh(errors, local, groups, votes * shares)
-            for knot, shares in zip(knots, knot_shares(position, knots).T, strict=True)
+        # With no knowledge, a fill is the chain's own answer.
+        bands = [
+            fallback,
+            *(
+                weigh(errors, local, groups, votes * shares)
+                for shares in knot_shares(evidence.knowledge, knots).T[1:]
+            ),
         ]
-    )
-    return Weights(
-        belief * overall + (1 - belief) * fallback, knots, belief * bands + (1 - belief) * fallback
-    )
+    elif by_level and (level := evidence.members @ overall).max() > 0:
+        knots = np.unique(np.quantile(level, _LEVELS))
+        # Errors grow with the level, so in the background each counts against its own.
+        relative = errors / np.maximum(level, knots[knots > 0].min(initial=level.max()))[:, None]
+        bands = [
+            *(weigh(relative, local, groups, votes * shares) for shares in knot_shares(level, knots).T[:-1]),
+            overall,
+        ]
+    belief = _belief(errors, overall, groups) if doubtful else 1.0
+    believed = belief * np.array([overall, *bands]) + (1 - belief) * fallback
+    return Weights(believed[0], knots, believed[1:] if bands else None)
 
 
 def weigh(errors: Floats, prior: Prior, groups: Ints | None = None, votes: Floats | None = None) -> Floats:

@@ -1,6 +1,9 @@
 """Which members each stage has, and which columns each of them reads."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
 
 from ssel_dask.arrays import Floats
 from ssel_dask.learners import BUILT_IN, Learner, default_learners
@@ -10,17 +13,21 @@ from ssel_dask.learners.companion_ridge import CompanionRidge
 from ssel_dask.stack.cross_fit import Member
 from ssel_dask.stack.target import Target
 
-VERY_SKEWED = 2.0
-"""From this skewness, a response has a background and peaks, which different members get right."""
-
-_SKEWED = 1.0
+_SKEWED, _VERY_SKEWED = 1.0, 2.0
+_ROWS_FOR_PEAKS = 100
+_BACKGROUND = 2
+"""A median this many times below the mean is a background that plain learners blur."""
 _FOREST = "extra_trees"
-_ON_A_LOG_SCALE_TOO = ("ridge", _FOREST)
 _CHEAP_KERNEL = "kernel_ridge"
 _THIN_ROWS = 600
 """With more labels, iteration 0 leaves a second kernel model too little to be worth its time."""
 _ROWS_FOR_FLEXIBLE_FILL = 100
 _FILL_COLUMNS = 40
+
+
+def has_peaks(target: Target) -> bool:
+    """Whether it has a background and peaks, which different members get right."""
+    return bool(target.measured.sum() >= _ROWS_FOR_PEAKS and target.skewness() > _VERY_SKEWED)
 
 
 def baseline_members(
@@ -32,11 +39,11 @@ def baseline_members(
     # Where pilots choose, a cheap kernel can take the place of the costly ones.
     names = dict.fromkeys([*default_learners(x), *[_CHEAP_KERNEL] * piloted])
     members = [_built_in(name, name, "features", target.log, *x.shape) for name in names]
-    if not target.log and target.skewness() > VERY_SKEWED:
-        members += [
-            Member(f"log_{name}", BUILT_IN[name], "features", True, seconds=cost(name, *x.shape))
-            for name in _ON_A_LOG_SCALE_TOO
-        ]
+    values = target.values[target.measured]
+    if not target.log and has_peaks(target) and 0 < _BACKGROUND * np.median(values) < values.mean():
+        members.append(
+            replace(_built_in(f"log_{_FOREST}", _FOREST, "features", True, *x.shape), forest=False)
+        )
     return members
 
 

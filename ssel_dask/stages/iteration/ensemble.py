@@ -25,12 +25,11 @@ from ssel_dask.stages.iteration.records import (
     JointColumns,
     Method,
 )
-from ssel_dask.stages.members import VERY_SKEWED
+from ssel_dask.stages.members import has_peaks
 
 _SWEEP_SHARE = 0.45
 _SWEEP_PRIOR_ROWS = 30
 """For each member. Weights that follow a few labels freely do worse on new rows than a fixed share."""
-_ROWS_FOR_LEVELS = 100
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Ensemble:
         stacking = Stacking(members, fallback, target, dataset, rows, np.ones(len(rows)))
         weights, estimates, errors = stacking.fit(
             self.effort.prior([member.name for member in members], self._prior(bool(carried))),
-            by_level=measured.sum() >= _ROWS_FOR_LEVELS and target.skewness() > VERY_SKEWED,
+            by_level=has_peaks(target),
             doubtful=bool(carried) and (self.named or has_few_groups(target, dataset)),
         )
         methods, values = self._methods(carried, weights)
