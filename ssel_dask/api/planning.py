@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ssel_dask.decisions.fill_errors import FillErrors
-from ssel_dask.decisions.panel import COLUMNS, best_value, panel_table
+from ssel_dask.decisions.panel import COLUMNS, enough, panel_table, unaided
 from ssel_dask.decisions.prices import Budget, Cost, read_prices
 from ssel_dask.decisions.suggest import Candidates, for_goal, for_least_error, own_candidates
 from ssel_dask.errors import InputError, some
@@ -197,7 +197,7 @@ def _note_limits(store: Store, listener: Listener) -> None:
 def _panel_sentence(table: pd.DataFrame, errors: FillErrors, whole: bool) -> str:
     if table.empty:
         return "The budget buys no measurement."
-    chosen = table if whole else table[: best_value(table, errors.rrmse.mean())]
+    chosen = table if whole else table[: enough(table, errors)]
     count, others = len(errors.responses), len(errors.responses) - len(chosen)
     measure = (
         f"Measure {'this' if len(chosen) == 1 else 'these'} {len(chosen):,} of {count:,}, "
@@ -205,11 +205,10 @@ def _panel_sentence(table: pd.DataFrame, errors: FillErrors, whole: bool) -> str
     )
     if not others:
         return measure
-    left = chosen["rrmse_left"].iloc[-1] * count / others
-    unaided = errors.rrmse[~np.isin(errors.names, list(chosen["response"]))].mean()
+    left, alone = np.array([chosen["rrmse_left"], unaided(chosen, errors)])[:, -1] * count / others
     return (
         f"{measure} You then know the other {others:,} with {left:.0%} of the error of guessing the mean, "
-        f"against {unaided:.0%} from the features alone."
+        f"against {alone:.0%} from the features alone."
     )
 
 

@@ -7,10 +7,12 @@ from ssel_dask.decisions.conditioning import Conditioned
 from ssel_dask.predict.calibrations import Calibrations
 from ssel_dask.stack.distribution import Dependence, fit_dependence
 from ssel_dask.stack.scores import out_of_fold_mean
+from ssel_dask.stages.fill.conditional import _MOST_RESPONSES as MOST_READ
 from ssel_dask.store import Store
 
+_MOST_CELLS = 2_000_000
 # Enough to know the share that is explained to a few percent.
-_MOST_ROWS = 2_000
+_ROWS_SCORED = 1_000
 _MOST_FOLDS = 5
 _PATTERNS = 64
 _POWERS = np.linspace(0, 5, 251)
@@ -28,30 +30,47 @@ class FillErrors:
     def __init__(self, store: Store, last_iteration: int) -> None:
         inputs, self.responses = store.inputs, np.array(store.fitted)
         self.names = [inputs.responses[response] for response in store.fitted]
-        whole = store.derived(Calibrations, last_iteration).dependence
-        self.dependence = Dependence(whole.loadings[self.responses], whole.noise[self.responses])
         rows = np.flatnonzero(inputs.training)
-        rows = rows[:: -(-len(rows) // _MOST_ROWS)]
+        rows = _thinned(rows, max(_MOST_CELLS // len(self.responses), _ROWS_SCORED))
         blocks = [block for each in inputs.blocks() if len(block := np.intersect1d(each, self.responses))]
         parts = zip(*(_out_of_fold(store, last_iteration, block, rows) for block in blocks), strict=True)
         errors, rmse, self.mean_rmse = map(np.concatenate, parts)
         self.rrmse = rmse / self.mean_rmse
         """Of the chain: its error over that of guessing the mean."""
+        whole = store.derived(Calibrations, last_iteration).dependence
+        self.dependence = _steadied(
+            Dependence(whole.loadings[self.responses], whole.noise[self.responses]), errors.T
+        )
 
+        real = []
         if store.settings.fill:
             outcomes = store.fill(last_iteration).outcomes
             filled = np.array([outcomes[response].rmse for response in store.fitted], float)
-            real = np.nan_to_num(filled / rmse, nan=1) ** 2
-        else:
-            real = _cross_fitted_shares(errors.T / rmse, inputs.folds[rows])
+            real.append(np.nan_to_num(filled / rmse, nan=1) ** 2)
+        # Among very many responses fill leans on each one's closest few, which a panel seldom holds.
+        if not real or len(self.responses) > MOST_READ:
+            real.append(_cross_fitted_shares(errors.T / rmse, inputs.folds[rows]))
         self._usual = _usual_shares(self.dependence, errors.T)
-        self._power = _matching_power(self._usual, real, self.rrmse)
+        self._power = min(_matching_power(self._usual, shares, self.rrmse) for shares in real)
 
     def left(self, variances: Floats) -> Floats:
         """The share of the chain's squared error that fill leaves, where the copula leaves ``variances``."""
         # Past what the training rows knew, nothing shows that fill beats the copula.
         floor = np.maximum(variances, self._usual) ** max(self._power - 1, 0)
         return variances ** min(self._power, 1) * floor
+
+
+def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[:: -(-len(rows) // most)]
+
+
+def _steadied(dependence: Dependence, errors: Floats) -> Dependence:
+    """Ridge regression: conditioning on many values magnifies the noise of correlations from few rows."""
+    counts = (~np.isnan(errors)).sum(axis=1)
+    given = min(counts.mean(), dependence.loadings.shape[1])
+    shared_rows = (counts * (counts - 1)).sum() / max(errors.shape[1] * (errors.shape[1] - 1), 1)
+    kept = (shared_rows + 1) / (shared_rows + 1 + given)
+    return Dependence(dependence.loadings * np.sqrt(kept), 1 - kept * (1 - dependence.noise))
 
 
 def _matching_power(shares: Floats, real: Floats, rrmse: Floats) -> float:
@@ -74,7 +93,7 @@ def _out_of_fold(store: Store, last: int, responses: Ints, rows: Ints) -> tuple[
 
 def _usual_shares(dependence: Dependence, errors: Floats) -> Floats:
     """The variance that the copula leaves of each response, on the rows where it was measured."""
-    measured = ~np.isnan(errors[:: -(-len(errors) // _PATTERNS)])
+    measured = ~np.isnan(_thinned(errors, _PATTERNS))
     # A response that none of these rows has takes them all alike.
     return np.average(
         [Conditioned(dependence, pattern).variances for pattern in measured], axis=0, weights=measured + _TINY
@@ -82,13 +101,16 @@ def _usual_shares(dependence: Dependence, errors: Floats) -> Floats:
 
 
 def _cross_fitted_shares(errors: Floats, folds: Ints) -> Floats:
-    """Without a fill stage, a Gaussian that is fitted on the other folds stands in for it."""
+    """What a Gaussian that is fitted on the other folds leaves of each response's squared error."""
     measured, known = ~np.isnan(errors), np.nan_to_num(errors)
-    surprises, folds = np.zeros(errors.shape), folds % _MOST_FOLDS
+    squares, folds = np.full((2, errors.shape[1]), _TINY), folds % _MOST_FOLDS
     for fold in np.unique(folds):
-        dependence, held_out = fit_dependence(errors[folds != fold].T), np.flatnonzero(folds == fold)
+        others = errors[folds != fold]
+        dependence = _steadied(fit_dependence(others.T), others)
+        held_out = _thinned(np.flatnonzero(folds == fold), _ROWS_SCORED // _MOST_FOLDS)
         patterns, kinds = np.unique(measured[held_out], axis=0, return_inverse=True)
         for kind, pattern in enumerate(patterns):
             rows = held_out[kinds.ravel() == kind]
-            surprises[rows] = Conditioned(dependence, pattern).surprises(known[rows]) * pattern
-    return (np.square(surprises).sum(axis=0) + _TINY) / (np.square(known).sum(axis=0) + _TINY)
+            surprises = Conditioned(dependence, pattern).surprises(known[rows]) * pattern
+            squares += np.square([surprises, known[rows]]).sum(axis=1)
+    return squares[0] / squares[1]

@@ -14,6 +14,8 @@ from ssel_dask.store import Store
 
 COLUMNS = (("response", str), ("cost", float), ("rrmse_left", float))
 
+_MOST_OF_THE_HELP = 0.8
+
 
 def panel_table(
     store: Store, prices: Floats | None = None, most: int | None = None, budget: float = math.inf
@@ -39,8 +41,13 @@ def panel_table(
     return frame(COLUMNS, picks)
 
 
-def best_value(panel: pd.DataFrame, unaided: float) -> int:
-    """How many to measure: up to where the next one gains less for its price than the average one does."""
-    spent = panel["cost"].cumsum().to_numpy()
-    ahead = unaided * (1 - spent / (spent[-1] or 1)) - panel["rrmse_left"].to_numpy()
-    return int(ahead[: max(len(panel) - 1, 1)].argmax()) + 1
+def unaided(panel: pd.DataFrame, errors: FillErrors) -> Floats:
+    """What ``rrmse_left`` would be without fill."""
+    own = pd.Series(errors.rrmse, errors.names)[panel["response"]].to_numpy()
+    return (errors.rrmse.sum() - own.cumsum()) / len(errors.rrmse)
+
+
+def enough(panel: pd.DataFrame, errors: FillErrors) -> int:
+    """How many to measure. The later ones tell little but their own values."""
+    helped = (unaided(panel, errors) - panel["rrmse_left"].to_numpy()).round(6)
+    return int((helped >= _MOST_OF_THE_HELP * helped.max()).argmax()) + 1
