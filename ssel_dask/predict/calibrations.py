@@ -10,7 +10,9 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Ints
+from ssel_dask.errors import some
+from ssel_dask.predict.selection import Screens, Selection
 from ssel_dask.stack.datasets import DatasetEstimates, first_available
 from ssel_dask.stack.distribution import Calibration, Dependence, calibrate, fit_dependence
 from ssel_dask.stack.estimates import Estimates
@@ -19,6 +21,7 @@ from ssel_dask.stack.seeds import derive_seed
 from ssel_dask.stack.stack import certain
 from ssel_dask.stack.target import Target
 from ssel_dask.stages.fill.records import FillResult, concatenated
+from ssel_dask.stages.fill.scales import Scales, Scores, is_skewed
 from ssel_dask.stages.iteration.records import DatasetResult, Result
 from ssel_dask.store import Store
 
@@ -27,6 +30,8 @@ GROUNDS, DEPENDENCE = "grounds", "dependence"
 _MOST_A_BATCH = 64
 _IMPORTANCES_AVERAGED = 64
 _MOST_SCORE_CELLS = 20_000_000
+# A test that screens samples is among the most measured.
+_MOST_SCREENS, _MOST_SCREENED_ROWS = 64, 20_000
 
 
 class DatasetCalibration(Struct, frozen=True):
@@ -39,6 +44,7 @@ class DatasetCalibration(Struct, frozen=True):
 
 class ResponseCalibration(Struct, frozen=True):
     datasets: dict[int, DatasetCalibration]
+    selection: Selection | None = None
 
 
 class Calibrations:
@@ -88,6 +94,34 @@ class Calibrations:
 
     def fit_batch(self, responses: Sequence[int]) -> dict[int, tuple[ResponseCalibration, Floats]]:
         """Each response's calibration, and the normal scores of its labels out of fold."""
+        return {
+            response: (replace(calibration, selection=self._fit_selection(response)), scores)
+            for response, (calibration, scores) in self._calibrate_batch(responses).items()
+        }
+
+    def selection(self, response: int) -> Selection | None:
+        """It moves the fills, so a run that was stored without one keeps its values."""
+        return self.of(response).selection if self._stored else None
+
+    def warnings(self) -> list[str]:
+        """About the responses that were measured only on chosen samples."""
+        names = self._store.inputs.responses
+        found = [each for response in self._store.fitted if (each := self.selection(response))]
+        if not found:
+            return []
+        differing = (
+            f"{names[own]} ({'lower' if each.by_value.sign > 0 else 'higher'} where it is missing, judging by "
+            f"{names[others[0]] if others else 'the features'})"
+            for each in found
+            for own, *others in [each.responses.tolist()]
+        )
+        return [
+            f"Measured only on selected samples, it seems: {some(differing)}. Such fills are shifted and their "
+            "intervals widened, within the bounds. The verdicts, and predictions from features alone, hold "
+            "only for samples like the measured ones. Measuring a few of the others, at random, would settle it."
+        ]
+
+    def _calibrate_batch(self, responses: Sequence[int]) -> dict[int, tuple[ResponseCalibration, Floats]]:
         store, inputs = self._store, self._store.inputs
         results = {response: store.stitched(response, self._last) for response in responses}
         targets = {response: inputs.target(response) for response in responses}
@@ -113,8 +147,31 @@ class Calibrations:
 
     def _work_out(self, response: int) -> tuple[ResponseCalibration, Floats]:
         if response not in self._worked_out:
-            self._worked_out |= self.fit_batch(next(batch for batch in self.batches if response in batch))
+            self._worked_out |= self._calibrate_batch(next(batch for batch in self.batches if response in batch))
         return self._worked_out[response]
+
+    @cached_property
+    def _screened_rows(self) -> Ints:
+        rows = np.flatnonzero(self._store.inputs.training)
+        return np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_SCREENED_ROWS])
+
+    @cached_property
+    def _screens(self) -> Screens:
+        inputs, fitted, rows = self._store.inputs, np.array(self._store.fitted), self._screened_rows
+        responses = np.sort(fitted[np.argsort(-inputs.label_counts[fitted], kind="stable")[:_MOST_SCREENS]])
+        values = inputs.values(responses).T[rows]
+        predicted = self._store.stitched_predictions(responses, self._last).T[rows]
+        scores = Scores.of(Scales.of(values, is_skewed(values) | inputs.logged[responses]), values, predicted)
+        return Screens(responses, scores, None if inputs.groups is None else inputs.groups[rows])
+
+    def _fit_selection(self, response: int) -> Selection | None:
+        store, rows = self._store, self._screened_rows
+        if not store.settings.fill or store.inputs.label_counts[response] == store.inputs.training.sum():
+            return None
+        target, bounds = store.inputs.target(response), store.inputs.shown_bounds(response)
+        screened = Target(target.name, target.labels[rows], target.values[rows], bounds, target.log)
+        predicted = store.stitched_predictions(np.array([response]), self._last)[0, rows]
+        return self._screens.selection(response, screened, predicted)
 
     def _importances(self, response: int, index: int) -> Floats | None:
         fits = self._store.iteration(0).result(response, Result).datasets

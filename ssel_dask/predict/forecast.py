@@ -13,6 +13,7 @@ from ssel_dask.predict.calibrations import within
 from ssel_dask.predict.chances import chance_of_all, term_levels
 from ssel_dask.predict.question import Condition, Question
 from ssel_dask.predict.rows import Rows
+from ssel_dask.predict.selection import Correction
 from ssel_dask.predict.totals import share_out
 from ssel_dask.stack.datasets import DatasetEstimates, first_available
 from ssel_dask.stack.distribution import LEVELS, Distribution
@@ -41,6 +42,19 @@ class ModelPrediction:
         fills = self._rows.fills(self._response, self._question.hide_each) if wanted else []
         return [replace(fill, estimates=within(fill.estimates, self._bounds)) for fill in fills]
 
+    @cached_property
+    def _corrections(self) -> dict[int, Correction]:
+        """By their place among the fills, if the response was measured only on chosen samples."""
+        rows = self._rows
+        if not (selection := self._fills and rows.calibrations.selection(self._response)):
+            return {}
+        predicted, measured = rows.predictions(selection.responses), rows.measured(selection.responses)
+        return {
+            place: selection.correction(fill.estimates.values, predicted[:, filled], measured[:, filled])
+            for place, fill in enumerate(self._fills)
+            for filled in [rows.datasets[fill.dataset].rows[fill.rows]]
+        }
+
     def _merged(self, fills: list[np.ndarray], chain: list[np.ndarray], *line: int) -> Floats:
         datasets = self._rows.datasets
         rows = [
@@ -53,9 +67,10 @@ class ModelPrediction:
     def values(self) -> Floats:
         if not self.fitted:
             return np.full(self._rows.count, self._rows.store.inputs.constant(self._response))
-        return self._merged(
-            [f.estimates.values for f in self._fills], [e.values for e in self._chain.values()]
-        )
+        fills = [fill.estimates.values for fill in self._fills]
+        for place, correction in self._corrections.items():
+            fills[place] = correction.values(fills[place], self._bounds)
+        return self._merged(fills, [e.values for e in self._chain.values()])
 
     @cached_property
     def _added(self) -> dict[int, Floats]:
@@ -73,9 +88,11 @@ class ModelPrediction:
         chain = {
             d: calibration[d].chain.distribution(estimates, bounds) for d, estimates in self._chain.items()
         }
-        fills = [self._filled(fill, chain[fill.dataset][fill.rows]).quantiles for fill in self._fills]
+        fills = [self._filled(fill, chain[fill.dataset][fill.rows]) for fill in self._fills]
+        for place, correction in self._corrections.items():
+            fills[place] = correction.distribution(fills[place], bounds)
         widened = [each.widened(self._added[d].clip(0), bounds).quantiles for d, each in chain.items()]
-        return Distribution(self._merged(fills, widened, len(LEVELS)))
+        return Distribution(self._merged([fill.quantiles for fill in fills], widened, len(LEVELS)))
 
     def _filled(self, fill: DatasetEstimates, chain: Distribution) -> Distribution:
         calibration = self._rows.calibrations.of(self._response).datasets[fill.dataset].fill

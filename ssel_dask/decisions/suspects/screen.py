@@ -143,10 +143,10 @@ class Screen:
         errors = np.where(trusted, scores.errors, np.nan)
         shift, variance = self._errors.given(errors, scores.folds)
         level, _ = self._values.given(np.where(trusted, scores.values, np.nan), scores.folds)
-        squares = np.nan_to_num((errors - shift) ** 2 / variance)
-        noise = (squares.sum(axis=0) - squares + _USUAL_VALUES) / (
-            trusted.sum(axis=0) - trusted + _USUAL_VALUES
-        )
+        # The row's squared Mahalanobis distance without each cell: how noisy the rest of it is.
+        rest = np.nansum(errors * (errors - shift) / variance, axis=0)
+        rest = np.maximum(rest - np.nan_to_num((errors - shift) ** 2 / variance), 0)
+        noise = (rest + _USUAL_VALUES) / (trusted.sum(axis=0) - trusted + _USUAL_VALUES)
         correction = shift * scores.deviations
         size = (scores.centres + correction).clip(-_FARTHEST_SIGN, _FARTHEST_SIGN)
         doubts = [np.log(scores.deviations * np.sqrt(variance)), np.log(noise) / 2, size, np.abs(size)]
