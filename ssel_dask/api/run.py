@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ssel_dask.api import planning
+from ssel_dask.api import checking, planning
 from ssel_dask.api.remarks import Remarks
 from ssel_dask.errors import InputError, StoreError, UntrustedError
 from ssel_dask.events import Listener, log_event
@@ -56,6 +56,7 @@ class Run:
     suspects: pd.DataFrame = _product("suspects", "Measured values to doubt, the most suspect first")
     problems: pd.DataFrame = _product("problems", "What could not be fitted, and why")
 
+    check = checking.check
     panel = planning.panel
     suggest = planning.suggest
 

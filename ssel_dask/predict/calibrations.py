@@ -110,15 +110,15 @@ class Calibrations:
         if not found:
             return []
         differing = (
-            f"{names[own]} ({'lower' if each.by_value.sign > 0 else 'higher'} where it is missing, judging by "
-            f"{names[others[0]] if others else 'the features'})"
+            f"{names[own]} ({'lower' if each.by_value.sign > 0 else 'higher'} where it is missing, "
+            f"judging by {names[others[0]] if others else 'the features'})"
             for each in found
             for own, *others in [each.responses.tolist()]
         )
         return [
-            f"Measured only on selected samples, it seems: {some(differing)}. Such fills are shifted and their "
-            "intervals widened, within the bounds. The verdicts, and predictions from features alone, hold "
-            "only for samples like the measured ones. Measuring a few of the others, at random, would settle it."
+            f"Measured only on selected samples, it seems: {some(differing)}. Such fills are shifted and "
+            "their intervals widened, within the bounds. The verdicts, and predictions from features alone, "
+            "hold only for samples like the measured ones. Measure a few of the others at random."
         ]
 
     def _calibrate_batch(self, responses: Sequence[int]) -> dict[int, tuple[ResponseCalibration, Floats]]:
@@ -147,7 +147,9 @@ class Calibrations:
 
     def _work_out(self, response: int) -> tuple[ResponseCalibration, Floats]:
         if response not in self._worked_out:
-            self._worked_out |= self._calibrate_batch(next(batch for batch in self.batches if response in batch))
+            self._worked_out |= self._calibrate_batch(
+                next(batch for batch in self.batches if response in batch)
+            )
         return self._worked_out[response]
 
     @cached_property

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.decisions.suspects.screen import Cells, Screen
 from ssel_dask.labels import Labels
 from ssel_dask.store import Store
@@ -25,9 +25,9 @@ class Listing:
         self._inputs, self._cells = store.inputs, 0
         self._parts: list[list[np.ndarray]] = []
 
-    def add(self, responses: Ints, screen: Screen, cells: Cells) -> None:
+    def add(self, responses: Ints, screen: Screen, cells: Cells, listed: Mask | bool = True) -> None:
         found = screen.findings(cells)
-        lines, rows = where = np.nonzero(~np.isnan(found.p_values))
+        lines, rows = where = np.nonzero(listed & ~np.isnan(found.p_values))
         bounds = np.array([self._inputs.shown_bounds(response) for response in responses])
         expected = found.expected[where].clip(*bounds[lines].T)
         stated = cells.labels.stated[where]

@@ -1,0 +1,228 @@
+"""Suspects, checks against new rows, and responses that were measured only on chosen samples."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from benchmarks.suspects import found_first, with_slips
+from ssel_dask import chain_pipeline, open_run
+from ssel_dask.decisions.suspects import listing
+from ssel_dask.decisions.suspects.screen import Cells, Screen
+from ssel_dask.errors import InputError
+from ssel_dask.events import Caution
+from ssel_dask.labels import Labels
+from ssel_dask.predict.replay import Replay
+from tests.support import files
+
+NAMES = list("ABCD")
+
+
+def assays(rows, seed, start=0, logged=True):
+    """Four responses whose errors are mostly shared."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(rows, 3))
+    y = x @ [[0.5, 0.4, 0.3, 0.5], [0.3, -0.3, 0.2, 0], [0, 0.2, -0.3, 0.3]]
+    y += random.normal(0, 0.3, (rows, 1)) + random.normal(0, 0.08, y.shape)
+    table = pd.DataFrame(np.hstack([x, np.exp(y + 2) if logged else y + 10]), columns=["x", "y", "z", *NAMES])
+    return table.assign(id=[f"s{row}" for row in range(start, start + rows)])
+
+
+def fit(table, folder, threads, **options):
+    quick = {"learners": ["ridge"], "max_iter": 1, "key": "id"}
+    return chain_pipeline(table, NAMES, folder, client=threads, **quick | options)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, threads):
+    return fit(assays(300, 0), tmp_path_factory.mktemp("checked") / "run", threads, log=NAMES)
+
+
+def cells(values, predicted):
+    return Cells(Labels.exactly(values), values, predicted, np.arange(values.shape[1]).astype(str))
+
+
+def suspects_of(run, table, folder):
+    run.check(table, out=folder)
+    return pd.read_csv(folder / "suspects.csv", keep_default_na=False).set_index(["id", "response"])
+
+
+def test_a_fit_lists_slips_first_and_says_what_would_fit(tmp_path, threads):
+    table, planted = with_slips(clean := assays(300, 1), NAMES)
+    found = fit(table, tmp_path, threads).suspects
+    assert list(found) == ["id", "response", "measured", "expected", "p_value", "hint"]
+    assert found["p_value"].is_monotonic_increasing
+    assert found_first(found, planted, 1200) == 1
+    first = found.iloc[0]
+    assert (
+        first["hint"]
+        == f"decimal slip: {clean.set_index('id').at[first['id'], first['response']]:.6g} would fit"
+    )
+    assert pd.read_csv(tmp_path / "suspects.csv")["id"].tolist() == found["id"].tolist()
+
+
+@pytest.mark.parametrize("rows", [15, 60, 600])
+@pytest.mark.parametrize("shape", ["normal", "heavy", "skewed", "counts", "zeros"])
+def test_clean_values_seldom_have_a_small_p(rows, shape):
+    random, small = np.random.default_rng(rows), []
+    for _ in range(2):
+        signal, size = random.normal(size=(3000 // rows, rows)), (3000 // rows, rows)
+        y = signal + 0.5 * (random.standard_t(3, size) if shape == "heavy" else random.normal(size=size))
+        y += 0.5 * random.normal(size=rows)
+        y, signal = {
+            "skewed": (np.exp(y), np.exp(signal)),
+            "counts": (random.poisson(np.exp(y)).astype(float), np.exp(signal)),
+            "zeros": (np.maximum(y, 0), np.maximum(signal, 0.1)),
+        }.get(shape, (y, signal))
+        small.append(Screen(given := cells(y, signal)).findings(given).p_values < 0.01)
+    assert (0.002 if rows == 600 else 0) <= np.mean(small) <= 0.015
+
+
+def test_a_tenth_of_a_response_in_other_units_does_not_hide_itself():
+    predicted = np.random.default_rng(0).lognormal(size=(2, 200))
+    values = predicted * np.random.default_rng(1).lognormal(0, 0.3, predicted.shape)
+    values[0, :20] *= 1000
+    found = Screen(given := cells(values, predicted)).findings(given)
+    assert found.p_values[0, :20].max() < 1e-4
+    assert all(hint.startswith("another unit: 1,000 times too high") for hint in found.hints[0, :20])
+
+
+@given(
+    arrays(float, (3, 9), elements=st.sampled_from([np.nan, 0, 1, 1, -2.5, 1e-9, 1e12])), st.integers(0, 9)
+)
+def test_any_table_gets_chances(values, seed):
+    values[:, :2] = [3, 4]
+    predicted = np.random.default_rng(seed).normal(size=values.shape).round(seed % 2)
+    found = Screen(given := cells(values, predicted)).findings(given)
+    assert np.array_equal((found.p_values >= 0) & (found.p_values <= 1), ~np.isnan(values))
+
+
+def test_the_row_shows_what_the_features_cannot_and_is_not_smeared(run, tmp_path):
+    table = assays(60, 2, 1000)
+    table.loc[0, "A"] *= 1.8
+    table.loc[1, ["A", "B"]] *= 10
+    table.loc[2, "C"] /= 1000
+    found = suspects_of(run, table, tmp_path)
+    bad = [("s1000", "A"), ("s1001", "A"), ("s1001", "B"), ("s1002", "C")]
+    assert set(found.index[:4]) == set(bad)
+    assert found.loc[bad, "p_value"].max() < 0.001
+    assert found.drop(bad).loc[["s1000", "s1001", "s1002"], "p_value"].min() > 0.01
+    assert found.at[("s1002", "C"), "hint"].startswith("another unit: 1,000 times too low")
+
+
+def test_swapped_samples_and_values_name_each_other(run, tmp_path):
+    table = assays(60, 3, 1000)
+    ends, next_ends = table["A"].argsort().to_numpy()[[[0, -1], [8, -9]]]
+    table.loc[ends, NAMES] = table.loc[ends[::-1], NAMES].to_numpy()
+    table.loc[next_ends, "A"] = table.loc[next_ends[::-1], "A"].to_numpy()
+    hints = suspects_of(run, table, tmp_path)["hint"]
+    for one, other in (table["id"][pair] for pair in (ends, ends[::-1], next_ends, next_ends[::-1])):
+        assert f"swapped with {other}:" in hints[one, "A"]
+    assert hints.str.contains("swapped").sum() == 10
+
+
+def test_a_long_list_keeps_its_most_suspect_twentieth(run, monkeypatch):
+    whole = run.suspects
+    monkeypatch.setattr(listing, "_FEWEST_LISTED", 10)
+    monkeypatch.setattr(listing, "_MOST_LISTED", 100)
+    pd.testing.assert_frame_equal(open_run(run.location).suspects, whole.head(60))
+
+
+def test_a_check_reports_the_errors_of_predict(run, monkeypatch):
+    table, said = assays(250, 4, 1000), []
+    found, predicted = run.check(table, level=0.8, listener=said.append), run.predict(table, level=0.8)
+    errors = predicted[NAMES] - table[NAMES]
+    assert np.allclose(found["bias"], errors.mean())
+    assert np.allclose(found["rmse"], np.sqrt((errors**2).mean()))
+    assert found["coverage"][0] == table["A"].between(predicted["A_lower"], predicted["A_upper"]).mean()
+    assert (found["rmse"] / found["rmse_expected"]).between(0.6, 1.6).all()
+    assert set(found["verdict"]) == {"holds"}
+    assert "still holds" in str(said[-1])
+    monkeypatch.setattr(Replay, "chunk_rows", 100)
+    pd.testing.assert_frame_equal(run.check(table, level=0.8), found)
+
+
+def test_a_drift_or_more_noise_fails_and_one_wild_value_does_not(run):
+    table, said = assays(60, 5, 1000).drop(columns="D"), []
+    table["A"] *= 1.4
+    table["B"] *= np.tile([2, 0.5], 30)
+    table.loc[0, "C"] *= 1000
+    found = run.check(table, listener=said.append)
+    assert found["verdict"].tolist() == ["does not hold", "does not hold", "holds", "not measured"]
+    assert [text.split()[2] for text in found["reason"][:3]] == ["higher", "larger", "large"]
+    assert isinstance(said[-1], Caution)
+
+
+def test_chance_alone_seldom_fails_a_run(run):
+    verdicts = [set(run.check(assays(10, seed, 1000))["verdict"]) for seed in range(10, 30)]
+    assert sum("does not hold" in each for each in verdicts) <= 1
+    assert set(run.check(assays(2, 6, 1000))["verdict"]) == {"too few rows"}
+
+
+def test_a_limit_is_only_wrong_on_its_wrong_side(run, tmp_path):
+    table = assays(80, 7, 1000)
+    limited = table.assign(A=table["A"].where(table["A"] > 8, "<8"), B="<1000")
+    found = run.check(limited)
+    assert (found["rmse"][1], found["coverage"][1], found["verdict"][0]) == (0, 1, "holds")
+    assert found["rmse"][0] < run.check(table)["rmse"][0]
+    limited.loc[top := table["A"].idxmax(), "A"] = "<0.5"
+    assert suspects_of(run, limited, tmp_path).index[0] == (table["id"][top], "A")
+
+
+def test_training_values_cannot_flatter_a_check(run):
+    old, new = assays(300, 0), assays(40, 8, 1000)
+    pd.testing.assert_frame_equal(run.check(pd.concat([old, new])), run.check(new))
+    with pytest.raises(InputError, match="fitted on every value"):
+        run.check(old.drop(columns="id")[::-2])
+    with pytest.raises(InputError, match="no measured value"):
+        run.check(new.drop(columns=NAMES))
+
+
+def test_the_command_replaces_only_its_own_files(run, command):
+    assays(30, 9, 1000).to_csv("new.csv", index=False)
+    line, before = f"check {run.location} new.csv --out", files(run.location)
+    assert "holds" in command(f"{line} checked").out
+    command(f"{line} checked")
+    assert "run's own" in command(f"{line} {run.location} --overwrite", 2).err
+    assert "not a folder" in command(f"{line} new.csv", 2).err
+    assert files(run.location) == before
+    Path("kept").mkdir()
+    shutil.copy(f"{run.location}/suspects.csv", "kept")
+    assert "--overwrite" in command(f"{line} kept", 2).err
+    assert files("kept") == {"suspects.csv": before["suspects.csv"]}
+    command(f"{line} kept --overwrite")
+    assert files("kept") == files("checked")
+
+
+def test_a_run_of_the_first_release_is_checked_too(tmp_path):
+    shutil.unpack_archive(Path(__file__).parent / "stored_runs/format-1.zip", tmp_path)
+    run, table = open_run(tmp_path), pd.read_csv(tmp_path / "table.csv")
+    found = run.check(table.assign(x2=table["x2"] + 0.1, cd=table["cd"] + 20)).set_index("response")
+    assert found.at["cd", "verdict"] == "does not hold"
+    assert found["rmse_fill"].notna().all()
+    assert len(run.suspects) == run.verdicts["n"].sum()
+
+
+@pytest.mark.parametrize(("by", "sign"), [("A", 1), ("B", 1), ("B", -1), ("chance", 1)])
+def test_fills_are_honest_where_only_chosen_samples_were_measured(by, sign, tmp_path, threads):
+    truth, said, random = assays(400, 1, logged=False), [], np.random.default_rng(0)
+    truth["B"] += truth["x"] * 0.3 + random.normal(0, 0.3, 400)
+    merit = sign * truth.assign(chance=random.random(400))[by]
+    table = truth.assign(B=truth["B"].where(merit > merit.quantile(0.65)))
+    run = fit(table, tmp_path, threads, learners=["extra_trees"], listener=said.append)
+    filled, gaps = run.predictions.set_index("id"), truth[table["B"].isna()].set_index("id")["B"]
+    assert abs((filled["B"] - gaps).mean()) < 0.3 * truth["B"].std()
+    assert gaps.between(filled["B_lower"], filled["B_upper"]).mean() > 0.84
+    assert (filled["B_upper"] - filled["B_lower"]).mean() < 2.5 * truth["B"].std()
+    warnings = [str(event) for event in said if "selected samples" in str(event)]
+    assert [f"B ({'lower' if sign > 0 else 'higher'}" in text for text in warnings] == [True] * (
+        by != "chance"
+    )
+    replayed = run.predict(table, fill=True).set_index("id").loc[filled.index]
+    pd.testing.assert_frame_equal(replayed.filter(like="B"), filled.filter(like="B"), rtol=1e-4)
+    assert run.check(truth)["n"].tolist() == [0, len(gaps), 0, 0]
