@@ -27,7 +27,7 @@ def tuned(
     start = Covariance.expected(shapes, rows.points.shape[1])
     start.logs[GROUP] = _GROUP_LOG
     counts = np.isfinite(rows.y).sum(axis=1)
-    evidence, size = np.minimum(counts, _LABELS_A_ROW).sum(), min(_BATCH, np.count_nonzero(counts))
+    evidence, size = np.minimum(counts, _LABELS_A_ROW).sum(), min(_BATCH, int(np.count_nonzero(counts)))
     firmness = start.filled((3, 3, 3), (2, 2), 1) ** -2.0
     stride = start.filled((1.5, 1, 1), (1, 0.7), 1)
     current, adam = start, Adam(start.logs, momentum=0.5, memory=0.8, faint=0.5)
@@ -53,7 +53,7 @@ def _slope(matrix: Floats, y: Floats, random: np.random.Generator) -> Floats:
     slope, labels = np.zeros_like(matrix), 0
     for responses in chosen:
         rows = np.flatnonzero(np.isfinite(y[:, responses[0]]))
-        block, scores = np.ix_(rows, rows), y[np.ix_(rows, responses)]
+        block, scores = np.ix_(rows, rows), y[:, responses][rows]
         inverse = invert(matrix[block])
         weights = inverse @ scores
         weights *= np.sqrt(len(rows) / ((weights * scores).sum(axis=0) + 1e-30))
