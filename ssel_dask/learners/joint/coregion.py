@@ -15,8 +15,8 @@ from ssel_dask.learners.joint.labels import completed
 _PRIOR_CORRELATION = 0.5
 # In rows. It grows with the responses, since a larger covariance has more ways to fit chance.
 _PRIOR_ROWS, _PRIOR_ROWS_A_RESPONSE = 1.0, 0.2
-# For more responses than this, learning costs more than all the rest and hardly improves on the prior.
-_MOST_LEARNT = 40
+# On a larger table, learning costs more than all the rest and hardly improves on the prior.
+_MOST_RESPONSES, _MOST_CELLS = 40, 5_000
 _ROUNDS = 5
 # A small table is simulated many times, up to this many cells in all.
 _SIMULATED_CELLS, _MOST_SIMULATIONS = 50_000, 16
@@ -40,7 +40,7 @@ def row_weights(
     table = full.astype(np.float32)[:, None]
     signal = _correlations(full) / variance
     residual = signal * noise
-    if scores.shape[1] <= _MOST_LEARNT:
+    if scores.shape[1] <= _MOST_RESPONSES and scores.size <= _MOST_CELLS:
         signal, residual = _learnt(values, single, signal, residual, distinct, random)
     Precision(values, single, signal, residual).fill(table, known, _FINAL_WORK)
     # Gaps may be rough, but weights that nearly cancel may not.
