@@ -8,23 +8,29 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
+from hypothesis import given
+from hypothesis import strategies as st
+from playwright.sync_api import expect, sync_playwright
 from sklearn.neighbors import KNeighborsRegressor
 
 from ssel_dask import chain_pipeline, open_run
 from ssel_dask.cli.commands import commands
+from ssel_dask.decisions.panel import panel_table
 from ssel_dask.events import IterationFinished
 from ssel_dask.report import render_report, render_summary
-from ssel_dask.report.axes import linear_axis, log_axis
 from ssel_dask.report.command import command_lines
-from ssel_dask.report.selection import MOST_PICTURED
-from ssel_dask.report.wording import number
-from ssel_dask.store.stages import Stage
+from ssel_dask.report.embedding import rounded
+from ssel_dask.report.wording import number, without_folders
 
-SCRIPT, SVG, QUOTES = "<script>window.hit=1</script>", "</svg><img src=x>", "\" onload='x' &amp; {{ 1 }}"
-LAPTOP, PHONE = {"width": 1280, "height": 720}, {"width": 375, "height": 720}
-ROWS = "table.verdicts tbody tr:visible"
+SCRIPT, SVG, QUOTES = (
+    "</script><script>window.hit=1</script>",
+    "</svg><img src=x>",
+    "\" onload='x' &amp; {{ 1 }}",
+)
+LAPTOP, PHONE = {"width": 1280, "height": 720}, {"width": 320, "height": 720}
 QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
+LONG_KEY = "NORTH-2024-CAMPAIGN-B-BOREHOLE-17-CORE-SECTION-{:03}"
+SLIP = 11
 
 
 def survey(rows, noises):
@@ -38,7 +44,7 @@ def survey(rows, noises):
 @pytest.fixture(scope="module")
 def fit(tmp_path_factory, threads):
     def fit(table, responses, **options):
-        options = {"learners": ["ridge"], "folds": 3, "max_iter": 1, **options}
+        options = {"learners": ["ridge"], "folds": 3, "max_iter": 0, **options}
         return chain_pipeline(table, responses, tmp_path_factory.mktemp("run"), client=threads, **options)
 
     return fit
@@ -56,13 +62,30 @@ def awkward(fit):
     table = table.rename(columns={"a": f"a{SVG}"}).assign(id=[f"<img src={row}>" for row in range(90)])
     learners = {f"learner{SVG}": KNeighborsRegressor(1), "ridge": "ridge"}
     tables = {f"dataset{SVG}": table, "other": table.drop(columns="b")}
-    return fit(tables, responses, learners=learners, log=["skewed"], gate="shadow")
+    return fit(tables, responses, learners=learners, log=["skewed"], gate="shadow", max_iter=2, patience=9)
+
+
+@pytest.fixture(scope="module")
+def assays(fit, tmp_path_factory):
+    """A laboratory's file, with units, a detection limit, gaps, a slip, and rows to predict on new ground."""
+    table = survey(150, {"Zn": 0.2, "Cd": 0.3, "Cu": 0.3})
+    table[["Zn", "Cd", "Cu"]] += 6 + 2 * np.sin(2 * table[["a"]].to_numpy())
+    table.loc[130:, ["Zn", "Cd", "Cu"]] = np.nan
+    table.loc[130:, "a"] += 6
+    table.loc[::9, "Cu"] = np.nan
+    table.loc[SLIP, "Zn"] *= 10
+    table = table.round(3)
+    table["Cd"] = ["" if np.isnan(v) else "<3.5 mg/kg" if v < 3.5 else f"{v} mg/kg" for v in table["Cd"]]
+    table.insert(0, "id", [LONG_KEY.format(row) for row in range(150)])
+    table.to_csv(path := tmp_path_factory.mktemp("Dr. Private") / "assays.csv", index=False)
+    return fit(path, ["Zn", "Cd", "Cu"]), table
 
 
 @pytest.fixture(scope="module")
 def many(fit):
-    noises = {f"y{index}": 0.1 * 1.15**index for index in range(36)}
-    return fit(survey(60, noises), list(noises), max_iter=0)
+    noises = {f"y{index}": 0.1 * 1.08**index for index in reversed(range(64))}
+    noises["y1"] = 50
+    return fit(survey(40, noises), list(noises))
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +95,7 @@ def browser():
     if not path:
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop("No browser: put chromium on PATH, or give its path in the CHROMIUM environment variable.")
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
@@ -81,15 +105,15 @@ def visit(browser):
     """Opens a run's report. Any console message, script error or request for anything else fails the test."""
     pages, complaints = [], []
 
-    def visit(run, viewport=LAPTOP, scripts=True):
-        page = browser.new_page(viewport=viewport, java_script_enabled=scripts, offline=True)
+    def visit(run, view="", viewport=LAPTOP, scripts=True, **options):
+        page = browser.new_page(viewport=viewport, java_script_enabled=scripts, offline=True, **options)
         pages.append(page)
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(error))
-        url = Path(run.location, "report.html").as_uri()
-        page.on("request", lambda request: request.url == url or complaints.append(request.url))
-        page.goto(url)
-        return page
+        url = Path(getattr(run, "location", run), "report.html").as_uri()
+        page.on("request", lambda request: request.url.startswith(url) or complaints.append(request.url))
+        page.goto(url + view)
+        return ready(page) if scripts else page
 
     yield visit
     for page in pages:
@@ -97,12 +121,35 @@ def visit(browser):
     assert not complaints
 
 
-def cells(page):
-    return [row.locator("th, td").all_text_contents() for row in page.locator(ROWS).all()]
+def ready(page):
+    page.wait_for_selector("body:not([aria-busy])")
+    return page
+
+
+def look_up(page, name):
+    page.get_by_label("Search responses and samples").fill(name)
+    page.keyboard.press("Enter")
+    expect(page.locator("#detail h1")).to_contain_text(name)
+
+
+def table_in(page, selector):
+    """The rows that show, by the text of their first cell."""
+    rows = page.locator(f"{selector} tr").evaluate_all(
+        "rows => rows.filter(row => row.checkVisibility()).map(row => [...row.cells].map(c => c.textContent))"
+    )
+    return pd.DataFrame(rows[1:], columns=rows[0]).set_index(rows[0][0])
 
 
 def names(page):
-    return page.locator(f"{ROWS} th").all_text_contents()
+    return page.locator("#responses tbody a:visible").all_text_contents()
+
+
+def numbers(text):
+    return [float(part.replace(",", "")) for part in text.split(" to ")]
+
+
+def near(*values):
+    return pytest.approx(list(values), rel=0.006, abs=0)
 
 
 def in_first_screen(locator):
@@ -113,119 +160,313 @@ def in_first_screen(locator):
 @pytest.mark.parametrize("scripts", [True, False])
 def test_first_screen_agrees_with_the_verdicts_file(awkward, visit, scripts):
     page = visit(awkward, scripts=scripts)
-    verdicts = pd.read_csv(f"{awkward.location}/verdicts.csv", index_col="response")
-    shown = {name: rest for name, *rest in cells(page)}
-    assert set(shown) == set(verdicts.index)
-    assert {"good", "rough", "no better than the mean", "not fitted"} <= set(verdicts["verdict"])
+    verdicts, shown = awkward.verdicts.set_index("response"), table_in(page, "#responses")
+    assert set(shown.index) == set(verdicts.index)
+    assert {"good", "no better than the mean", "not fitted"} <= set(verdicts["verdict"])
     for name, expected in verdicts.iterrows():
-        verdict, error, relative, interval, measured, *_ = shown[name]
-        assert (verdict, int(measured)) == (expected["verdict"], expected["n"])
-        if verdict != "not fitted":
-            assert float(error.replace(",", "")) == pytest.approx(expected["rmse"], rel=0.006, abs=0)
-            assert relative == f"{expected['rrmse']:.0%}"
-            assert interval.startswith("± ")
+        row = shown.loc[name]
+        assert (row["Verdict"].rstrip("*"), int(row["Rows measured"])) == (expected["verdict"], expected["n"])
+        if expected["verdict"] != "not fitted":
+            assert numbers(row["Error (RMSE)"]) == near(expected["rmse"])
+            assert row["Error against guessing"] == f"{expected['rrmse']:.0%} ±{100 * expected['margin']:.0f}"
     good = (verdicts["verdict"] == "good").sum()
     assert page.inner_text("h1") == f"{good} of 7 responses are predicted well, and 2 should not be used"
-    assert in_first_screen(page.locator(ROWS).last)
+    assert page.inner_text(".facts").startswith("90 training rows · 13 gaps predicted · 2 features")
     assert in_first_screen(page.locator("#warnings").get_by_text("No model for constant").first)
-    assert in_first_screen(page.get_by_text("Scores are out-of-fold"))
 
 
-def test_users_text_stays_text(awkward, visit):
+def test_the_first_screen_goes_by_the_rows_to_predict(assays, visit):
+    run = assays[0]
+    page, expected = visit(run), run.verdicts.set_index("response").loc["Cu"]
+    growth = expected["rmse_new"] / expected["rmse"]
+    assert growth > 1.2
+    row = table_in(page, "#responses").loc["Cu"]
+    assert numbers(row["Expected error"]) + numbers(row["Out-of-fold error"]) == near(
+        *expected[["rmse_new", "rmse"]]
+    )
+    assert row["Error against guessing"].startswith(f"{growth * expected['rrmse']:.0%}")
+    assert "20 rows to predict" in page.inner_text("#outlook")
+    assert "less like the measured rows" in page.inner_text("#outlook")
+    assert in_first_screen(page.locator("#responses tbody tr").last)
+    look_up(page, "Cu")
+    assert f"{growth:.2f} times" in page.inner_text("#detail .alert")
+    assert f"{expected['spearman']:.2f}" in page.inner_text("#detail .tiles")
+
+
+def test_a_response_shows_its_picture_features_calibration_and_misses(assays, visit):
+    run, table = assays
+    page = visit(run)
+    page.locator("#responses").get_by_role("link", name="Zn").click()
+    expect(page.get_by_role("img", name="Observed against predicted Zn").locator(".point")).to_have_count(130)
+    residuals = pd.read_csv(f"{run.location}/residuals_oof.csv").query("response == 'Zn'")
+    worst = residuals.loc[residuals["residual"].abs().nlargest(8).index].set_index("id")
+    misses = table_in(page, "#misses")
+    assert misses.index.tolist() == worst.index.tolist()
+    assert misses["Measured"].astype(float).tolist() == worst["y_obs"].tolist()
+    assert misses["Predicted"].astype(float).tolist() == near(*worst["y_hat_oof"])
+    assert (misses.index[0], misses["Line in file"].iloc[0]) == (table["id"][SLIP], str(SLIP + 2))
+    assert "decimal slip" in misses["Given its other values"].iloc[0]
+    features = run.feature_importance.query("response == 'Zn'")
+    assert page.locator(".share").all_text_contents() == [
+        f"{f.feature}{f.importance:.0f}%" for f in features.itertuples()
+    ]
+    outside = page.get_by_role("img", name="Residuals of Zn").locator(".outside").count()
+    assert 0 < outside < 25
+    assert (
+        f"90% intervals hold {1 - outside / 130:.0%}"
+        in page.get_by_role("img", name="Calibration").text_content()
+    )
+
+    look_up(page, "Cd")
+    limited = (table["Cd"] == "<3.5 mg/kg").sum()
+    assert f"{limited} below the detection limit of 3.5 mg/kg" in page.inner_text("#detail .facts")
+
+
+def test_a_sample_shows_what_predictions_csv_holds(assays, visit):
+    run, table = assays
+    page, predictions = visit(run), run.predictions.set_index("id")
+    limited = table["id"][(table["Cd"] == "<3.5 mg/kg") & table["Cu"].isna()].iloc[0]
+    flagged = predictions.index[predictions["extrapolating"]][-1]
+    for key, predicted in ((limited, {"Cd mg/kg": "Cd", "Cu": "Cu"}), (flagged, {"Zn": "Zn", "Cu": "Cu"})):
+        look_up(page, key)
+        shown = table_in(page, "#detail")
+        for label, name in predicted.items():
+            found = numbers(shown.loc[label, "Predicted"]) + numbers(shown.loc[label, "90% interval"])
+            assert found == near(*predictions.loc[key, [name, f"{name}_lower", f"{name}_upper"]])
+        assert shown.loc["Cd mg/kg", "Measured"] == ("<3.5" if key == limited else "–")
+    assert predictions.loc[flagged, "extrapolating_reason"] in page.inner_text("#detail .alert")
+    assert "predictions.csv" in page.inner_text("#detail")
+
+
+def test_the_suspects_and_the_panel(assays, visit):
+    run, table = assays
+    page = visit(run)
+    first, written = (
+        table_in(page, "#suspects").reset_index().iloc[0],
+        pd.read_csv(f"{run.location}/suspects.csv").iloc[0],
+    )
+    assert (first["id"], first["Response"]) == (table["id"][SLIP], "Zn")
+    assert (float(first["Measured"]), first["Hint"]) == (written["measured"], f"suspect {written['hint']}")
+    steps, shown = panel_table(run.store), table_in(page, "#panel")
+    assert [name.split()[0] for name in shown.index] == steps["response"].tolist()
+    assert [float(left[:-1]) / 100 for left in shown["Error left"]] == pytest.approx(
+        steps["rrmse_left"], abs=6e-4
+    )
+    expect(page.locator("#panel .point")).to_have_count(4)
+
+
+def test_beyond_its_size_limit_it_says_what_it_leaves_out(assays, visit, tmp_path, monkeypatch):
+    run, table = assays
+    monkeypatch.setattr("ssel_dask.report.samples.MOST_CELLS", 90)
+    monkeypatch.setattr("ssel_dask.report.responses._POINTS_IN_ALL", 150)
+    (tmp_path / "report.html").write_text(render_report(run.store), encoding="utf-8")
+    page = visit(tmp_path)
+    assert "30 of the 150 samples" in page.inner_text("#left-out")
+    look_up(page, table["id"][128])
+    assert "left out of the report" in page.inner_text("#detail")
+    look_up(page, table["id"][SLIP])
+    assert float(table_in(page, "#detail").loc["Zn", "Measured"]) == table["Zn"][SLIP]
+    look_up(page, table["id"][149])
+    assert numbers(table_in(page, "#detail").loc["Zn", "Predicted"]) == near(run.predictions["Zn"].iloc[-1])
+    look_up(page, "Zn")
+    assert "Drawn are 50 of 130 rows" in page.inner_text("#detail")
+    assert table_in(page, "#misses").index[0] == table["id"][SLIP]
+
+
+def test_every_response_opens_and_users_text_stays_text(awkward, visit):
     page = visit(awkward)
-    assert page.evaluate("window.hit") is None
-    assert page.locator("script").count() == 1
-    assert page.locator("img, [onload]").count() == 0
-    assert {SCRIPT, SVG, QUOTES} <= set(page.locator("#accuracy h3").all_text_contents())
-    assert page.get_by_role("img", name=QUOTES).count() == 1
     for section, text in {
-        "accuracy": "Largest misses: <img src=",
-        "convergence": f"dataset{SVG}",
-        "influence": f"a{SVG}",
-        "overfit": f"learner{SVG}",
+        "accuracy": QUOTES,
+        "samples": "<img src=0>",
         "gaps": SCRIPT,
-        "reproduce": f"learner{SVG}",
+        "method": f"learner{SVG}",
     }.items():
         assert text in page.inner_text(f"#{section}")
+    expect(page.locator("#method .chart .trend")).to_have_count(3)
+    for name in [*awkward.responses, "<img src=7>"]:
+        look_up(page, name)
+        if name in awkward.responses and name != "constant":
+            expect(page.locator("#detail .chart .line.guide")).to_have_count(3)
+            assert "NaN" not in page.inner_html("#detail")
+        if name == SCRIPT:
+            assert all(
+                text in page.inner_text("#detail") for text in (f"a{SVG}", f"dataset{SVG}", "<img src=")
+            )
+        assert page.locator("img, [onload]").count() == 0
+    assert page.evaluate("window.hit") is None
+    refused = """() => new Promise((resolve) => {
+        document.addEventListener("securitypolicyviolation", (event) => resolve(event.effectiveDirective));
+        Object.assign(new Image(), {src: "verdicts.csv", onerror: () => setTimeout(resolve, 2000)});
+    })"""
+    with page.context.browser.new_context(offline=True) as unwatched:
+        (other := unwatched.new_page()).goto(page.url)
+        assert other.evaluate(refused) == "img-src"
 
 
-def test_the_policy_refuses_requests(awkward, browser):
-    with browser.new_context(offline=True) as context:
-        page = context.new_page()
-        page.goto(Path(awkward.location, "report.html").as_uri())
-        refused = page.evaluate("""() => new Promise((resolve) => {
-            document.addEventListener("securitypolicyviolation", (e) => resolve(e.effectiveDirective));
-            Object.assign(new Image(), {src: "verdicts.csv", onerror: () => setTimeout(resolve, 2000)});
-        })""")
-    assert refused == "img-src"
-
-
-def test_a_phone_needs_no_sideways_scrolling(awkward, visit):
-    page = visit(awkward, PHONE)
-    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
-    assert page.locator("table.verdicts").bounding_box()["width"] < PHONE["width"]
-    assert in_first_screen(page.locator(ROWS).first)
+def test_a_phone_shows_everything_and_sorts(awkward, visit):
+    page = visit(awkward, viewport=PHONE, color_scheme="dark")
+    assert in_first_screen(page.locator("#responses tbody a").first)
     assert in_first_screen(page.locator(".warning-link"))
+    page.locator("#responses").get_by_label("Sort").select_option(label="Error (RMSE) ↓")
+    assert names(page)[0] == awkward.verdicts.set_index("response")["rmse"].idxmax()
+    colour = "(element, name) => getComputedStyle(element)[name]"
+    key, drawn = page.locator(".legend.strip .value"), page.locator("svg.strip .value").first
+    assert key.evaluate(colour, "backgroundColor") == drawn.evaluate(colour, "fill")
+    spilling = """() => [...document.querySelectorAll("html, header nav, h1, h2, h3, .stacked :is(th, td)")]
+        .filter((each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.innerText)"""
+    assert page.evaluate(spilling) == []
+    for name in ("long" * 30, "<img src=7>"):
+        look_up(page, name)
+        assert page.evaluate(spilling) == []
 
 
-def test_paging_search_filter_and_sort_reach_every_response(many, visit):
+def test_paging_search_filter_sort_and_print_reach_every_response(many, visit):
     page, verdicts = visit(many), many.verdicts
-    seen, onward = names(page), page.get_by_label("Next page")
-    assert len(seen) < len(verdicts)
-    while onward.is_enabled():
-        onward.click()
+    tools = page.locator("#responses")
+    seen, onward = names(page), tools.get_by_label("Next page")
+    onward.focus()
+    while onward.get_attribute("aria-disabled") == "false":
+        page.keyboard.press("Enter")
         seen += names(page)
     assert sorted(seen) == sorted(many.responses)
+    expect(onward).to_be_focused()
+    assert page.locator("#accuracy h3").all_text_contents() == names(page)
 
-    page.get_by_label("Find a response").fill("Y35")
-    assert names(page) == ["y35"]
-    page.get_by_label("Find a response").fill("[")
-    assert (names(page), page.inner_text("output")) == ([], "No response matches")
-    page.get_by_label("Find a response").fill("")
+    page.emulate_media(media="print")
+    expect(tools.locator("tbody tr")).to_have_count(64)
+    page.emulate_media(media="screen")
+
+    assert seen.index("y1") > seen.index("y10")
+    tools.get_by_label("Find a response").fill("Y1")
+    assert (names(page)[0], len(names(page))) == ("y1", 11)
+    tools.get_by_label("Find a response").fill("[")
+    assert (names(page), tools.locator("output").inner_text()) == ([], "No response matches")
+    tools.get_by_label("Find a response").fill("")
 
     for _ in range(2):
-        page.get_by_role("button", name="Error (RMSE)").click()
+        tools.get_by_role("button", name="Error (RMSE)").click()
     assert names(page)[:3] == verdicts.nlargest(3, "rmse")["response"].tolist()
-    page.get_by_label("Verdict", exact=True).select_option(label="rough")
+    tools.get_by_label("Filter").select_option(label="rough")
     assert set(names(page)) == set(verdicts.query("verdict == 'rough'")["response"])
 
 
-def test_without_scripts_every_verdict_shows_and_pictures_are_a_stated_subset(many, visit):
-    page = visit(many, scripts=False)
-    ranked = names(page)
-    assert sorted(ranked) == sorted(many.responses)
-    pictured = page.locator("#accuracy h3").all_text_contents()
-    assert (len(pictured), pictured[0], pictured[-1]) == (MOST_PICTURED, ranked[0], ranked[-1])
-    assert set(page.locator("#accuracy .verdict").all_text_contents()) == set(many.verdicts["verdict"])
-    assert f"Shown for {MOST_PICTURED} of 36" in page.inner_text("#accuracy")
-    assert "stopped after iteration 0" in page.inner_text("#convergence")
+def test_back_finds_the_table_as_it_was_left(many, visit):
+    page = visit(many)
+    page.locator("#responses").get_by_label("Find a response").fill("y2")
+    page.locator("#responses").get_by_label("Filter").select_option(label="good")
+    before = names(page)
+    assert 0 < len(before) < 11
+    page.locator("#responses tbody a").last.click()
+    expect(page.locator("#detail h1")).to_have_text(before[-1])
+    page.go_back()
+    expect(page.locator("#responses tbody a").last).to_be_focused()
+    page.goto("about:blank")
+    page.go_back()
+    assert names(ready(page)) == before
+    assert page.locator("#responses").get_by_label("Find a response").input_value() == "y2"
 
 
-def test_it_is_rebuilt_the_same_anywhere_without_models(awkward, tmp_path, monkeypatch):
+def test_without_scripts_every_verdict_shows_and_a_surprising_one_says_why(many, visit):
+    page, verdicts = visit(many, scripts=False), many.verdicts
+    shown = table_in(page, "#responses")
+    assert sorted(shown.index) == sorted(many.responses)
+    lowered = verdicts.query("(rrmse < 0.49 and verdict != 'good') or (rrmse < 0.79 and verdict == 'weak')")
+    assert len(lowered)
+    assert shown.loc[lowered["response"], "Verdict"].str.endswith("*").all()
+    assert not shown.loc[verdicts.query("verdict == 'good'")["response"], "Verdict"].str.endswith("*").any()
+    assert "40 measured rows and a margin of" in page.locator("abbr").first.get_attribute("title")
+
+
+def test_the_members_that_the_pilots_left_out_are_named(fit):
+    noises = {f"y{index}": 0.2 for index in range(12)}
+    run = fit(survey(30, noises), list(noises), learners=None)
+    left_out = run.store.iteration(0).commit.effort.left_out
+    assert left_out
+    assert f"<dt>Iteration 0</dt><dd>{', '.join(left_out)}</dd>" in render_report(run.store)
+
+
+def test_a_learner_with_no_importances_still_gets_features(fit):
+    table = survey(120, {"y": 0.1}).assign(y=lambda table: table["b"] ** 2)
+    found = fit(table, ["y"], learners={"neighbours": KNeighborsRegressor(3)}).feature_importance
+    assert found[["feature", "basis"]].to_numpy().tolist() == [["b", "correlation"], ["a", "correlation"]]
+    assert found["importance"].iloc[0] > 90
+
+
+def test_it_is_rebuilt_the_same_anywhere(awkward, tmp_path):
     copy = shutil.copytree(awkward.location, tmp_path / "moved")
-    monkeypatch.delattr(Stage, "model")
-    report = render_report(open_run(copy).store)
-    assert report == (copy / "report.html").read_text(encoding="utf-8")
-    assert awkward.location not in report
+    assert render_report(open_run(copy).store) == (copy / "report.html").read_text(encoding="utf-8")
 
 
-def test_many_rows_are_sampled(fit):
-    report = render_report(fit(survey(20_000, {"y": 0.3}), ["y"], max_iter=0).store)
-    assert "The response is predicted well" in report
-    assert "of 20,000 rows" in report
-    assert len(report) < 100_000
+def test_it_names_files_without_their_folders(fit, tmp_path):
+    (folder := tmp_path / "Client X").mkdir()
+    table = survey(40, {"y": 0.3})
+    table.to_csv(folder / "one.csv", index=False)
+    table.rename(columns={"a": "c"}).to_csv(folder / "two.csv", index=False)
+    run = fit([folder / "one.csv", folder / "two.csv"], ["y"])
+    for page in (render_report(run.store), render_summary(run.store)):
+        assert "one.csv, two.csv" in page
+        assert "Client X" not in page
 
 
-def test_the_commands_repeat_the_run(fit, tmp_path):
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("Keys that /home/Dr. Lee/a, b/x.csv lacks (2): 1/2, 3/4.", "Keys that x.csv lacks (2): 1/2, 3/4."),
+        (r"Read C:\Users\A B\x.xlsx#S1 and '../up/y.csv' in mg/kg", "Read x.xlsx#S1 and 'y.csv' in mg/kg"),
+        ("s3://bucket/client/x.csv, line 3, has mg / kg / day", "x.csv, line 3, has mg / kg / day"),
+        ("Ratios Ca/Mg/K, </svg><a/>", "Ratios Ca/Mg/K, </svg><a/>"),
+    ],
+)
+def test_only_folders_are_taken_out_of_a_message(message, shown):
+    assert without_folders(message) == shown
+
+
+def repeated(run, folder, **files):
+    blanks = {name: str(path) for name, path in {"RUN": folder / "again", **files}.items()}
+    for command in command_lines(run.store):
+        words = [blanks.get(word, word) for word in shlex.split(command)[1:]]
+        commands.main([*words, "--quiet"], standalone_mode=False)
+    return open_run(blanks["RUN"])
+
+
+def test_the_commands_repeat_the_run(fit, threads, tmp_path):
     table = survey(40, {"1,2-DCE": 0.3, "it's": 0.3}).abs().assign(depth=range(40)).round(3)
     table.to_csv(path := tmp_path / "soil.csv", index=False)
     options = {"ignore": "depth", "log": ["it's"], "bounds": {"1,2-DCE": (-1, None)}, "max_companions": None}
     run = fit(path, ["1,2-DCE", "it's"], seed=3, **options).resume(1)
-    blanks = {"TABLE": str(path), "RUN": str(tmp_path / "again")}
-    for command in command_lines(run.store):
-        words = [blanks.get(word, word) for word in shlex.split(command)[1:]]
-        commands.main([*words, "--quiet"], standalone_mode=False)
-    assert render_report(open_run(blanks["RUN"]).store) == render_report(run.store)
+    with threads.as_current():
+        assert render_report(repeated(run, tmp_path, TABLE=path).store) == render_report(run.store)
+
+
+def test_the_command_repeats_a_run_of_exports_molecules_and_totals(fit, threads, tmp_path):
+    table = survey(30, {"sand": 0.3}).round(2).assign(hole=np.arange(30) // 3, layer=np.arange(30) % 3)
+    table = table.assign(sand=50 + table["sand"], clay=50 - table["sand"])
+    table["binder"] = ["C" * (1 + row % 7) + "ON"[row % 2] for row in range(30)]
+    long = table.melt(["hole", "layer", "a", "binder"], ["sand", "clay"], "analyte", "result")
+    long.assign(sign="=", unit="%").to_csv(path := tmp_path / "long.csv", index=False)
+    table.groupby("hole")["b"].mean().to_csv(collars := tmp_path / "collars.csv")
+    options = {"long": "analyte,result", "qualifier": "sign", "unit_column": "unit", "join": collars}
+    run = fit(
+        path,
+        ["sand", "clay"],
+        key="hole,layer",
+        smiles="binder",
+        features="a,b,binder",
+        total="sand,clay=100",
+        **options,
+    )
+    with threads.as_current():
+        again = repeated(run, tmp_path, TABLE=path, JOINED1=collars)
+    assert again.store.header.run_id == run.store.header.run_id
+    assert again.store.inputs.schema.form == run.store.inputs.schema.form
+
+
+def test_the_command_names_every_response_in_order(many, visit):
+    page = visit(many, permissions=["clipboard-read", "clipboard-write"])
+    page.get_by_role("button", name="Copy").click()
+    expect(page.locator("#copy")).to_have_text("Copied")
+    words = shlex.split(page.evaluate("navigator.clipboard.readText()"))
+    assert words[words.index("--responses") + 1].split(",") == list(many.responses)
 
 
 def test_estimators_get_no_command(awkward):
@@ -242,7 +483,7 @@ def test_the_notebook_summary_leaves_its_host_alone(awkward, many, browser):
         assert page.locator("#host").bounding_box() == before
         assert page.locator("script, img").count() == 0
         assert set(page.locator(".ssel-dask tbody th").all_text_contents()) == set(awkward.responses)
-    assert "has all 36" in render_summary(many.store)
+    assert "has all 64" in render_summary(many.store)
 
 
 def test_the_notebook_summary_of_an_unfinished_run(tmp_path, threads):
@@ -257,22 +498,25 @@ def test_the_notebook_summary_of_an_unfinished_run(tmp_path, threads):
     assert "This run is interrupted" in render_summary(open_run(tmp_path).store)
 
 
-@pytest.mark.parametrize(
-    ("low", "high"), [(0, 0), (5, 5), (-3, 7), (1e-14, 3e-14), (-2e18, 9e18), (3e14, 3e14 + 4e9), (0, 1e-5)]
-)
-def test_ticks_are_short_distinct_and_inside_at_any_scale(low, high):
-    axes = [linear_axis(low, high, (0, 100)), *([log_axis(low, high, (0, 100))] if low > 0 else [])]
-    assert len(axes[0].ticks) >= 2
-    for axis in axes:
-        labels = [label for _, label in axis.ticks]
-        assert len(set(labels)) == len(labels)
-        assert all(len(label) <= 6 for label in labels)
-        assert 0 < axis.place(low) <= axis.place(high) < 100
+def test_the_page_writes_ticks_and_numbers_at_any_scale(assays, visit):
+    page = visit(assays[0])
+    for ends in [(0, 0), (5, 5), (-3, 7), (1e-14, 3e-14), (-2e18, 9e18), (3e14, 3e14 + 4e9), (1e-200, 1e200)]:
+        for kind in ["linearAxis", *["logAxis"] * (ends[0] > 0)]:
+            measure = f"ends => [{kind}(ends).labels, ...ends.map({kind}(ends).share)]"
+            labels, low, high = page.evaluate(measure, list(ends))
+            assert len(set(labels)) == len(labels) >= (2 if kind == "linearAxis" else 0)
+            assert all(len(label) <= 6 for label in labels)
+            assert 0 < low <= high < 1, (kind, ends)
+    values = {0: "0", 0.13456: "0.135", 9.999: "10.0", 12345: "12,300", 2.861e8: "2.86e8", -1e-7: "-1.00e-7"}
+    in_page = page.evaluate("values => values.map((value) => number(value))", list(values))
+    assert in_page == list(map(number, values)) == list(values.values())
+    assert page.evaluate("[stated(1200), stated(0.05, -1), stated(7000123)]") == [
+        "1,200",
+        "<0.05",
+        "7,000,123",
+    ]
 
 
-@pytest.mark.parametrize(
-    ("value", "text"),
-    [(0, "0"), (0.13456, "0.135"), (9.999, "10.0"), (12345, "12,300"), (2.861e8, "2.86e8"), (np.nan, "–")],
-)
-def test_numbers_have_three_significant_digits(value, text):
-    assert number(value) == text
+@given(st.floats(-1e290, 1e290).filter(lambda value: abs(value) > 1e-280), st.integers(3, 12))
+def test_rounding_keeps_the_digits_at_any_scale(value, digits):
+    assert rounded(np.array([value]), digits)[0] == pytest.approx(value, rel=5.1 * 10.0**-digits, abs=0)

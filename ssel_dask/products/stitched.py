@@ -6,10 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ssel_dask.arrays import Floats
 from ssel_dask.frames import Columns, Part, frame, part_length
+from ssel_dask.products.associations import Associations
 from ssel_dask.products.keyed import KEY, with_key
 from ssel_dask.stack.datasets import first_available
-from ssel_dask.stages.iteration.records import DELIVERY_LEVELS, Result
+from ssel_dask.stack.scores import Overfit
+from ssel_dask.stages.iteration.records import DELIVERY_LEVELS, DatasetResult, Result
 from ssel_dask.store import Store
 from ssel_dask.store.inputs import Inputs
 
@@ -113,15 +116,23 @@ def _overfit(chosen: Stitched) -> Iterator[Part]:
         for method in fit.methods:
             if found := method.overfit:
                 rmse, rmse_sd = _mean_and_deviation(found.fold_rmse)
-                optimism = rmse - found.in_sample.rmse
-                relative = optimism / rmse if rmse else np.nan
+                relative, flag = optimism(found)
                 yield (
                     *(method.name, chosen.name, chosen.inputs.datasets[fit.dataset].name),
                     *(fit.measured, len(found.fold_rmse), found.in_sample.rmse),
-                    *(rmse, rmse_sd, found.fold_rmse.min(), found.fold_rmse.max(), optimism, relative),
+                    *(rmse, rmse_sd, found.fold_rmse.min(), found.fold_rmse.max()),
+                    *(rmse - found.in_sample.rmse, relative),
                     *(found.in_sample.r2, *_mean_and_deviation(found.fold_r2)),
-                    next((flag for start, flag in _FLAGS if relative >= start), "unclassified"),
+                    flag,
                 )
+
+
+def optimism(found: Overfit) -> tuple[float, str]:
+    """The share by which the training error is below the held-out one, and ssel's flag for that."""
+    errors = found.fold_rmse[~np.isnan(found.fold_rmse)]
+    held_out = float(errors.sum()) / max(len(errors), 1)
+    relative = (held_out - found.in_sample.rmse) / held_out if held_out else np.nan
+    return relative, next((flag for start, flag in _FLAGS if relative >= start), "unclassified")
 
 
 def _mean_and_deviation(values: np.ndarray) -> tuple[float, float]:
@@ -131,11 +142,19 @@ def _mean_and_deviation(values: np.ndarray) -> tuple[float, float]:
 
 def _feature_importance(chosen: Stitched) -> Iterator[Part]:
     for fit in chosen.baseline.datasets:
-        if fit.feature_importances is not None:
-            names, codes = chosen.inputs.feature_sources[fit.dataset]
-            shares = np.bincount(codes, fit.feature_importances).round(4)
-            top = np.argsort(-shares, kind="stable")[:_MOST_FEATURES]
-            yield chosen.name, chosen.inputs.datasets[fit.dataset].name, names[top], shares[top]
+        yield chosen.name, chosen.inputs.datasets[fit.dataset].name, *main_features(chosen, fit)
+
+
+def main_features(chosen: Stitched, fit: DatasetResult) -> tuple[np.ndarray, Floats, str]:
+    """Of a fit at iteration 0: names, percentages, and what those are based on."""
+    names, codes = chosen.inputs.feature_sources[fit.dataset]
+    importances, basis = fit.feature_importances, "learners"
+    if importances is None or not importances.any():
+        importances = chosen.store.derived(Associations).shares(fit.dataset, fit.estimates.values)
+        basis = "correlation"
+    shares = np.bincount(codes, importances).round(4)
+    top = np.argsort(-shares, kind="stable")[:_MOST_FEATURES]
+    return names[top], shares[top], basis
 
 
 def _typed(kind: type, names: str) -> Columns:
@@ -180,7 +199,7 @@ LONG_PRODUCTS: dict[str, tuple[Callable[[Stitched], Iterator[Part]], Columns]] =
     ),
     "feature_importance": (
         _feature_importance,
-        [*_typed(str, "response dataset feature"), ("importance", float)],
+        [*_typed(str, "response dataset feature"), ("importance", float), ("basis", str)],
     ),
 }
 

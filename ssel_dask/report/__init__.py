@@ -1,4 +1,7 @@
-"""The HTML report, and its short form for notebooks. Each module here prepares one part for its template."""
+"""The HTML report, and its short form for notebooks.
+
+The modules here prepare words for the templates, and data for the scripts, which draw every picture.
+"""
 
 from ssel_dask.report.document import render_report
 from ssel_dask.report.notebook import render_summary

@@ -1,89 +1,127 @@
-"""One response's pictures: observed against predicted, and the residuals beneath."""
+"""How one response's predictions fared out of fold: its picture, its calibration and its worst misses."""
 
-from dataclasses import dataclass, replace
+import math
+from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
-from ssel_dask.arrays import Floats, Mask
+from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.predict.forecast import ModelPrediction
-from ssel_dask.predict.question import Question
+from ssel_dask.predict.question import DEFAULT_LEVEL, Question
 from ssel_dask.predict.rows import OwnRows
-from ssel_dask.products.stitched import Stitched
-from ssel_dask.report.axes import Axis, Mark, Panel, dots, line, linear_axis, log_axis
-from ssel_dask.report.overview import Row
+from ssel_dask.report.embedding import MEASURED_DIGITS, rounded, sides
+from ssel_dask.store import Store
 
-_ACROSS, _UPPER, _LOWER = (50, 234), (190, 6), (304, 218)
-_MOST_POINTS = 600
-_MOST_MISSES = 3
-_LAYERS = 6
+LEVELS = (0.2, 0.35, 0.5, 0.65, 0.8, DEFAULT_LEVEL, 0.95, 0.99)
+
+_ENDS = np.array([[(1 - level) / 2, (1 + level) / 2] for level in LEVELS])
+_USUAL = LEVELS.index(DEFAULT_LEVEL)
+_MOST_MISSES = 8
+_BANDS, _FEWEST_IN_A_BAND = 3, 10
 _LONG_TAIL = 10
+_DIGITS_OF_THE_ERROR, _FEWEST_DIGITS, _MOST_DIGITS = 2, 3, 14
 
 
-@dataclass(frozen=True)
-class Plots:
-    row: Row
-    panels: list[Panel]
-    points: int
-    sampled: bool
-    clipped: int
-    """Points at or below zero, which a log scale draws on its edge."""
-    misses: list[str]
-    """The keys of the rows with the largest errors."""
+class Points(Struct):
+    """Measured rows, the worst misses first."""
+
+    rows: Ints
+    observed: Floats
+    sides: Ints
+    predicted: Floats
+    outside: Ints
+    """1 outside the 90% interval."""
+    misses: Floats
+    """The ends of that interval, for each of the worst misses."""
 
 
-def plots(chosen: Stitched, row: Row) -> Plots:
-    inputs, model = chosen.inputs, ModelPrediction(chosen.store.derived(OwnRows), chosen.response, Question())
-    labels, values = inputs.target(chosen.response).values, model.values
-    scored = np.flatnonzero(~np.isnan(labels + values))
-    misses = scored[np.argsort(-np.abs(labels - values)[scored], kind="stable")[:_MOST_MISSES]]
-    shown = scored
-    if len(scored) > _MOST_POINTS:
-        shown = np.union1d(np.random.default_rng(0).choice(scored, _MOST_POINTS, replace=False), misses)
-    observed, predicted = labels[shown], values[shown]
-    lower, upper = model.distribution[shown].quantile([0.05, 0.95]).T
-    outside = (observed < lower) | (observed > upper)
+class Band(Struct):
+    """Some rows with similar predictions."""
 
-    log = _suits_log(observed, bool(inputs.logged[chosen.response]))
-    both = np.concatenate([observed, predicted])
-    if log:
-        x = log_axis(both[both > 0].min(), both.max(), _ACROSS)
-        residuals = np.maximum(observed, x.low) / np.maximum(predicted, x.low)
-        reach = max(residuals.max(), 1 / residuals.min())
-        beneath, title, level = replace(log_axis(1 / reach, reach, _LOWER), note=""), "obs. ÷ pred.", 1
-    else:
-        x = linear_axis(both.min(), both.max(), _ACROSS)
-        residuals = observed - predicted
-        reach = np.abs(residuals).max()
-        beneath, title, level = linear_axis(-reach, reach, _LOWER), "residual", 0
-
-    def marks(y: Axis, heights: Floats, perfect: tuple[float, float]) -> list[Mark]:
-        guide = Mark("guide", line(np.array(_ACROSS), y.place(np.array(perfect))))
-        return [guide, *_cloud(x.place(predicted), y.place(heights), outside)]
-
-    y = replace(x, span=_UPPER)
-    return Plots(
-        row=row,
-        panels=[
-            Panel(x, y, "", "observed", marks(y, observed, (x.low, x.high))),
-            Panel(x, beneath, "predicted", title, marks(beneath, residuals, (level, level))),
-        ],
-        points=len(shown),
-        sampled=len(shown) < len(scored),
-        clipped=int((np.minimum(observed, predicted) <= 0).sum()) if log else 0,
-        misses=inputs.keys[misses].tolist(),
-    )
+    span: Floats
+    rows: int
+    bias: float
+    coverage: float
 
 
-def _suits_log(observed: Floats, logged: bool) -> bool:
-    """On a linear scale, a long upper tail presses every other point into a corner."""
-    positive = observed[observed > 0]
-    if observed.min() < 0 or not len(positive) or positive.max() < _LONG_TAIL * positive.min():
-        return False
-    return logged or (len(positive) == len(observed) and positive.max() > _LONG_TAIL * np.median(positive))
+class Accuracy:
+    def __init__(self, store: Store, response: int) -> None:
+        inputs = store.inputs
+        self.model = ModelPrediction(store.derived(OwnRows), response, Question())
+        self._training, self._logged = inputs.training, bool(inputs.logged[response])
+        labels = inputs.labels(np.array([response]))[0]
+        self._rows = np.flatnonzero(labels.measured & inputs.training & ~np.isnan(self.model.values))
+        self._labels, self._predicted = labels[self._rows], self.model.values[self._rows]
+        self._observed, self._errors = self._labels.stated, self._labels.errors(self._predicted)
+
+    @cached_property
+    def interval(self) -> Floats:
+        """(2, rows of the table)."""
+        return self.model.distribution.quantile(_ENDS[_USUAL]).T
+
+    @cached_property
+    def _inside(self) -> Mask:
+        """(measured rows, levels). A limit is inside if it leaves room for a value that is."""
+        ends = self.model.distribution[self._rows].quantile(_ENDS.ravel())
+        return (self._labels.upper[:, None] >= ends[:, ::2]) & (self._labels.lower[:, None] <= ends[:, 1::2])
+
+    @cached_property
+    def digits(self) -> int:
+        """Enough significant digits to show the error of a typical value."""
+        typical, error = _median(np.abs(self._observed)), np.abs(self._errors).mean()
+        wanted = math.ceil(math.log10(typical / error)) + _DIGITS_OF_THE_ERROR if typical and error else 0
+        return min(max(wanted, _FEWEST_DIGITS), _MOST_DIGITS)
+
+    @property
+    def half_width(self) -> float:
+        """The median, on the rows to predict if any has an interval."""
+        widths = (self.interval[1] - self.interval[0]) / 2
+        known = ~np.isnan(widths)
+        return _median(widths[new if (new := known & ~self._training).any() else known])
+
+    @property
+    def suits_log(self) -> bool:
+        """On a linear scale, a long upper tail presses every other point into a corner."""
+        positive = self._observed[self._observed > 0]
+        if self._observed.min() < 0 or not len(positive) or positive.max() < _LONG_TAIL * positive.min():
+            return False
+        return self._logged or bool(self._observed.all() and positive.max() > _LONG_TAIL * _median(positive))
+
+    @property
+    def coverage(self) -> Floats:
+        return self._inside.mean(axis=0).round(3)
+
+    def points(self, most: int) -> Points:
+        shown = np.argsort(-np.abs(self._errors), kind="stable")
+        if len(shown) > most:
+            others = np.random.default_rng(0).choice(shown[_MOST_MISSES:], most - _MOST_MISSES, replace=False)
+            shown = np.append(shown[:_MOST_MISSES], others)
+        rows, misses = self._rows[shown], np.count_nonzero(self._errors[shown[:_MOST_MISSES]])
+        return Points(
+            rows=rows,
+            observed=rounded(self._observed[shown], max(self.digits, MEASURED_DIGITS)),
+            sides=sides(self._labels[shown]),
+            predicted=rounded(self._predicted[shown], self.digits),
+            outside=(~self._inside[shown, _USUAL]).astype(int),
+            misses=rounded(self.interval[:, rows[:misses]].T, self.digits),
+        )
+
+    def bands(self) -> list[Band]:
+        """Intervals can be right on average, and too narrow among the high values."""
+        order = np.argsort(self._predicted, kind="stable")
+        return [
+            Band(
+                span=self._predicted[part[[0, -1]]],
+                rows=len(part),
+                bias=float(self._errors[part].sum() / len(part)),
+                coverage=round(np.count_nonzero(self._inside[part, _USUAL]) / len(part), 3),
+            )
+            for part in np.array_split(order, _BANDS if len(order) >= _BANDS * _FEWEST_IN_A_BAND else 1)
+        ]
 
 
-def _cloud(x: Floats, y: Floats, outside: Mask) -> list[Mark]:
-    # One path has one opacity, so it takes several for crowded places to look darker.
-    layers = [np.flatnonzero(~outside)[start::_LAYERS] for start in range(_LAYERS)]
-    inside = [Mark("inside", dots(x[layer], y[layer])) for layer in layers]
-    return [*inside, Mark("outside", dots(x[outside], y[outside]))]
+def _median(values: Floats) -> float:
+    """NumPy's takes ten times as long on a short array."""
+    ordered = np.sort(values)
+    return float(ordered[len(values) // 2] / 2 + ordered[(len(values) - 1) // 2] / 2)

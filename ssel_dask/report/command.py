@@ -9,13 +9,14 @@ from ssel_dask.options import Range
 from ssel_dask.store import Store
 from ssel_dask.tables.columns.roles import ROW_NUMBER
 
-_MOST_NAMES = 60
+_NAMES_PER_FLAG = 500
+"""A list given twice adds up, and Linux allows 128 kB for one word of a command."""
 
 
 def command_lines(store: Store) -> list[str]:
-    """Empty when flags cannot say it: for estimators, renamed learners, or a great many bounds."""
+    """Empty when flags cannot say it: for estimators or renamed learners."""
     renamed = any(name != learner for name, learner in (store.settings.learners or {}).items())
-    if store.inputs.manifest.estimators or renamed or len(_bounds(store)) > _MOST_NAMES:
+    if store.inputs.manifest.estimators or renamed:
         return []
     count = len(store.inputs.schema.datasets)
     tables = ["TABLE"] if count == 1 else [f"TABLE{number + 1}" for number in range(count)]
@@ -33,7 +34,13 @@ def _column_flags(store: Store) -> Iterator[str]:
     features = (name for encoding in schema.encodings for name in encoding.features)
     yield from _names("features", list(dict.fromkeys(features)))
     if not schema.numbered or schema.key_name == ROW_NUMBER:
-        yield from ("--key", schema.key_name)
+        yield from _names("key", schema.key_names)
+    notations = {
+        name: each.kind for encoding in schema.encodings for name, each in encoding.notations.items()
+    }
+    for name, kind in notations.items():
+        yield from (f"--{kind}", name)
+    yield from schema.form.flags()
     for spelling in schema.missing:
         yield from ("--missing", spelling)
     for name, value in ({"folds": "COLUMN"} | store.inputs.manifest.row_options).items():
@@ -61,12 +68,10 @@ def _setting_flags(store: Store) -> Iterator[str]:
 
 
 def _names(flag: str, names: Sequence[str]) -> Iterator[str]:
-    if len(names) > _MOST_NAMES:
-        yield from (f"--{flag}", f"@{flag.upper()}")
-    elif any("," in name for name in names):
-        yield from (word for name in names for word in (f"--{flag}", name))
-    elif names:
-        yield from (f"--{flag}", ",".join(names))
+    """All of them, since their order decides the numbers too."""
+    step = 1 if any("," in name for name in names) else _NAMES_PER_FLAG
+    for start in range(0, len(names), step):
+        yield from (f"--{flag}", ",".join(names[start : start + step]))
 
 
 def _bounds(store: Store) -> list[str]:

@@ -1,52 +1,47 @@
-"""Which responses are measured on which training rows."""
+"""Which responses are measured on which training rows, and their detection limits."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
+from msgspec import Struct
 
-from ssel_dask.arrays import Mask
-from ssel_dask.report.selection import MOST_PICTURED, evenly
-from ssel_dask.store import Store
+from ssel_dask.arrays import Floats
+from ssel_dask.report.embedding import evenly, sides
+from ssel_dask.store.inputs import Inputs
 
-_MOST_ROWS = 400
+MOST_DRAWN_ROWS = 240
 
-
-class Strip(NamedTuple):
-    name: str
-    path: str
-    share: float
-    censored: int
+_RESPONSES_SORTED_BY = 24
 
 
-class Gaps(NamedTuple):
+class Limit(Struct):
+    side: int
     rows: int
-    complete_rows: int
-    drawn_rows: int
-    strips: list[Strip]
+    span: Floats
+    """The lowest and the highest of the limits that were stated."""
 
 
-def gaps(store: Store) -> Gaps:
-    inputs = store.inputs
-    training, count = inputs.training, len(inputs.responses)
-    complete, shares = np.ones(training.sum(), dtype=bool), np.empty(count)
-    for block in np.split(np.arange(count), range(inputs.manifest.block, count, inputs.manifest.block)):
-        measured = inputs.labels(block).measured[:, training]
-        complete &= measured.all(axis=0)
-        shares[block] = measured.mean(axis=1)
+class Pattern(Struct):
+    strip: str
+    """A digit for each row that is drawn: 0 is a gap, 1 a value and 2 a limit."""
+    measured: int
+    limits: list[Limit]
 
-    drawn = np.argsort(-shares, kind="stable")[evenly(count, MOST_PICTURED)]
-    measured = inputs.labels(drawn).measured[:, training]
+
+def patterns(inputs: Inputs) -> Iterator[Pattern]:
+    """For every response, on the same rows."""
+    training = np.flatnonzero(inputs.training)
+    leading = np.argsort(-inputs.label_counts, kind="stable")
+    measured = inputs.labels(leading[evenly(len(leading), _RESPONSES_SORTED_BY)]).measured[:, training]
     # Rows with the same gaps come together, so that responses that are measured together form blocks.
-    order = np.lexsort(~measured[::-1])[evenly(len(complete), _MOST_ROWS)]
-    censored = np.count_nonzero(inputs.labels(drawn).censored[:, training], axis=1)
-    strips = [
-        Strip(inputs.responses[response], _runs(line[order]), shares[response], limited)
-        for response, line, limited in zip(drawn.tolist(), measured, censored.tolist(), strict=True)
-    ]
-    return Gaps(len(complete), int(complete.sum()), len(order), strips)
-
-
-def _runs(measured: Mask) -> str:
-    """An SVG path with a box for each unbroken run."""
-    edges = np.flatnonzero(np.diff(measured, prepend=False, append=False)).reshape(-1, 2)
-    return "".join(f"M{start} 0H{end}V1H{start}z" for start, end in edges.tolist())
+    drawn = np.lexsort(~measured[::-1])[evenly(len(training), MOST_DRAWN_ROWS)]
+    for block in inputs.blocks():
+        labels = inputs.labels(block)[:, training]
+        digits = (ord("0") + labels.measured + labels.censored)[:, drawn].astype(np.uint8)
+        for response, strip, stated, side in zip(block, digits, labels.stated, sides(labels), strict=True):
+            limits = [
+                Limit(each, len(own), np.array([own.min(), own.max()]))
+                for each in (-1, 1)
+                if len(own := stated[side == each])
+            ]
+            yield Pattern(strip.tobytes().decode(), int(inputs.label_counts[response]), limits)

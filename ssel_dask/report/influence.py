@@ -1,42 +1,57 @@
-"""The features and companions that matter most to each response."""
+"""The features, companions and learners that one response's predictions rest on."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from ssel_dask.arrays import Floats
-from ssel_dask.products.stitched import Stitched
-from ssel_dask.report.product_rows import leading_parts
+from ssel_dask.products.stitched import Stitched, main_features, optimism
 from ssel_dask.stages.iteration.records import Result
 
-_MOST_FEATURES, _MOST_COMPANIONS = 5, 3
-_LEAST_PERCENT = 0.5
+_MOST_FEATURES, _MOST_COMPANIONS = 8, 5
+_LEAST_SHARE = 0.01
+"""Of the largest feature's."""
 
 Shares = list[tuple[str, float]]
 """Names and percentages, largest first."""
 
 
-class Influence(NamedTuple):
+class Member(Struct, array_like=True):
     name: str
-    iteration: int
+    weight: float
+    error: float
+    optimism: float
+    flag: str
+
+
+class Influence(Struct):
+    """On the dataset that the response's predictions come from first."""
+
+    dataset: str
     features: Shares
+    basis: str
     companions: Shares
+    members: list[Member]
 
 
 def influence(chosen: Stitched) -> Influence:
-    features = [
-        pair
-        for part in leading_parts("feature_importance", chosen)
-        for pair in zip(part["feature"], part["importance"].tolist(), strict=True)
-    ]
-    names = [chosen.inputs.responses[companion] for companion in chosen.result.companions]
-    companions = zip(names, _companion_shares(chosen.result).tolist(), strict=True)
+    best, inputs = chosen.result.datasets[0], chosen.inputs
+    baseline = next(fit for fit in chosen.baseline.datasets if fit.dataset == best.dataset)
+    features, shares, basis = main_features(chosen, baseline)
+    companions = [inputs.responses[companion] for companion in chosen.result.companions]
+    members, least = [], _LEAST_SHARE * shares[0]
+    for method in best.methods:
+        if method.weight is not None:
+            share, flag = optimism(method.overfit) if method.overfit else (np.nan, "")
+            error = float(f"{method.score.rmse:.3g}")
+            members.append(Member(method.name, round(method.weight, 3), error, round(share, 2), flag))
     return Influence(
-        chosen.name,
-        chosen.iteration,
-        _largest(features, _MOST_FEATURES),
-        _largest(companions, _MOST_COMPANIONS),
+        dataset=inputs.schema.datasets[best.dataset],
+        features=_largest(features, shares, _MOST_FEATURES, least),
+        basis=basis,
+        companions=_largest(companions, _companion_shares(chosen.result), _MOST_COMPANIONS, least),
+        members=sorted(members, key=lambda member: -member.weight),
     )
 
 
@@ -52,5 +67,6 @@ def _companion_shares(result: Result) -> Floats:
     return shares
 
 
-def _largest(shares: Iterable[tuple[str, float]], most: int) -> Shares:
-    return sorted((pair for pair in shares if pair[1] > _LEAST_PERCENT), key=lambda pair: -pair[1])[:most]
+def _largest(names: Iterable[str], shares: Floats, most: int, least: float) -> Shares:
+    pairs = sorted(zip(names, shares.tolist(), strict=True), key=lambda pair: -pair[1])
+    return [(name, round(share, 2)) for name, share in pairs[:most] if share > least]

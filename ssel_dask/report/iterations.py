@@ -1,97 +1,74 @@
-"""What the loop did: how it converged, what the stitch chose and what the gate kept."""
+"""What the loop did: how it converged, what the gate kept, and which learners counted."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
 from ssel_dask.chain.stopping import REASONS, Progress
-from ssel_dask.products.stitched import Stitched
-from ssel_dask.report.axes import Mark, Panel, dots, line, linear_axis
-from ssel_dask.report.selection import MOST_PICTURED
+from ssel_dask.report.influence import Member
+from ssel_dask.stages.iteration.records import CARRIED
 from ssel_dask.store import Store
 
-_ACROSS, _UP = (52, 352), (128, 8)
-_LEAST_R2_RANGE = 0.02
 
-
-class Convergence(NamedTuple):
-    last: int
-    reason: str
-    charts: dict[str, Panel]
+class Loop(NamedTuple):
     progress: list[Progress]
-
-
-class Choice(NamedTuple):
-    name: str
-    dataset: str
-    iteration: int
-    r2: list[float]
-
-
-class Stitch(NamedTuple):
-    counts: list[int]
+    reason: str
+    chosen: list[int]
     """How many responses chose each iteration."""
-    choices: list[Choice]
-    several_datasets: bool
+    dropped: dict[int, list[int]]
+    """For each response that the gate ever left out as a companion: after which iterations."""
+    left_out: dict[str, tuple[str, ...]]
+    """For each stage that had pilots: the members that they showed were not worth their time."""
 
 
-class Gate(NamedTuple):
-    dropped: int
-    """How many companions were left out after any sweep."""
-    decisions: list[tuple[str, list[bool]]]
-    """For the first of those: whether it was active after each sweep."""
+class Learner(NamedTuple):
+    name: str
+    responses: int
+    weight: float
+    optimism: float
+    flagged: int
 
 
-def convergence(store: Store) -> Convergence:
-    progress = _progress(store)
-    last = progress[-1]
-    charts = {}
-    if last.iteration:
-        r2, deltas = [p.mean_r2 for p in progress], [p.delta or 0.0 for p in progress[1:]]
-        active = [len(p.active) for p in progress]
-        # A range fitted to the scores would make a change in the fifth decimal look like a leap.
-        spare = max(_LEAST_R2_RANGE - (max(r2) - min(r2)), 0) / 2
-        charts = {
-            "Mean R²": _chart(last.iteration, r2, max(min(r2) - spare, 0), min(max(r2) + spare, 1)),
-            "Change in the predictions (δ)": _chart(last.iteration, deltas, 0, max(deltas) or 1),
-            "Active companions": _chart(last.iteration, active, 0, max(active), least_step=1),
-        }
-    return Convergence(last.iteration, REASONS[last.stop or "max_iter"], charts, progress)
-
-
-def stitch(store: Store, pictured: Sequence[Stitched]) -> Stitch:
-    stages = [store.iteration(number) for number in range(store.last_iteration + 1)]
-    counts, datasets = Counter(store.stitch().values()), store.inputs.schema.datasets
-    choices = [
-        Choice(
-            chosen.name,
-            datasets[chosen.result.scored.dataset],
-            chosen.iteration,
-            [stage.outcomes[chosen.response].r2 or 0.0 for stage in stages],
-        )
-        for chosen in pictured
-    ]
-    return Stitch([counts[number] for number in range(len(stages))], choices, len(datasets) > 1)
-
-
-def gate(store: Store) -> Gate:
-    kept = [set(progress.active) for progress in _progress(store)[1:]]
-    dropped = [response for response in store.fitted if not all(response in active for active in kept)]
-    names = store.inputs.responses
-    return Gate(
-        len(dropped),
-        [(names[response], [response in active for active in kept]) for response in dropped[:MOST_PICTURED]],
+def loop(store: Store) -> Loop:
+    iterations = [store.iteration(number) for number in range(store.last_iteration + 1)]
+    progress, counts = [stage.progress for stage in iterations], Counter(store.stitch().values())
+    dropped = defaultdict(list)
+    for step in progress[1:]:
+        for response in sorted(set(store.fitted) - set(step.active)):
+            dropped[response].append(step.iteration)
+    stages = {f"Iteration {number}": stage for number, stage in enumerate(iterations)}
+    if store.settings.fill:
+        stages["Fill"] = store.fill(store.last_iteration)
+    return Loop(
+        progress=progress,
+        reason=REASONS[progress[-1].stop or "max_iter"],
+        chosen=[counts[number] for number in range(len(progress))],
+        dropped=dict(dropped),
+        left_out={name: effort.left_out for name, stage in stages.items() if (effort := stage.commit.effort)},
     )
 
 
-def _progress(store: Store) -> list[Progress]:
-    return [store.iteration(number).progress for number in range(store.last_iteration + 1)]
-
-
-def _chart(last: int, values: Sequence[float], low: float, high: float, least_step: float = 0) -> Panel:
-    """``values`` end at the last iteration."""
-    x, y = linear_axis(0, last, _ACROSS, least_step=1), linear_axis(low, high, _UP, least_step)
-    points = x.place(np.arange(last + 1.0)[-len(values) :]), y.place(np.array(values, dtype=float))
-    return Panel(x, y, "iteration", "", [Mark("trend", line(*points)), Mark("step", dots(*points))])
+def learners(ensembles: Iterable[list[Member]]) -> list[Learner]:
+    """Over all the responses, the heaviest first."""
+    fits: dict[str, list[Member]] = defaultdict(list)
+    users: Counter[str] = Counter()
+    count = 0
+    for members in ensembles:
+        count += 1
+        users.update({member.name.removesuffix(CARRIED) for member in members if member.weight})
+        for member in members:
+            fits[member.name.removesuffix(CARRIED)].append(member)
+    found = [
+        Learner(
+            name=name,
+            responses=users[name],
+            weight=sum(member.weight for member in own) / count,
+            optimism=median([m.optimism for m in own if not np.isnan(m.optimism)] or [np.nan]),
+            flagged=sum(member.flag in ("high_optimism", "catastrophic") for member in own),
+        )
+        for name, own in fits.items()
+    ]
+    return sorted(found, key=lambda learner: -learner.weight)

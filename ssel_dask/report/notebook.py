@@ -2,6 +2,7 @@
 
 from ssel_dask.products.status import run_status
 from ssel_dask.products.verdicts import verdict_table
+from ssel_dask.report.accuracy import Accuracy
 from ssel_dask.report.overview import overview, ranked, verdict_rows
 from ssel_dask.report.templating import render
 from ssel_dask.store import Store
@@ -14,9 +15,12 @@ def render_summary(store: Store) -> str:
     if store.header.finish is None:
         return render("unfinished.html", status=run_status(store.folder))
     verdicts = ranked(verdict_table(store))
+    best = verdicts.head(_MOST_ROWS)
+    half_widths = {r: Accuracy(store, r).half_width for r in best.index if r in store.stitch()}
     return render(
         "summary.html",
         overview=overview(store, verdicts),
-        rows=verdict_rows(store, verdicts.head(_MOST_ROWS)),
+        rows=verdict_rows(store, best, half_widths),
+        linked=False,
         page_rows=_MOST_ROWS,
     )

@@ -1,27 +1,30 @@
 """The first screen: each response's verdict, and whatever went wrong."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ssel_dask.predict.forecast import ModelPrediction
-from ssel_dask.predict.question import Question
-from ssel_dask.predict.rows import OwnRows
-from ssel_dask.products.verdicts import GOOD, MEANINGS, NO_BETTER, NOT_FITTED, ROUGH, WEAK
-from ssel_dask.report.wording import ABSENT, counted, number, percent
+from ssel_dask.products.verdicts import GOOD, MEANINGS, NO_BETTER, NOT_FITTED, RANKS, ROUGH, WEAK
+from ssel_dask.report.wording import ABSENT, counted, number, percent, without_folders
 from ssel_dask.store import Store
 from ssel_dask.store.problems import describe_problems
 
-_RANKS = {verdict: rank for rank, verdict in enumerate(MEANINGS)}
+_ORDER = {verdict: rank for rank, verdict in enumerate(MEANINGS)}
 _CLAIMS = {
     GOOD: "predicted well",
     ROUGH: "predicted roughly",
     WEAK: "predicted weakly",
+    RANKS: "good only for ranking",
     NO_BETTER: "not to be used",
 }
+_CEILINGS = {GOOD: 0.5, ROUGH: 0.8, WEAK: 1.0}
+"""What the legend says of each verdict's error."""
+_NOTABLE = 1.05
+"""The ratio from which two errors are said to differ."""
 
 
 class Row(NamedTuple):
@@ -29,15 +32,18 @@ class Row(NamedTuple):
 
     response: int
     name: str
+    unit: str
     verdict: str
     rank: int
+    caveat: str
     error: str
+    out_of_fold: str
     relative_error: str
+    margin: str
     bar: int
     interval: str
     measured: str
     fill_gain: str
-    iteration: str
 
 
 class Tally(NamedTuple):
@@ -47,58 +53,86 @@ class Tally(NamedTuple):
     meaning: str
 
 
+class Outlook(NamedTuple):
+    """How the rows to predict compare with the training rows."""
+
+    text: str
+    worse: bool
+
+
 @dataclass(frozen=True)
 class Overview:
     headline: str
     facts: list[str]
     responses: int
+    to_predict: int
+    gaps: int
+    outlook: Outlook | None
     tallies: list[Tally]
     warnings: list[str]
     filled: bool
-    swept: bool
 
 
 def ranked(verdicts: pd.DataFrame) -> pd.DataFrame:
-    """Most trusted first. The index stays each response's position in the run."""
-    return verdicts.iloc[np.lexsort((verdicts["rrmse"], [_RANKS[name] for name in verdicts["verdict"]]))]
+    """Most trusted first, with the ``error`` to expect, and that ``relative`` to guessing the mean.
+
+    The index stays each response's position in the run.
+    """
+    growth = (verdicts["rmse_new"] / verdicts["rmse"].where(verdicts["rmse"] > 0)).fillna(1)
+    table = verdicts.assign(
+        rank=[_ORDER[name] for name in verdicts["verdict"]],
+        error=verdicts["rmse_new"].fillna(verdicts["rmse"]),
+        growth=growth,
+        relative=verdicts["rrmse"] * growth,
+        fill_gain=1 - verdicts["rrmse_fill"] / verdicts["rrmse"].where(verdicts["rrmse"] > 0),
+    )
+    table["new_ground"] = growth > _NOTABLE
+    table["caveat"] = list(map(_caveat, table.itertuples()))
+    return table.iloc[np.lexsort((table["relative"], table["rank"]))]
 
 
 def overview(store: Store, verdicts: pd.DataFrame) -> Overview:
     inputs, counts = store.inputs, verdicts["verdict"].value_counts().to_dict()
     training, datasets = int(inputs.training.sum()), inputs.schema.datasets
     features = {name for encoding in inputs.schema.encodings for name in encoding.sources}
+    to_predict, gaps = inputs.rows - training, int((training - inputs.label_counts[store.fitted]).sum())
     return Overview(
         headline=_headline(counts),
         facts=[
             counted(training, "training row"),
-            f"{inputs.rows - training:,} to predict",
+            *([f"{counted(gaps, 'gap')} predicted"] if gaps else []),
+            *([f"{counted(to_predict, 'row')} to predict"] if to_predict else []),
             counted(len(features), "feature"),
             *([counted(len(datasets), "dataset")] if len(datasets) > 1 else []),
         ],
         responses=len(verdicts),
-        tallies=[Tally(name, _RANKS[name], counts.get(name, 0), text) for name, text in MEANINGS.items()],
+        to_predict=to_predict,
+        gaps=gaps,
+        outlook=_outlook(verdicts[verdicts["rmse_new"].notna()], to_predict),
+        tallies=[Tally(name, _ORDER[name], counts.get(name, 0), text) for name, text in MEANINGS.items()],
         warnings=_warnings(store),
         filled=store.settings.fill,
-        swept=store.last_iteration > 0,
     )
 
 
-def verdict_rows(store: Store, verdicts: pd.DataFrame) -> list[Row]:
-    # The store is read in its own order, so that each chunk is loaded once.
-    half_widths = {response: _typical_half_width(store, response) for response in sorted(verdicts.index)}
+def verdict_rows(store: Store, verdicts: pd.DataFrame, half_widths: Mapping[int, float]) -> list[Row]:
+    units = store.inputs.schema.units
     return [
         Row(
             response=row.Index,
             name=row.response,
+            unit=units.get(row.response, ""),
             verdict=row.verdict,
-            rank=_RANKS[row.verdict],
-            error=number(row.rmse),
-            relative_error=percent(row.rrmse),
-            bar=round(100 * min(row.rrmse, 1)) if math.isfinite(row.rrmse) else 0,
-            interval=half_widths[row.Index],
+            rank=row.rank,
+            caveat=row.caveat,
+            error=number(row.error),
+            out_of_fold=number(row.rmse),
+            relative_error=percent(row.relative),
+            margin=f"±{100 * row.margin:.0f}" if math.isfinite(row.margin) else "",
+            bar=round(100 * min(row.relative, 1)) if math.isfinite(row.relative) else 0,
+            interval=f"± {number(half_widths[row.Index])}" if row.Index in half_widths else ABSENT,
             measured=f"{row.n:,}",
-            fill_gain=_fill_gain(row.rrmse, row.rrmse_fill),
-            iteration=str(store.stitch().get(row.Index, ABSENT)),
+            fill_gain="none" if row.fill_gain < 0.01 else percent(row.fill_gain),
         )
         for row in verdicts.itertuples()
     ]
@@ -116,6 +150,45 @@ def _headline(counts: dict[str, int]) -> str:
     return f"{claim}, and {unusable:,} should not be used" if unusable else claim
 
 
+def _caveat(row: Any) -> str:
+    """Why the verdict is not the one that the percentage alone would give. Empty if it is."""
+
+    def at_face_value(relative: float) -> str:
+        return next((name for name, most in _CEILINGS.items() if round(relative, 2) <= most), NO_BETTER)
+
+    face = at_face_value(row.relative)
+    if row.verdict in (face, NOT_FITTED) or (row.verdict not in _CEILINGS and round(row.relative, 2) >= 1):
+        return ""
+    if row.verdict == at_face_value(row.rrmse):
+        return f"It is graded by its out-of-fold error, which is {percent(row.rrmse)} of that of guessing."
+    margin = f"a margin of {100 * row.margin:.0f} points" if math.isfinite(row.margin) else "no known margin"
+    doubt = "could be larger" if row.verdict in _CEILINGS else "could be no less than that of guessing"
+    return f"It is graded down: with {counted(row.n, 'measured row')} and {margin}, its error {doubt}."
+
+
+def _outlook(verdicts: pd.DataFrame, rows: int) -> Outlook | None:
+    if verdicts.empty:
+        return None
+    growth, subject = (
+        verdicts["growth"],
+        f"Errors are those to expect on the {counted(rows, 'row')} to predict",
+    )
+    worse = bool(growth.max() > _NOTABLE)
+    differ = growth > _NOTABLE if worse else growth < 1 / _NOTABLE
+    if not differ.any():
+        return Outlook(f"{subject}. They resemble the training rows, so the out-of-fold error holds.", False)
+    most = verdicts.loc[growth.idxmax() if worse else growth.idxmin()]
+    size = f"{most['growth']:.2f} times the out-of-fold error for {most['response']}"
+    others = (
+        f", and {'above' if worse else 'below'} it for {differ.sum() - 1:,} more" * (differ.sum() > 1).item()
+    )
+    return Outlook(
+        f"{subject}. That is {size}{others}, because those rows are {'less' if worse else 'more'} like the "
+        "measured rows than those are like each other.",
+        worse,
+    )
+
+
 def _warnings(store: Store) -> list[str]:
     stages = [store.iteration(number) for number in range(store.last_iteration + 1)]
     if store.settings.fill:
@@ -124,19 +197,5 @@ def _warnings(store: Store) -> list[str]:
     unfinished = (
         [] if store.header.done else ["A resume has not finished. This is the result from before it."]
     )
-    return list(dict.fromkeys([*unfinished, *store.inputs.manifest.summary.warnings, *problems]))
-
-
-def _typical_half_width(store: Store, response: int) -> str:
-    if response not in store.stitch():
-        return ABSENT
-    ends = ModelPrediction(store.derived(OwnRows), response, Question()).distribution.quantile([0.05, 0.95])
-    widths = (ends[:, 1] - ends[:, 0]) / 2
-    return f"± {number(float(np.median(widths[~np.isnan(widths)])))}"
-
-
-def _fill_gain(chain: float, filled: float) -> str:
-    if not (chain > 0 and math.isfinite(filled)):
-        return ABSENT
-    gain = 1 - filled / chain
-    return percent(gain) if gain >= 0.01 else "none"
+    lines = [*unfinished, *store.inputs.manifest.summary.warnings, *problems]
+    return list(dict.fromkeys(map(without_folders, lines)))

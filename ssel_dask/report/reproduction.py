@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import asdict
 
 from ssel_dask.errors import some
+from ssel_dask.options.settings import Total
 from ssel_dask.report.command import command_lines, fold_count
-from ssel_dask.report.wording import counted
+from ssel_dask.report.wording import counted, without_folders
 from ssel_dask.store import Store
 
 _MOST_ENTRIES = 12
@@ -35,10 +36,10 @@ def recipe(store: Store) -> Recipe:
         settings["resumed for"] = [f"up to {counted(leg, 'iteration')}" for leg in resumes]
     return Recipe(
         commands=command_lines(store),
-        learners={name: _in_words(text) for name, text in learners.items() if text != name},
+        learners={name: without_folders(_in_words(text)) for name, text in learners.items() if text != name},
         settings={name: _in_words(value) for name, value in settings.items()},
         versions=header.versions | {"run id": header.run_id, "data digest": header.data_digest[:16]},
-        reading=store.inputs.manifest.summary.lines,
+        reading=list(map(without_folders, store.inputs.manifest.summary.lines)),
         features={
             dataset: some(encoding.features, _MOST_FEATURES)
             for dataset, encoding in zip(schema.datasets, schema.encodings, strict=True)
@@ -51,8 +52,10 @@ def _in_words(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, dict):
         value = [f"{name}: {_in_words(entry)}" for name, entry in value.items()]
+    if isinstance(value, Total):
+        return f"{' + '.join(value.parts)} = {value.whole:g}"
     if isinstance(value, list):
-        return some(value, _MOST_ENTRIES) or "none"
+        return some(list(map(_in_words, value)), _MOST_ENTRIES) or "none"
     if isinstance(value, tuple):
         return " to ".join("any" if side is None else str(side) for side in value)
     text = "none" if value is None else str(value)

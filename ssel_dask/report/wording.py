@@ -1,8 +1,13 @@
-"""Numbers as people read them."""
+"""Numbers and messages as the report's readers get them."""
 
 import math
+import re
 
 ABSENT = "–"
+
+# A folder's name may hold spaces, but not at its ends, nor after what looks like a file's extension.
+_FOLDER = r"(?! )(?:(?!\.\w+(?:#|[,;'\")]* ))[^/\\:\n])+(?<! )[/\\]+"
+_FOLDERS = re.compile(rf"(?<![^\s'\"(=])(?:\w+:/+|[A-Za-z]:\\+|(?:~|\.\.?)?[/\\]+)(?:{_FOLDER})+")
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -19,6 +24,11 @@ def number(value: float, digits: int = 3) -> str:
 
 def percent(share: float) -> str:
     return f"{round(100 * share):,}%" if math.isfinite(share) else ABSENT
+
+
+def without_folders(message: str) -> str:
+    """Reports get mailed, and a path tells of people and clients. The file's own name stays."""
+    return _FOLDERS.sub("", message)
 
 
 def whole(count: int) -> str:
