@@ -84,11 +84,14 @@ class Samples:
             beyond = accuracy.model.beyond[held] & ~passed.measured
         estimated = self._predicted[held] & (~passed.measured | passed.censored)
         digits = accuracy.digits if accuracy else MEASURED_DIGITS
+        predicted, lower, upper = rounded(np.where(estimated, self._predictions[response], alone), digits)
         return Cells(
             rounded(labels.stated, max(digits, MEASURED_DIGITS)),
             sides(labels),
-            *rounded(np.where(estimated, self._predictions[response], alone), digits),
-            beyond=np.flatnonzero(beyond),
+            predicted,
+            lower,
+            upper,
+            np.flatnonzero(beyond),
         )
 
     def listed(self, mentioned: Sequence[int]) -> Listed:

@@ -44,8 +44,8 @@ function residuals(response) {
 }
 
 function accuracyCard(response) {
-  const { points, log } = response.fit;
-  const clipped = log ? points.rows.filter((_, at) => Math.min(points.observed[at], points.predicted[at]) <= 0).length : 0;
+  const { points } = response.fit;
+  const clipped = points.rows.filter((_, at) => Math.min(points.observed[at], points.predicted[at]) < axisOf(response).low).length;
   return card(
     "Observed against predicted",
     html("div.pair", scatter(response, true), residuals(response)),
@@ -53,7 +53,7 @@ function accuracyCard(response) {
     note(
       "Each point is a measured sample, predicted out of fold: click one to open it. A curve in the residuals means bias, and a funnel means that errors grow with the value.",
       points.rows.length < response.n && ` Drawn are ${whole(points.rows.length)} of ${whole(response.n)} rows: the worst misses, and others at random.`,
-      clipped > 0 && ` At or below zero, and drawn on the edge: ${whole(clipped)}.`,
+      clipped > 0 && ` Too low for a log scale, and drawn on its edge: ${whole(clipped)}.`,
     ),
   );
 }

@@ -51,7 +51,10 @@ const doubt = (suspect) => suspect && [suspect.standsOut && flag("suspect"), ` p
 /** An axis over a response's measured values and their predictions. */
 function axisOf(response) {
   const { log, points } = response.fit;
-  return (response.axis ??= (log ? logAxis : linearAxis)([...points.observed, ...points.predicted]));
+  if (response.axis) return response.axis;
+  // One prediction next to zero would stretch a log axis over many empty decades.
+  const floor = log ? Math.min(...points.observed.filter((value) => value > 0)) / 10 : -Infinity;
+  return (response.axis = (log ? logAxis : linearAxis)([...points.observed, ...points.predicted.filter((value) => value >= floor)]));
 }
 
 const sampleColumns = (of) => [
