@@ -94,7 +94,10 @@ def main() -> None:
 def picks(
     data: Path | None, sets: str, folds: str, most_responses: int, draws: int, learners: str | None
 ) -> None:
-    """How much the picks are worth, and whether rrmse_left is true."""
+    """How much the picks are worth, and whether rrmse_left is true.
+
+    Random picks go up to four times the largest size, so a multiple near that is a lower bound.
+    """
     scores: dict[str, list[dict]] = {"panel": [], "suggest": []}
     with embedded_client(1, processes=False, dashboard=False) as client:
         for name in sets.split(",") if data else ["made-up"]:

@@ -221,6 +221,12 @@ def test_a_value_on_a_prediction_row_is_not_bought_again(fit):
     assert sorted(cells(run.suggest(budget=99))) == [("s1-0", "b1"), ("s1-1", "b1")]
 
 
+def test_one_response_and_a_key_named_like_a_column(fit):
+    run = fit(survey(30, 3).rename(columns={"id": "cost"}), ["Zn"], key="cost", features="x*")
+    assert run.panel().to_numpy().tolist() == [["Zn", 1, 0]]
+    assert sorted(run.suggest(budget=9)["cost_"]) == ["s030", "s031", "s032"]
+
+
 def test_several_datasets(fit):
     table, new = survey(gaps=0.2), survey(0, 4, seed=1)
     left, right = (["id", *features, "Zn", "cd", "Cu"] for features in (["x1", "x2"], ["x3", "x4"]))

@@ -61,7 +61,7 @@ class FillErrors:
 
 
 def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
-    return rows[:: -(-len(rows) // most)]
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(int)]
 
 
 def _steadied(dependence: Dependence, errors: Floats) -> Dependence:
@@ -87,8 +87,8 @@ def _out_of_fold(store: Store, last: int, responses: Ints, rows: Ints) -> tuple[
     errors = labels.errors(store.stitched_predictions(responses, last))
     rmse, mean_rmse = (np.sqrt(np.nanmean(each**2, axis=1)) for each in (errors, labels.errors(guessed)))
     # Censored labels can leave even the mean without an error.
-    mean_rmse = np.where(mean_rmse > 0, mean_rmse, np.inf)
-    return errors[:, rows], np.maximum(rmse, np.finfo(float).tiny), mean_rmse
+    mean_rmse = np.where(mean_rmse > 0, mean_rmse, np.maximum(rmse, _TINY))
+    return errors[:, rows], np.maximum(rmse, _TINY * mean_rmse), mean_rmse
 
 
 def _usual_shares(dependence: Dependence, errors: Floats) -> Floats:

@@ -101,7 +101,7 @@ def _samples(errors: FillErrors, chunk: Candidates) -> Iterator[_Sample]:
     deviations = np.zeros(measured.shape)
     for place in np.flatnonzero(~measured.all(axis=0)):
         deviations[:, place] = forecast.prediction(int(responses[place])).distribution.deviation()
-    for row in chunk.rows[~measured.all(axis=1)[chunk.rows]]:
+    for row in chunk.rows[~measured[chunk.rows].all(axis=1)]:
         squares = np.square(deviations[row] / errors.mean_rmse)
         if forecast.question.fill and measured[row].any():
             squares /= errors.left(Conditioned(errors.dependence, measured[row]).variances)
