@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from ssel_dask.arrays import Floats
 
-_MOST_ABOVE_LABELS = np.log(20)
-"""A linear learner far from its training rows would otherwise overflow."""
+_MOST_ABOVE_LABELS = np.log(2.5)
+"""Far from its training rows, a straight line in logarithms would otherwise explode."""
 _ROWS_A_KNOT = 40
 _MOST_KNOTS = 6
 _PRIOR_ROWS = 10

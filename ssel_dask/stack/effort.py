@@ -14,7 +14,7 @@ _PILOT_LABELS = 2_500
 _FEWEST_PILOTS, _MOST_PILOTS = 4, 48
 _OWN_ROWS = 200
 """With fewer labels, a pilot's errors count less than those of all pilots together."""
-_PRICES = {12: 0.01, 200: 0.05}
+_PRICES = {12: 0.01, 200: 0.05, 2_000: 0.12}
 """By the number of responses: the share of error that all the members' time together must be worth."""
 _LEAST_GAIN = 1e-4
 """So that of two members that gain nothing, the costlier goes first."""
@@ -43,11 +43,18 @@ class Effort(Struct, frozen=True):
     shares: dict[str, float] = {}
     """The weights that suited the pilots together."""
 
+    def wants(self, member: str) -> bool:
+        """A member on a log scale that only some responses get goes with its plain twin."""
+        return not {member, member.replace("log_", "")}.intersection(self.left_out)
+
     def prior(self, names: Sequence[str], otherwise: Prior) -> Prior:
         """A thin response cannot choose its own weights, and does better with the pilots'."""
         if not self.shares:
             return otherwise
-        return Prior(np.array([self.shares.get(name, 0.0) for name in names]), _PILOT_PRIOR_ROWS)
+        shares = np.array([self.shares.get(name, 0.0) for name in names])
+        # The pilots share their rows, so they do not outweigh what the stage expected.
+        shares = (shares + otherwise.shares) / 2 if otherwise.shares.any() else shares
+        return Prior(shares, max(_PILOT_PRIOR_ROWS, otherwise.rows))
 
 
 def pilot_count(responses: int, labels: int) -> int:

@@ -15,7 +15,7 @@ from ssel_dask.stack.comparison import compare
 
 _EVEN_ROWS = 12.0
 """Enough to spread weight over members that the rows cannot tell apart."""
-_BAND_ROWS = 20.0
+_BAND_ROWS = 30.0
 _OUTLYING = 1.5
 """In root-mean-square errors. A row that the members miss by more counts linearly, as in Huber's loss."""
 _LEVELS = (0.15, 0.5, 0.85)

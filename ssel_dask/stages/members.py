@@ -1,6 +1,6 @@
 """Which members each stage has, and which columns each of them reads."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from ssel_dask.learners.companion_process import CompanionProcess
 from ssel_dask.learners.companion_ridge import CompanionRidge
 from ssel_dask.stack.cross_fit import Member
 from ssel_dask.stack.target import Target
+from ssel_dask.stack.weights import Prior
 
 _SKEWED, _VERY_SKEWED = 1.0, 2.0
 _ROWS_FOR_PEAKS = 100
@@ -23,6 +24,9 @@ _THIN_ROWS = 600
 """With more labels, iteration 0 leaves a second kernel model too little to be worth its time."""
 _ROWS_FOR_FLEXIBLE_FILL = 100
 _FILL_COLUMNS = 40
+_SWEEP_ODDS, _USUAL_SWEEP_ODDS = {"joint_process": 0.9}, 0.35
+_SWEEP_PRIOR_ROWS = 30
+"""For each member. Weights that follow a few labels freely do worse on new rows than fixed shares."""
 
 
 def has_peaks(target: Target) -> bool:
@@ -61,6 +65,12 @@ def sharing_members(target: Target, x: Floats, companions: int, joint: Iterable[
         seconds = cost("gp_smooth", len(x), x.shape[1] + companions) / 2
         members.append(Member("companion_process", CompanionProcess(), "both", target.log, seconds=seconds))
     return members
+
+
+def sweep_prior(names: Sequence[str]) -> Prior:
+    """Each member's share against iteration 0's ensemble, before any label is read."""
+    odds = np.array([_SWEEP_ODDS.get(name, _USUAL_SWEEP_ODDS) for name in names])
+    return Prior(odds / (1 + odds.sum()), _SWEEP_PRIOR_ROWS * len(names))
 
 
 def fill_members(target: Target) -> list[Member]:

@@ -17,9 +17,9 @@ from ssel_dask.stages.fill.conditional import Conditional
 from ssel_dask.stages.fill.records import FillScale
 from ssel_dask.stages.fill.scales import Scores
 
-_ENOUGH_COPIES = 800
-_MOST_COPIES_A_ROW = 4
-_MOST_COPIES = 5_000
+_ENOUGH_COPIES = 400
+_MOST_COPIES_A_ROW = 3
+_MOST_COPIES = 1_000
 _COPIES_VOTE = 0.25
 """All the copies together count this much beside the rows as they were measured."""
 

@@ -19,7 +19,7 @@ from ssel_dask.stages.fill.records import FillModel
 from ssel_dask.stages.fill.scales import Scores
 from ssel_dask.stages.members import fill_members
 
-_PRIOR_ROWS = 15
+_PRIOR_ROWS = 50
 
 
 def fit_fill(
@@ -33,7 +33,7 @@ def fit_fill(
 ) -> tuple[FillModel, DatasetEstimates, MemberErrors, list[Problem]]:
     """``own`` is the chain's prediction. ``others`` gives the other responses, unskewed or not."""
     declared = fill_members(target)
-    members = [member for member in declared if member.name not in effort.left_out] or declared[:1]
+    members = [member for member in declared if effort.wants(member.name)] or declared[:1]
     scores = {log: others(log and not target.log) for log in {member.log for member in members}}
     if np.isnan(scores[members[0].log].measured[dataset.training]).all():
         members = []

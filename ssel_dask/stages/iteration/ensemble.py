@@ -25,11 +25,7 @@ from ssel_dask.stages.iteration.records import (
     JointColumns,
     Method,
 )
-from ssel_dask.stages.members import has_peaks
-
-_SWEEP_SHARE = 0.45
-_SWEEP_PRIOR_ROWS = 30
-"""For each member. Weights that follow a few labels freely do worse on new rows than a fixed share."""
+from ssel_dask.stages.members import has_peaks, sweep_prior
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,7 @@ class Ensemble:
         members, rows = [cell.member for cell in self.cells], np.arange(len(measured))
         stacking = Stacking(members, fallback, target, dataset, rows, np.ones(len(rows)))
         weights, estimates, errors = stacking.fit(
-            self.effort.prior([member.name for member in members], self._prior(bool(carried))),
+            self._prior(bool(carried)),
             by_level=has_peaks(target),
             doubtful=bool(carried) and (self.named or has_few_groups(target, dataset)),
         )
@@ -98,12 +94,8 @@ class Ensemble:
         return result, DatasetModel(self.position, stack, mean, np.sort(residuals), self.shadowed, place)
 
     def _prior(self, carries: bool) -> Prior:
-        count = len(self.cells)
-        return (
-            Prior(np.full(count, _SWEEP_SHARE / max(count, 1)), _SWEEP_PRIOR_ROWS * count)
-            if carries
-            else Prior.even(count)
-        )
+        names = [cell.member.name for cell in self.cells]
+        return self.effort.prior(names, sweep_prior(names) if carries else Prior.even(len(names)))
 
     def _method(self, name: str, values: Floats, columns: int) -> Method:
         measured = self.target.measured

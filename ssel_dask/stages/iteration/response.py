@@ -70,7 +70,7 @@ class ResponseFit:
         else:
             joint = sweep.joint[index].values if index in sweep.joint else ()
             members = sharing_members(target, x, len(sweep.companions), joint)
-        wanted = [member for member in members if not (self.effort and member.name in self.effort.left_out)]
+        wanted = [member for member in members if not self.effort or self.effort.wants(member.name)]
         return wanted or members[:1]
 
     def cells(self, index: int, members: Sequence[Member]) -> list[Cell | Problem]:
