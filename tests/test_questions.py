@@ -187,3 +187,14 @@ def test_parts_sum_to_their_whole_in_predictions_and_fills(threads, tmp_path):
 def test_a_total_that_cannot_be_right_is_refused(total, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
         chain_pipeline(soils(20), ["sand", "silt", "clay"], tmp_path, total=total)
+
+
+def test_evaluate_replaces_only_its_own_tables(threads, tmp_path):
+    options = {"out": tmp_path, "ignore": "B>", "outer_folds": 2, "client": threads, **QUICK}
+    for _ in range(2):
+        evaluate(twins(20), "A", **options)
+    twins(20).to_csv(table := tmp_path / "evaluation.csv", index=False)
+    for source, cause in ((table, "is an input table"), (twins(20), "did not write it")):
+        with pytest.raises(InputError, match=cause):
+            evaluate(source, "A", **options)
+    assert list(pd.read_csv(table)) == ["x", "A", "B>"]

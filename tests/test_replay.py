@@ -151,11 +151,11 @@ def test_xarray_opens_the_store(run, table):
 def test_a_row_without_its_main_feature_gets_an_honest_interval(threads, tmp_path):
     table = survey(1100, 0)
     run = chain_pipeline(table[:100], RESPONSES, tmp_path, client=threads, max_iter=0)
-    for lacking, flagged in ((["x2"], False), (["x1", "x2", "x3", "x4"], True)):
+    for lacking, reason in ((["x2"], "x2 is empty"), (["x1", "x2", "x3", "x4"], "most features are empty")):
         predicted = run.predict(table[100:].assign(**dict.fromkeys(lacking, np.nan)))
         observed = table["Zn"][100:].to_numpy()
         assert ((predicted["Zn_lower"] <= observed) & (observed <= predicted["Zn_upper"])).mean() > 0.85
-        assert (predicted["extrapolating"].mean() > 0.5) == flagged
+        assert predicted["extrapolating"].all() and reason in predicted["extrapolating_reason"].mode()[0]
 
 
 def test_a_slipped_decimal_is_flagged_and_not_followed(run, table):

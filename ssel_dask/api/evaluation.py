@@ -4,6 +4,7 @@ import os
 import tempfile
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from ssel_dask.options import Columns
 from ssel_dask.options.checks import check_probability, split_options
 from ssel_dask.predict.question import DEFAULT_LEVEL, Question
 from ssel_dask.predict.replay import Replay
-from ssel_dask.products.csv_writer import write_frames
+from ssel_dask.products.destination import destination
 from ssel_dask.stack.comparison import compare
 from ssel_dask.stack.distribution import LEVELS, Distribution
 from ssel_dask.stack.scores import score
@@ -37,6 +38,7 @@ SCORES, VERDICTS = EVALUATION_FILES
 
 _CELLS = 4
 _SCORE_COLUMNS = ("response", "model", "n", "rmse", "rrmse", "r2", "coverage", "interval_score", "crps")
+_FIRST_COLUMNS = (("response", "model"), ("response", "better_than_mean"))
 _FOLD_RUNS = "evaluation-folds"
 _QUESTIONS = {
     "better_than_mean": ("chain", "mean"),
@@ -66,6 +68,7 @@ def evaluate(
     *,
     outer_folds: Any = 5,
     level: float = DEFAULT_LEVEL,
+    overwrite: bool = False,
     client: "Client | None" = None,
     listener: Listener = log_event,
     **options: Any,
@@ -82,6 +85,8 @@ def evaluate(
         They keep each ``group`` whole.
     level : float
         The level of the intervals whose coverage is measured.
+    overwrite : bool
+        Replace files of the tables' names that no evaluation wrote.
 
     Returns
     -------
@@ -101,6 +106,11 @@ def evaluate(
         folder = _results_folder(
             out if out is not None else stack.enter_context(tempfile.TemporaryDirectory())
         )
+        guard = partial(destination, run=folder, inputs=[table, options.get("join")], overwrite=overwrite)
+        scores, verdicts = (
+            guard(f"{folder.location}/{name}", is_ours=lambda columns: tuple(columns[:2]) in _FIRST_COLUMNS)
+            for name in (SCORES, VERDICTS)
+        )
         cluster = stack.enter_context(connect(client, cluster_options, listener, whole.seconds * folds))
         for fold in range(folds):
             listener(Notice(f"Outer fold {fold + 1} of {folds}"))
@@ -115,8 +125,8 @@ def evaluate(
                     held_out[model] = np.full((_CELLS, *samples.labels.T.shape), np.nan)
                 held_out[model][:, :, outer == fold] = cells
         evaluation = Evaluation(_scores(samples, held_out, level), _verdicts(samples, held_out, reported))
-        write_frames(folder, SCORES, [evaluation.scores])
-        write_frames(folder, VERDICTS, [evaluation.verdicts])
+        scores.write([evaluation.scores])
+        verdicts.write([evaluation.verdicts])
         folder.remove(_FOLD_RUNS)
     return evaluation
 

@@ -130,11 +130,12 @@ class Location:
         reasons[self.distance() > self.ground.far] = "no training row is near it"
 
         missed = self.lacking & sources.expected
-        rows, unseen = np.nonzero(missed & sources.categorical)
-        rows, first = np.unique(rows, return_index=True)
-        reasons[rows] = [
-            f"{sources.names[at]} is empty or a category not seen in training" for at in unseen[first]
-        ]
+        for kind, reason in (
+            (sources.complete & ~sources.categorical, "is empty, which it never is in training"),
+            (sources.categorical, "is empty or a category not seen in training"),
+        ):
+            rows = np.flatnonzero((missed & kind).any(axis=1))
+            reasons[rows] = [f"{sources.names[at]} {reason}" for at in (missed[rows] & kind).argmax(axis=1)]
 
         for row, reason in self._range_reasons().items():
             reasons[row] = reason

@@ -24,6 +24,8 @@ class Sources(Struct, frozen=True):
     """Those that stand for one level that training saw, and not for a pool of rare ones."""
     expected: Mask
     """The sources that training rows rarely lack."""
+    complete: Mask
+    """Those that no training row lacks."""
 
     @property
     def ranged(self) -> Mask:
@@ -65,5 +67,6 @@ def fit_sources(
             levels[columns] = known[:, columns].any(axis=0)
             levels[columns[-1]] &= names[source] not in pooled
     dated = np.array([source in dates for source in sources], bool)
-    found = Sources(list(names), of_column, dated, one_hot, np.flatnonzero(levels), np.empty(0))
-    return replace(found, expected=found.lacking(known).mean(axis=0) < _RARELY)
+    found = Sources(list(names), of_column, dated, one_hot, np.flatnonzero(levels), np.empty(0), np.empty(0))
+    lacked = found.lacking(known).mean(axis=0)
+    return replace(found, expected=lacked < _RARELY, complete=lacked == 0)

@@ -102,8 +102,8 @@ def find_roles(
     if options.features is not None:
         selected = names.select(options.features, f"{where}, --features", [*special, *responses])
         barred = {*ignored, *spellings(set_column, *fold_columns)}
-        barred |= notations.keys()
-        features = [spelling for name, spelling in selected.items() if name not in barred] + list(notations)
+        features = [spelling for name, spelling in selected.items() if name not in barred]
+        features += [name for name in notations if name not in selected]
     return Roles(
         key,
         set_column,
