@@ -11,9 +11,10 @@ from ssel_dask.products.summaries import stitch_table
 from ssel_dask.store import Folder, Store
 from ssel_dask.store.claim import live_holder
 from ssel_dask.store.folders import CLAIMS, HEADER
-from ssel_dask.store.header import FORMAT
+from ssel_dask.store.header import FORMAT_ATTRIBUTE
 from ssel_dask.store.problems import describe_problems
 from ssel_dask.store.replacement import is_switched, staging_folder
+from ssel_dask.store.stages import Stage
 
 
 def run_status(folder: Folder) -> dict[str, Any]:
@@ -32,7 +33,7 @@ def run_status(folder: Folder) -> dict[str, Any]:
     if header.published and not holder:
         status["state"] = "finished"
     status |= {
-        "format": FORMAT,
+        "format": (store.root.attributes() or {}).get(FORMAT_ATTRIBUTE),
         "settings": msgspec.to_builtins(header.settings),
         "versions": header.versions,
     }
@@ -62,15 +63,39 @@ def _progress(store: Store) -> dict[str, Any]:
     }
     last = store.last_iteration if store.header.done else len(stages) - 1
     if stages:
+        named = {f"iteration {number}": stage for number, stage in enumerate(stages)}
+        if store.fill(last).committed:
+            named["fill"] = store.fill(last)
         progress["scores"] = stitch_table(store, last).to_dict("records")
-        progress["problems"] = [line for stage in stages for line in describe_problems(store, stage.outcomes)]
+        progress["problems"] = [
+            line for stage in named.values() for line in describe_problems(store, stage.outcomes)
+        ]
+        progress["left_out"] = {
+            name: list(effort.left_out)
+            for name, stage in named.items()
+            if (effort := stage.commit.effort) and effort.left_out
+        }
     if store.header.done:
         return progress | {"stopped_because": REASONS[stages[last].progress.stop or "max_iter"]}
-    filled = store.fill(last).count_saved() if stages else 0
+    name, stage = _under_way(store, stages)
+    fits = len(store.fitted if stages else inputs.responses)
     return progress | {
         "current": {
-            "stage": "fill" if filled else f"iteration {len(stages)}",
-            "fits_done": filled or store.iteration(len(stages)).count_saved(),
-            "fits": len(store.fitted if stages else inputs.responses),
+            "stage": name,
+            "fits_done": fits if stage.committed else stage.count_saved(),
+            "fits": fits,
         }
     }
+
+
+def _under_way(store: Store, iterations: list[Stage]) -> tuple[str, Stage]:
+    """The stage that an unfinished run has reached."""
+    last = 0
+    for max_iter in store.header.legs:
+        stops = (stage.progress.iteration for stage in iterations[last + 1 :] if stage.progress.stop)
+        last = min([last + max_iter, *stops])
+    if len(iterations) <= last:
+        return f"iteration {len(iterations)}", store.iteration(len(iterations))
+    if store.settings.fill and not store.fill(last).committed:
+        return "fill", store.fill(last)
+    return "calibration", store.calibration(last)
