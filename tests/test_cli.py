@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -6,7 +8,8 @@ import pytest
 
 from ssel_dask import __version__
 from ssel_dask.cli.commands import commands
-from tests.support import files, start, survey
+from ssel_dask.execution.graphs import Graphs
+from tests.support import ROOT, files, start, survey
 
 FIT = "fit table.csv --responses Zn,cd,Cu --out run --learners ridge"
 
@@ -46,6 +49,62 @@ def test_from_a_table_to_predictions(command, tmp_path):
         (tmp_path / "run" / product).unlink()
     command("report run")
     assert files("run") == before
+
+
+def test_the_closing_table_goes_by_the_rows_to_predict(command):
+    table = survey()
+    unmeasured = table["Zn"].isna()
+    table.loc[unmeasured, ["x1", "x2", "x3", "x4"]] += 5
+    table.to_csv("table.csv", index=False)
+    printed = command(f"{FIT} --max-iter 0").err
+    zinc = pd.read_csv("run/verdicts.csv").iloc[0]
+    assert zinc.rmse_new > 1.2 * zinc.rmse
+    ratio = zinc.rrmse * zinc.rmse_new / zinc.rmse
+    assert re.search(rf"Zn .* {zinc.rmse:.3g} +{zinc.rmse_new:.3g} +{ratio:.3g}", printed)
+    assert "less like the measured rows" in printed
+
+    table[~unmeasured].to_csv("table.csv", index=False)
+    printed = command(f"{FIT} --max-iter 0 --overwrite").err
+    assert "rmse_new" not in printed
+    hints = dict(re.findall(r": +ssel-dask (\w+) (.*)", printed))
+    assert set(hints) == {"predict", "suggest", "panel", "check"}
+    for name, arguments in hints.items():
+        commands.commands[name].make_context(name, arguments.split())
+
+
+def test_status_names_the_stage_that_was_reached(command, monkeypatch):
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    for line, step, stage in [
+        (FIT, "gate", "iteration 1"),
+        (FIT, "fill", "fill"),
+        (FIT, "calibration", "calibration"),
+        (FIT, None, None),
+        ("resume run", "gate", "iteration 2"),
+    ]:
+        with monkeypatch.context() as patch:
+            if step:
+                patch.setattr(Graphs, step, full_disk)
+            command(line, 1 if step else 0)
+        assert json.loads(command("status run --json").out).get("current", {}).get("stage") == stage
+
+
+def test_status_names_the_members_that_pilots_left_out(command):
+    table = survey()
+    responses = pd.DataFrame({f"y{n}": table["x1"] * (n + 1) + table["x2"] for n in range(12)})
+    table.filter(like="x").join(responses).to_csv("table.csv", index=False)
+    said = command("fit table.csv --responses 'y*' --out run --max-iter 0 --folds 2").err
+    members = ", ".join(json.loads(command("status run --json").out)["left_out"]["iteration 0"])
+    assert f"here: {members}." in said
+    assert f"left out {members}." in command("status run").out
+
+
+def test_status_gives_the_runs_own_format(command):
+    shutil.unpack_archive(ROOT / "tests/stored_runs/format-1.zip", "old")
+    assert "Store format 1" in command("status old").out
+    command("resume old --max-iter 1")
+    assert json.loads(command("status old --json").out)["format"] == 2
 
 
 def test_quiet_prints_nothing(command):
@@ -183,6 +242,8 @@ def test_the_demo_predicts_held_out_rows(tmp_path):
     errors = [float(line.split()[2]) for line in printed.splitlines() if "_ppm" in line]
     assert len(errors) == 3 and np.max(errors) < 0.6
     assert (tmp_path / "demo-run/report.html").exists()
+    expected, found, at_random = map(float, re.findall(r"[\d.]*\d", printed.partition("It expects")[2])[:3])
+    assert found > 2 * at_random and abs(found - expected) < 3
 
 
 def test_a_script_needs_no_main_guard(tmp_path):

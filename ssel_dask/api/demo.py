@@ -1,10 +1,28 @@
 """A made-up soil survey: cheap field readings for every sample, costly assays for some."""
 
+from typing import TYPE_CHECKING, NamedTuple
+
 import numpy as np
 import pandas as pd
 
+if TYPE_CHECKING:
+    from ssel_dask.api.run import Run
+
 TABLE = "survey.csv"
 RESPONSES = ["Cd_ppm", "Cu_ppm", "Zn_ppm", "carbon_pct", "CEC_cmol"]
+GOAL, ASSAYS = "Cd_ppm>0.8", 10
+
+_UNITS = {"ppm": "mg/kg", "pct": "%", "cmol": "cmol/kg"}
+_DETECTION_LIMITS = {"Cd_ppm": 0.25}
+
+
+class Decision(NamedTuple):
+    """The samples to assay, and how many of them meet the goal."""
+
+    samples: list[str]
+    expected: float
+    found: int
+    at_random: float
 
 
 def soil_survey(rows: int = 400, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -51,6 +69,35 @@ def soil_survey(rows: int = 400, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFr
     held_out = np.arange(rows) % 5 == 4
     assayed = truth.mask(held_out[:, None] | (random.random(truth.shape) < 0.15))
     return features.join(assayed), truth.set_axis(features["SampleID"])[held_out]
+
+
+def practice_files(table: pd.DataFrame, truth: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The survey by file name: whole, and as field readings beside a laboratory's two exports."""
+    assays = table.set_index("SampleID")[RESPONSES]
+    # A decimal slip, for suspects.csv to find.
+    assays.loc[assays["Zn_ppm"].first_valid_index(), "Zn_ppm"] *= 10
+    return {
+        TABLE: table,
+        "sites.csv": table.drop(columns=RESPONSES),
+        "assays.csv": _as_exported(assays),
+        "later-assays.csv": _as_exported(truth),
+    }
+
+
+def _as_exported(assays: pd.DataFrame) -> pd.DataFrame:
+    rows = [
+        (sample, analyte, "<" if value < limit else "", round(max(value, limit), 3), _UNITS[unit])
+        for (sample, name), value in assays.stack().dropna().items()
+        for (analyte, unit), limit in [(name.split("_"), _DETECTION_LIMITS.get(name, 0))]
+    ]
+    return pd.DataFrame(rows, columns=["SampleID", "analyte", "qualifier", "value", "unit"])
+
+
+def decide(run: "Run", table: pd.DataFrame, truth: pd.DataFrame) -> Decision:
+    """Spend a budget on the held-out rows, and see what it would have found."""
+    picks = run.suggest(table[table["SampleID"].isin(truth.index)], budget=ASSAYS, goal=GOAL)
+    samples, meets = list(picks["SampleID"]), truth.eval(GOAL)
+    return Decision(samples, picks["chance"].sum(), meets[samples].sum(), len(samples) * meets.mean())
 
 
 def held_out_scores(table: pd.DataFrame, truth: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:

@@ -31,13 +31,14 @@ def _out(metavar: str, text: str, required: bool = True) -> Any:
 @click.version_option(__version__, message="%(prog)s %(version)s")
 @click.option("--debug", is_flag=True, hidden=True, expose_value=False)
 def commands() -> None:
-    """Predict many costly measurements per sample, with an interval and a verdict for each.
+    """Predict many costly measurements per sample, say how far to trust them, and choose what to measure.
 
     \b
     Examples:
       ssel-dask demo
       ssel-dask fit samples.xlsx --responses Cd,Co,Cu --out run
       ssel-dask predict run new.csv --out predicted.csv
+      ssel-dask suggest run --budget 20 --out next.csv
     """
 
 
@@ -47,23 +48,27 @@ def commands() -> None:
 @flags_of(ClusterOptions)
 @common_flags
 def demo(out: str = "demo-run", quiet: bool = False, **options: Any) -> None:
-    """Fit a made-up soil survey, and score it on held-out rows.
+    """Fit a made-up soil survey, score it on held-out rows, and choose which of them to assay.
+
+    It leaves the survey in the run's folder: as one table, and as a laboratory would export it.
 
     \b
     Example:
       ssel-dask demo --out demo-run
     """
     from ssel_dask import chain_pipeline
-    from ssel_dask.api.demo import RESPONSES, TABLE, held_out_scores, soil_survey
+    from ssel_dask.api.demo import RESPONSES, decide, held_out_scores, practice_files, soil_survey
     from ssel_dask.cli import display
     from ssel_dask.products.csv_writer import write_frames
 
     table, truth = soil_survey()
     with display.progress(quiet) as listener:
         run = chain_pipeline(table, RESPONSES, out, listener=listener, **options)
-    if TABLE not in run.store.folder.names():
-        write_frames(run.store.folder, TABLE, [table])
-    display.show_demo(run, held_out_scores(table, truth, run.predictions), len(truth))
+    for name, rows in practice_files(table, truth).items():
+        if name not in run.store.folder.names():
+            write_frames(run.store.folder, name, [rows])
+    scores = held_out_scores(table, truth, run.predictions)
+    display.show_demo(run, scores, len(truth), decide(run, table, truth))
 
 
 @commands.command()
@@ -76,12 +81,14 @@ def demo(out: str = "demo-run", quiet: bool = False, **options: Any) -> None:
 def fit(tables: tuple[str, ...], quiet: bool = False, trust: bool = False, **options: Any) -> None:
     """Fit the chain, and predict what the table has not measured.
 
-    Each TABLE is one dataset: CSV, TSV, Excel or Parquet. After a crash, the same command goes on.
+    A TABLE is CSV, TSV, Excel or Parquet. Batches with the same columns are pooled, and other tables are
+    datasets, joined by key. After a crash, the same command goes on.
 
     \b
     Examples:
       ssel-dask fit soil.csv --responses Cd,Co,Cu --out run
-      ssel-dask fit cores.xlsx --responses '*_ppm' --log '*_ppm' --group hole --out run
+      ssel-dask fit cores.xlsx --responses '*_ppm' --join collars.csv --group hole --out run
+      ssel-dask fit results.csv --long analyte,value --responses Cd,Co,Cu --out run
       ssel-dask fit screen.parquet --responses @drugs.txt --out s3://lab/run --scheduler tls://dask:8786
     """
     from ssel_dask import chain_pipeline

@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ssel_dask.api.demo import TABLE
+from ssel_dask.api import demo
 from ssel_dask.cli.progress import console, progress
 from ssel_dask.cli.text import printable
 from ssel_dask.products.verdicts import MEANINGS, NO_BETTER, NOT_FITTED
@@ -44,45 +44,63 @@ def _say(screen: Console, *lines: str) -> None:
 def _where(run: "Run") -> tuple[str, ...]:
     return (
         f"Predictions: {run.location}/predictions.csv",
+        f"Suspects:    {run.location}/suspects.csv",
         f"Report:      {run.location}/report.html",
     )
 
 
 def show_run(run: "Run") -> None:
-    screen, verdicts = console(stderr=True), run.verdicts
+    from ssel_dask.report.overview import overview, ranked
+
+    screen, verdicts = console(stderr=True), ranked(run.verdicts).sort_index()
+    outlook = overview(run.store, verdicts).outlook
     headings = {
         "response": "response",
         "verdict": "verdict",
         "n": "measured",
-        "rmse": "RMSE",
-        "rrmse": "error / mean's",
+        **({"rmse": "out of fold", "rmse_new": "rmse_new"} if outlook else {"rmse": "RMSE"}),
+        "relative": "error / mean's",
         **({"rrmse_fill": "with fill"} if run.settings.fill else {}),
     }
     _table(screen, verdicts[list(headings)].rename(columns=headings), "verdicts.csv")
+    if outlook:
+        _say(screen, f"The verdicts go by rmse_new. {outlook.text}", "")
     counts = verdicts["verdict"].value_counts()
     _say(screen, *(f"{counts[name]:,} {name}: {text}" for name, text in MEANINGS.items() if name in counts))
     _say(screen, "", *_where(run), "", "Next:")
     if NO_BETTER in counts or NOT_FITTED in counts:
         _say(screen, "  For the responses that cannot be trusted, measure more samples or add features.")
+    folder = shlex.quote(run.location)
     _say(
         screen,
-        f"  Predict new rows: ssel-dask predict {shlex.quote(run.location)} new.csv --out predicted.csv",
-        "  Check these errors strictly: ssel-dask evaluate, with the same table and options",
+        f"  Predict new rows:        ssel-dask predict {folder} new.csv --out predicted.csv",
+        f"  What to measure next:    ssel-dask suggest {folder} --budget 20 --out next.csv",
+        f"  What to measure always:  ssel-dask panel {folder} --out panel.csv",
+        f"  Test it on new results:  ssel-dask check {folder} measured.csv --out checked",
+        "  Test it on this table:   ssel-dask evaluate, with the same table and options",
     )
 
 
-def show_demo(run: "Run", scores: pd.DataFrame, rows: int) -> None:
+def show_demo(run: "Run", scores: pd.DataFrame, rows: int, decision: demo.Decision) -> None:
     screen = console(stderr=False)
     _say(screen, "", f"On {rows} held-out samples, whose true values the fit never saw:")
     _table(screen, scores)
-    _say(screen, f"Table:       {run.location}/{TABLE}")
-    _say(screen, *_where(run), "", "Now your own table: ssel-dask fit TABLE --responses A,B,C --out run")
+    _say(
+        screen,
+        f"You can pay for {demo.ASSAYS} assays. Which of these samples have {demo.GOAL}?",
+        f"suggest picks {', '.join(decision.samples)}.",
+        f"It expects {decision.expected:.1f} of them to, and {decision.found} really do. "
+        f"Picks at random would find {decision.at_random:.1f}.",
+        "",
+        f"Table:       {run.location}/{demo.TABLE}",
+        *_where(run),
+        "",
+        "Now your own table: ssel-dask fit TABLE --responses A,B,C --out run",
+    )
 
 
 def show_predicted(out: str, rows: int, extrapolating: int) -> None:
-    far = (
-        f" {extrapolating:,} are far outside the training data: see 'extrapolating'." if extrapolating else ""
-    )
+    far = " The column extrapolating_reason says which to distrust, and why." if extrapolating else ""
     _say(console(stderr=True), f"Wrote {rows:,} rows to {out}.{far}")
 
 
@@ -110,7 +128,7 @@ def show_evaluation(evaluation: "Evaluation", out: str) -> None:
             screen,
             f"{headings[question].capitalize()}, beyond chance: {count:,} of {len(verdicts):,} responses.",
         )
-    _say(screen, f"Every model's scores: {out.rstrip('/')}/{SCORES}")
+    _say(screen, f"Every model's scores, with the interval score and CRPS: {out.rstrip('/')}/{SCORES}")
 
 
 def _current_stage(progress: dict[str, Any]) -> list[str]:
@@ -129,6 +147,8 @@ def show_status(status: dict[str, Any]) -> None:
         stopped = status["state"] in ("finished", "interrupted")
         how = "was interrupted, and the same command goes on with it" if stopped else "is under way"
         _say(screen, f"An overwrite {how}.", *_current_stage(status["replacement"]), "The run until then:")
+    if "format" in status:
+        _say(screen, f"Store format {status['format']}")
     if settings := status.get("settings"):
         _say(
             screen, "Settings: " + ", ".join(f"{name} {str(value)[:80]}" for name, value in settings.items())
@@ -139,6 +159,8 @@ def show_status(status: dict[str, Any]) -> None:
     _say(screen, *_current_stage(status))
     if "stopped_because" in status:
         _say(screen, f"Stopped because {status['stopped_because']}.")
+    for stage, members in status.get("left_out", {}).items():
+        _say(screen, f"In {stage}, the pilot responses left out {', '.join(members)}.")
     for name in ("iterations", "scores"):
         if status.get(name):
             _table(screen, pd.DataFrame(status[name]), "the output of --json")
