@@ -37,7 +37,7 @@ function residuals(response) {
   return chart({
     label: `Residuals of ${response.name}`,
     x, y: (log ? logAxis : linearAxis)(mirrored), xTitle: withUnit("predicted", response),
-    yTitle: log ? "observed ÷ predicted" : "observed − predicted",
+    yTitle: log ? "observed / predicted" : "observed − predicted",
     lines: [{ kind: "guide", through: [x.low, x.high].map((end) => [end, log ? 1 : 0]) }],
     points,
   });
