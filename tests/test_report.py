@@ -172,6 +172,7 @@ def test_first_screen_agrees_with_the_verdicts_file(awkward, visit, scripts):
     good = (verdicts["verdict"] == "good").sum()
     assert page.inner_text("h1") == f"{good} of 7 responses are predicted well, and 2 should not be used"
     assert page.inner_text(".facts").startswith("90 training rows · 13 gaps predicted · 2 features")
+    assert "0 to predict" not in page.inner_text("main")
     assert in_first_screen(page.locator("#warnings").get_by_text("No model for constant").first)
 
 

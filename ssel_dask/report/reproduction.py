@@ -39,7 +39,10 @@ def recipe(store: Store) -> Recipe:
         learners={name: without_folders(_in_words(text)) for name, text in learners.items() if text != name},
         settings={name: _in_words(value) for name, value in settings.items()},
         versions=header.versions | {"run id": header.run_id, "data digest": header.data_digest[:16]},
-        reading=list(map(without_folders, store.inputs.manifest.summary.lines)),
+        reading=[
+            without_folders(line).replace(", 0 to predict", "")
+            for line in store.inputs.manifest.summary.lines
+        ],
         features={
             dataset: some(encoding.features, _MOST_FEATURES)
             for dataset, encoding in zip(schema.datasets, schema.encodings, strict=True)

@@ -71,7 +71,7 @@ function showPanel() {
     { title: "Error left", cell: (item) => `${(100 * item.left).toFixed(1)}%` },
     { title: "Gain", cell: (item) => `${(100 * (left[item.step - 1] - item.left)).toFixed(1)} points` },
   ];
-  filled($("#panel .listing"), listing({ id: "panel", noun: "step", items, columns, rows: 8 }));
+  filled($("#panel .listing"), listing({ id: "panel", noun: "response", items, columns, rows: 8 }));
 }
 
 function showGaps() {

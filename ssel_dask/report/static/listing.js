@@ -4,15 +4,18 @@ const collator = new Intl.Collator("en", { numeric: true });
 const redisplays = new WeakMap();
 let printing = false;
 
+/** The parts of a key may be typed with commas between them. */
+const folded = (text) => text.trim().toLowerCase().replace(/\s*[|,]\s*/g, "|");
+
 /** Exact matches first, then the names that start with the text. */
 function matching(items, text) {
-  const wanted = text.trim().toLowerCase();
+  const wanted = folded(text);
   if (!wanted) return items;
   const tiers = [[], [], [], []];
   for (const item of items) {
-    const name = item.name.toLowerCase();
+    const name = (item.folded ??= folded(item.name));
     const at = name.indexOf(wanted);
-    if (at >= 0) tiers[item.name === text.trim() ? 0 : name === wanted ? 1 : at ? 3 : 2].push(item);
+    if (at >= 0) tiers[item.name === text.trim() ? 0 : name === wanted || name === `row ${wanted}` ? 1 : at ? 3 : 2].push(item);
   }
   return tiers.flat();
 }
@@ -32,10 +35,12 @@ function sorted(items, key, sign) {
  */
 function listing({ id, noun, items, columns, filters = {}, rows = 10, printed = 25, row, onPage }) {
   columns = columns.filter(Boolean);
-  const state = { text: "", filter: "", order: "", page: 0, ...history.state?.[id] };
   const option = (value, text = value) => html("option", { value }, text);
   const search = html("input", { type: "search", placeholder: `Find a ${noun}`, "aria-label": `Find a ${noun}`, autocomplete: "off" });
   const useful = Object.keys(filters).filter((title) => items.some(filters[title]) && !items.every(filters[title]));
+  // A reload may bring another run's report, which the old state would not fit.
+  id = [id, items.length, columns.length, useful].join();
+  const state = { text: "", filter: "", order: "", page: 0, ...history.state?.[id] };
   const filter = html("select", { "aria-label": "Filter", autocomplete: "off" }, option("", "All"), useful.map((title) => option(title)));
   const order = html(
     "select.order",
