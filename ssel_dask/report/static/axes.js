@@ -5,8 +5,10 @@ const LONGEST_LABEL = 6;
 
 const plain = (value) => String(Number(value.toPrecision(12)));
 const isLong = (label) => label.length > LONGEST_LABEL || label.includes("e");
-const short = (value) => (isLong(plain(value)) ? Number(plain(value)).toExponential().replace("+", "") : plain(value));
-const range = (first, last) => Array.from({ length: Math.max(last - first + 1, 0) }, (_, step) => first + step);
+const short = (value) =>
+  isLong(plain(value)) ? Number(plain(value)).toExponential().replace("+", "") : plain(value);
+const range = (first, last) =>
+  Array.from({ length: Math.max(last - first + 1, 0) }, (_, step) => first + step);
 const clamped = (share) => (share > 0 ? Math.min(share, 1) : 0);
 
 /** `note` is what a title must add for the labels to be read rightly. */
@@ -38,7 +40,9 @@ function logAxis(values) {
   const [low, high] = [least / margin, most * margin];
   const powers = range(Math.floor(Math.log10(low)), Math.ceil(Math.log10(high)));
   const choices = [[1, 2, 5], [1, 3], [1]].map((factors) =>
-    powers.flatMap((power) => factors.map((factor) => factor * 10 ** power)).filter((tick) => low <= tick && tick <= high),
+    powers
+      .flatMap((power) => factors.map((factor) => factor * 10 ** power))
+      .filter((tick) => low <= tick && tick <= high),
   );
   const all = choices.find((ticks) => ticks.length <= MOST_TICKS) ?? choices[2];
   const ticks = all.filter((_, index) => index % Math.ceil(all.length / MOST_TICKS) === 0);

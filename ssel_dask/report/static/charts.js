@@ -24,9 +24,15 @@ function chart({ label, x, y, xTitle, yTitle, lines = [], points = [], shape = "
     const [right, top, bottom] = [width - 8, 4, height - 34];
     const across = (value) => (left + x.share(value) * (right - left)).toFixed(1);
     const up = (value) => (bottom - y.share(value) * (bottom - top)).toFixed(1);
-    const crowded = CHARACTER_WIDTH * x.labels.length * (1 + Math.max(...x.labels.map((text) => text.length))) > right - left;
+    const crowded =
+      CHARACTER_WIDTH * x.labels.length * (1 + Math.max(...x.labels.map((text) => text.length))) >
+      right - left;
     const mark = ({ kind, side = 0, title, href, ...at }) => {
-      const path = svg("path", { class: `point ${kind}`, d: `M${across(at.x)} ${up(at.y)}${SHAPES[side]}` }, title && svg("title", title));
+      const path = svg(
+        "path",
+        { class: `point ${kind}`, d: `M${across(at.x)} ${up(at.y)}${SHAPES[side]}` },
+        title && svg("title", title),
+      );
       return href ? svg("a", { href, tabindex: -1 }, path) : path;
     };
     picture.replaceChildren();
@@ -42,9 +48,13 @@ function chart({ label, x, y, xTitle, yTitle, lines = [], points = [], shape = "
         svg("text", { class: "end", x: left - 5, y: up(tick), dy: 4 }, y.labels[index]),
       ]),
       svg("text", { x: (left + right) / 2, y: bottom + 30 }, xTitle + x.note),
-      yTitle && svg("text", { transform: `translate(10 ${(top + bottom) / 2}) rotate(-90)` }, yTitle + y.note),
+      yTitle &&
+        svg("text", { transform: `translate(10 ${(top + bottom) / 2}) rotate(-90)` }, yTitle + y.note),
       lines.map(({ kind, through }) =>
-        svg("path", { class: `line ${kind}`, d: `M${through.map(([a, b]) => `${across(a)} ${up(b)}`).join("L")}` }),
+        svg("path", {
+          class: `line ${kind}`,
+          d: `M${through.map(([a, b]) => `${across(a)} ${up(b)}`).join("L")}`,
+        }),
       ),
       points.map(mark),
     ]);
@@ -55,20 +65,43 @@ function chart({ label, x, y, xTitle, yTitle, lines = [], points = [], shape = "
 
 /** A line through steps, which are points too. */
 const trend = (steps, ...guides) => ({
-  lines: [...guides.map((through) => ({ kind: "guide", through })), { kind: "trend", through: steps.map(({ x, y }) => [x, y]) }],
+  lines: [
+    ...guides.map((through) => ({ kind: "guide", through })),
+    { kind: "trend", through: steps.map(({ x, y }) => [x, y]) },
+  ],
   points: steps.map((step) => ({ kind: "step", ...step })),
 });
 
-const legend = (entries) => html("p.legend", entries.filter(Boolean).map(([kind, text]) => html("span", html(`i.${kind}`), text)));
+const legend = (entries) =>
+  html(
+    "p.legend",
+    entries.filter(Boolean).map(([kind, text]) => html("span", html(`i.${kind}`), text)),
+  );
 
 const bars = (shares) =>
-  shares.map(([name, share]) => html("p.share", { style: `--bar:${share}%` }, html("span", name), share < 1 ? "<1%" : percent(share / 100)));
+  shares.map(([name, share]) =>
+    html(
+      "p.share",
+      { style: `--bar:${share}%` },
+      html("span", name),
+      share < 1 ? "<1%" : percent(share / 100),
+    ),
+  );
 
 function strip(digits) {
   const runs = [...digits.matchAll(/1+|2+/g)].map((run) =>
-    svg("rect", { class: run[0][0] === "1" ? "value" : "limit", x: run.index, width: run[0].length, height: 1 }),
+    svg("rect", {
+      class: run[0][0] === "1" ? "value" : "limit",
+      x: run.index,
+      width: run[0].length,
+      height: 1,
+    }),
   );
-  return svg("svg", { class: "strip", viewBox: `0 0 ${digits.length} 1`, preserveAspectRatio: "none", "aria-hidden": true }, runs);
+  return svg(
+    "svg",
+    { class: "strip", viewBox: `0 0 ${digits.length} 1`, preserveAspectRatio: "none", "aria-hidden": true },
+    runs,
+  );
 }
 
 function gauge(axis, { lower, upper, predicted, measured }) {
@@ -76,7 +109,9 @@ function gauge(axis, { lower, upper, predicted, measured }) {
   return html(
     "div.gauge",
     { "aria-hidden": true },
-    lower != null && upper != null && html("i.interval", { style: `left:${at(lower)};right:calc(100% - ${at(upper)})` }),
+    lower != null &&
+      upper != null &&
+      html("i.interval", { style: `left:${at(lower)};right:calc(100% - ${at(upper)})` }),
     predicted != null && html("i.predicted", { style: `left:${at(predicted)}` }),
     measured != null && html("i.measured", { style: `left:${at(measured)}` }),
   );

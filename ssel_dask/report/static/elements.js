@@ -5,7 +5,8 @@ const $ = (selector) => document.querySelector(selector);
 function filled(element, contents) {
   for (const content of contents.flat(Infinity)) {
     if (content?.constructor === Object) {
-      for (const [name, value] of Object.entries(content)) if (value != null) element.setAttribute(name, value);
+      for (const [name, value] of Object.entries(content))
+        if (value != null) element.setAttribute(name, value);
     } else if (content) element.append(content);
   }
   return element;
@@ -17,7 +18,8 @@ function html(selector, ...contents) {
   return filled(document.createElement(tag), [{ class: classes.join(" ") || null }, contents]);
 }
 
-const svg = (tag, ...contents) => filled(document.createElementNS("http://www.w3.org/2000/svg", tag), contents);
+const svg = (tag, ...contents) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), contents);
 const code = (text) => html("code", text);
 const note = (...contents) => html("p.note", contents);
 const card = (title, ...contents) => html("section.card", html("h2", title), contents);
@@ -34,7 +36,10 @@ function number(value, digits = 3) {
   const power = Number(exponent);
   if (power < -4 || power >= Math.max(6, digits)) return `${mantissa}e${power}`;
   const places = Math.max(digits - 1 - power, 0);
-  return Number(`${mantissa}e${power}`).toLocaleString("en", { minimumFractionDigits: places, maximumFractionDigits: places });
+  return Number(`${mantissa}e${power}`).toLocaleString("en", {
+    minimumFractionDigits: places,
+    maximumFractionDigits: places,
+  });
 }
 
 /** As the laboratory wrote it: with no digits added, and a limit with its sign. */
@@ -44,7 +49,8 @@ function stated(value, side = 0) {
   return ["<", "", ">"][side + 1] + number(value, Math.max(digits, 1));
 }
 
-const span = (low, high, digits) => (low == null && high == null ? ABSENT : `${number(low, digits)} to ${number(high, digits)}`);
+const span = (low, high, digits) =>
+  low == null && high == null ? ABSENT : `${number(low, digits)} to ${number(high, digits)}`;
 
 async function unpacked(id) {
   const text = atob(document.getElementById(id).textContent);

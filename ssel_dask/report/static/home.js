@@ -8,13 +8,35 @@ function showVerdicts() {
   run.ranked = [...table.querySelectorAll("tbody tr")].map((tr) =>
     Object.assign(run.responses[tr.querySelector("a").hash.split("/")[1]], { tr }),
   );
-  const columns = [...table.tHead.rows[0].cells].map(({ textContent, dataset }) => ({ title: textContent, key: (response) => response[dataset.sort] }));
-  const filters = Object.fromEntries(run.grades.map(([verdict], rank) => [verdict, (response) => response.rank === rank]));
+  const columns = [...table.tHead.rows[0].cells].map(({ textContent, dataset }) => ({
+    title: textContent,
+    key: (response) => response[dataset.sort],
+  }));
+  const filters = Object.fromEntries(
+    run.grades.map(([verdict], rank) => [verdict, (response) => response.rank === rank]),
+  );
   const thumbnail = (response) =>
-    html("a.card", { href: response.href }, html("h3", response.name), html("p", verdictOf(response)), scatter(response, false));
-  const onPage = (page) => $("#accuracy .gallery").replaceChildren(...page.filter(({ fit }) => fit).map(thumbnail));
+    html(
+      "a.card",
+      { href: response.href },
+      html("h3", response.name),
+      html("p", verdictOf(response)),
+      scatter(response, false),
+    );
+  const onPage = (page) =>
+    $("#accuracy .gallery").replaceChildren(...page.filter(({ fit }) => fit).map(thumbnail));
   $("#responses").replaceChildren(
-    ...listing({ id: "responses", noun: "response", items: run.ranked, columns, filters, rows: run.pageRows, printed: MOST_PRINTED, row: ({ tr }) => tr, onPage }),
+    ...listing({
+      id: "responses",
+      noun: "response",
+      items: run.ranked,
+      columns,
+      filters,
+      rows: run.pageRows,
+      printed: MOST_PRINTED,
+      row: ({ tr }) => tr,
+      onPage,
+    }),
   );
   $("#responses table").classList.add("verdicts");
 }
@@ -29,15 +51,34 @@ async function showSamples() {
     cell: (sample) => {
       const { measured, side, predicted, lower, upper } = cellOf(sample, response);
       if (measured != null || predicted == null) return stated(measured, side);
-      return [html("b.estimate", number(predicted, digitsOf(response))), html("small", span(lower, upper, digitsOf(response)))];
+      return [
+        html("b.estimate", number(predicted, digitsOf(response))),
+        html("small", span(lower, upper, digitsOf(response))),
+      ];
     },
   });
-  const flags = ({ suspect, reason }) => [suspect && [flag("suspect value"), " "], reason && [flag("extrapolating", reason), !inline && ` ${reason}`]];
+  const flags = ({ suspect, reason }) => [
+    suspect && [flag("suspect value"), " "],
+    reason && [flag("extrapolating", reason), !inline && ` ${reason}`],
+  ];
   const columns = [
     ...sampleColumns((sample) => sample),
     { title: "Role", kind: "text brief", cell: roleOf, key: roleOf },
-    ...(inline ? run.responses.map(valueColumn) : [{ title: "Responses measured", cell: ({ measured }) => whole(measured), key: ({ measured }) => measured }]),
-    { title: "Flags", kind: "text remark", cell: flags, key: ({ suspect, reason }) => (suspect ? "" : reason || null) },
+    ...(inline
+      ? run.responses.map(valueColumn)
+      : [
+          {
+            title: "Responses measured",
+            cell: ({ measured }) => whole(measured),
+            key: ({ measured }) => measured,
+          },
+        ]),
+    {
+      title: "Flags",
+      kind: "text remark",
+      cell: flags,
+      key: ({ suspect, reason }) => (suspect ? "" : reason || null),
+    },
   ];
   const filters = {
     "To predict": (sample) => !sample.training,
@@ -49,21 +90,48 @@ async function showSamples() {
   const items = [...run.samples].sort((a, b) => b.held - a.held || a.training - b.training || a.row - b.row);
   filled($("#samples .listing"), [
     listing({ id: "samples", noun: "sample", items, columns, filters, rows: 8 }),
-    inline && note(html("b.estimate", "Bold values"), " are predicted, with their 90% interval beneath. The others are measured."),
+    inline &&
+      note(
+        html("b.estimate", "Bold values"),
+        " are predicted, with their 90% interval beneath. The others are measured.",
+      ),
   ]);
 }
 
 function showPanel() {
   const { responses, left, unfilled } = run.panel;
-  const items = responses.map((index, at) => ({ response: run.responses[index], name: run.responses[index].name, step: at + 1, left: left[at + 1] }));
-  const steps = [{ x: 0, y: left[0] }, ...items.map(({ response, step, left }) => ({ x: step, y: left, href: response.href, title: `${response.name}: ${percent(left)}` }))];
+  const items = responses.map((index, at) => ({
+    response: run.responses[index],
+    name: run.responses[index].name,
+    step: at + 1,
+    left: left[at + 1],
+  }));
+  const steps = [
+    { x: 0, y: left[0] },
+    ...items.map(({ response, step, left }) => ({
+      x: step,
+      y: left,
+      href: response.href,
+      title: `${response.name}: ${percent(left)}`,
+    })),
+  ];
   filled($("#panel figure"), [
     chart({
-      label: "The error that is left as more responses are measured", shape: "wide",
-      x: linearAxis([0, items.length], 1), y: percentAxis([0, ...left, ...unfilled]), xTitle: "responses measured", yTitle: "error left",
-      ...trend(steps, unfilled.map((share, step) => [step, share])),
+      label: "The error that is left as more responses are measured",
+      shape: "wide",
+      x: linearAxis([0, items.length], 1),
+      y: percentAxis([0, ...left, ...unfilled]),
+      xTitle: "responses measured",
+      yTitle: "error left",
+      ...trend(
+        steps,
+        unfilled.map((share, step) => [step, share]),
+      ),
     }),
-    legend([["trend", "With fill"], ["guide", "The others from features alone"]]),
+    legend([
+      ["trend", "With fill"],
+      ["guide", "The others from features alone"],
+    ]),
   ]);
   const columns = [
     responseColumn((item) => item.response),
@@ -79,18 +147,39 @@ function showGaps() {
   const columns = [
     responseColumn((response) => response),
     { title: "Training rows", kind: "picture strips", cell: ({ pattern }) => strip(pattern.strip) },
-    { title: "Measured", cell: ({ pattern }) => percent(pattern.measured / run.trainingRows), key: ({ pattern }) => pattern.measured },
-    run.responses.some(limited) && { title: "Past a limit", cell: (response) => whole(limited(response)), key: limited },
+    {
+      title: "Measured",
+      cell: ({ pattern }) => percent(pattern.measured / run.trainingRows),
+      key: ({ pattern }) => pattern.measured,
+    },
+    run.responses.some(limited) && {
+      title: "Past a limit",
+      cell: (response) => whole(limited(response)),
+      key: limited,
+    },
   ];
   const items = sorted(run.responses, ({ pattern }) => pattern.measured, -1);
   filled($("#gaps .listing"), listing({ id: "gaps", noun: "response", items, columns }));
 }
 
 function showConvergence() {
-  const [r2, change, active] = [0, 1, 2].map((column) => run.progress.map((step, x) => ({ x, y: step[column] })).filter(({ y }) => y != null));
+  const [r2, change, active] = [0, 1, 2].map((column) =>
+    run.progress.map((step, x) => ({ x, y: step[column] })).filter(({ y }) => y != null),
+  );
   const heights = (steps) => steps.map(({ y }) => y);
   const picture = (label, steps, y) =>
-    html("figure.card", html("h3", label + y.note), chart({ label, shape: "wide", x: linearAxis([0, run.progress.length - 1], 1), y, xTitle: "iteration", ...trend(steps) }));
+    html(
+      "figure.card",
+      html("h3", label + y.note),
+      chart({
+        label,
+        shape: "wide",
+        x: linearAxis([0, run.progress.length - 1], 1),
+        y,
+        xTitle: "iteration",
+        ...trend(steps),
+      }),
+    );
   // A range fitted to the scores would make a change in the fifth decimal look like a leap.
   const lowest = Math.max(...heights(r2)) - LEAST_R2_RANGE;
   $("#method .gallery").append(
@@ -107,7 +196,8 @@ async function copyCommand({ target }) {
 
 async function showHome() {
   showVerdicts();
-  if ($("#suspects .listing")) filled($("#suspects .listing"), suspectListing("suspects", run.suspects.listed));
+  if ($("#suspects .listing"))
+    filled($("#suspects .listing"), suspectListing("suspects", run.suspects.listed));
   if (run.panel) showPanel();
   if ($("#gaps .listing")) showGaps();
   if (run.progress.length > 2) showConvergence();

@@ -5,7 +5,11 @@ const redisplays = new WeakMap();
 let printing = false;
 
 /** The parts of a key may be typed with commas between them. */
-const folded = (text) => text.trim().toLowerCase().replace(/\s*[|,]\s*/g, "|");
+const folded = (text) =>
+  text
+    .trim()
+    .toLowerCase()
+    .replace(/\s*[|,]\s*/g, "|");
 
 /** Exact matches first, then the names that start with the text. */
 function matching(items, text) {
@@ -15,7 +19,10 @@ function matching(items, text) {
   for (const item of items) {
     const name = (item.folded ??= folded(item.name));
     const at = name.indexOf(wanted);
-    if (at >= 0) tiers[item.name === text.trim() ? 0 : name === wanted || name === `row ${wanted}` ? 1 : at ? 3 : 2].push(item);
+    if (at >= 0)
+      tiers[
+        item.name === text.trim() ? 0 : name === wanted || name === `row ${wanted}` ? 1 : at ? 3 : 2
+      ].push(item);
   }
   return tiers.flat();
 }
@@ -36,40 +43,78 @@ function sorted(items, key, sign) {
 function listing({ id, noun, items, columns, filters = {}, rows = 10, printed = 25, row, onPage }) {
   columns = columns.filter(Boolean);
   const option = (value, text = value) => html("option", { value }, text);
-  const search = html("input", { type: "search", placeholder: `Find a ${noun}`, "aria-label": `Find a ${noun}`, autocomplete: "off" });
-  const useful = Object.keys(filters).filter((title) => items.some(filters[title]) && !items.every(filters[title]));
+  const search = html("input", {
+    type: "search",
+    placeholder: `Find a ${noun}`,
+    "aria-label": `Find a ${noun}`,
+    autocomplete: "off",
+  });
+  const useful = Object.keys(filters).filter(
+    (title) => items.some(filters[title]) && !items.every(filters[title]),
+  );
   // A reload may bring another run's report, which the old state would not fit.
   id = [id, items.length, columns.length, useful].join();
   const state = { text: "", filter: "", order: "", page: 0, ...history.state?.[id] };
-  const filter = html("select", { "aria-label": "Filter", autocomplete: "off" }, option("", "All"), useful.map((title) => option(title)));
+  const filter = html(
+    "select",
+    { "aria-label": "Filter", autocomplete: "off" },
+    option("", "All"),
+    useful.map((title) => option(title)),
+  );
   const order = html(
     "select.order",
     { "aria-label": "Sort", autocomplete: "off" },
     option("", "Usual order"),
-    columns.map(({ title, key }, index) => key && [option(`${index},1`, `${title} ↑`), option(`${index},-1`, `${title} ↓`)]),
+    columns.map(
+      ({ title, key }, index) =>
+        key && [option(`${index},1`, `${title} ↑`), option(`${index},-1`, `${title} ↓`)],
+    ),
   );
-  const [previous, next] = [["Previous page", "‹"], ["Next page", "›"]].map(([label, sign]) => html("button", { "aria-label": label }, sign));
-  const headings = columns.map(({ title, key, kind }) => html("th", { class: kind, scope: "col", "data-title": title }, key ? html("button", title) : title));
+  const [previous, next] = [
+    ["Previous page", "‹"],
+    ["Next page", "›"],
+  ].map(([label, sign]) => html("button", { "aria-label": label }, sign));
+  const headings = columns.map(({ title, key, kind }) =>
+    html("th", { class: kind, scope: "col", "data-title": title }, key ? html("button", title) : title),
+  );
   const [status, body] = [html("output"), html("tbody")];
   const long = items.length > rows;
-  const tools = html(`div.tools${long ? "" : ".brief"}`, long && [search, useful.length > 0 && filter], order, long && html("div", status, previous, next));
+  const tools = html(
+    `div.tools${long ? "" : ".brief"}`,
+    long && [search, useful.length > 0 && filter],
+    order,
+    long && html("div", status, previous, next),
+  );
   const table = html("table.stacked", html("thead", html("tr", headings)), body);
   let ordered = { by: "", items };
 
   function rowOf(item) {
-    return html("tr", columns.map(({ cell, kind }, index) => html(index ? "td" : "th", { class: kind }, cell(item))));
+    return html(
+      "tr",
+      columns.map(({ cell, kind }, index) => html(index ? "td" : "th", { class: kind }, cell(item))),
+    );
   }
 
   function display() {
     const [column, sign] = state.order ? state.order.split(",").map(Number) : [];
-    if (ordered.by !== state.order) ordered = { by: state.order, items: sign ? sorted(items, columns[column].key, sign) : items };
-    const found = matching(state.filter ? ordered.items.filter(filters[state.filter]) : ordered.items, state.text);
+    if (ordered.by !== state.order)
+      ordered = { by: state.order, items: sign ? sorted(items, columns[column].key, sign) : items };
+    const found = matching(
+      state.filter ? ordered.items.filter(filters[state.filter]) : ordered.items,
+      state.text,
+    );
     const start = printing ? 0 : state.page * rows;
     const page = found.slice(start, start + (printing ? printed : rows));
     body.replaceChildren(...page.map(row ?? rowOf));
-    for (const { cells } of body.rows) columns.forEach(({ title }, index) => (cells[index].dataset.title = title));
-    headings.forEach((heading, index) => (heading.ariaSort = index !== column ? null : sign > 0 ? "ascending" : "descending"));
-    status.value = page.length ? `${whole(start + 1)}–${whole(start + page.length)} of ${whole(found.length)}` : `No ${noun} matches`;
+    for (const { cells } of body.rows)
+      columns.forEach(({ title }, index) => (cells[index].dataset.title = title));
+    headings.forEach(
+      (heading, index) =>
+        (heading.ariaSort = index !== column ? null : sign > 0 ? "ascending" : "descending"),
+    );
+    status.value = page.length
+      ? `${whole(start + 1)}–${whole(start + page.length)} of ${whole(found.length)}`
+      : `No ${noun} matches`;
     // A button that is really disabled drops the keyboard's focus.
     previous.setAttribute("aria-disabled", start === 0);
     next.setAttribute("aria-disabled", start + page.length >= found.length);
@@ -88,11 +133,19 @@ function listing({ id, noun, items, columns, filters = {}, rows = 10, printed = 
   search.oninput = () => change({ text: search.value });
   filter.onchange = () => change({ filter: filter.value });
   order.onchange = () => change({ order: order.value });
-  for (const [button, step] of [[previous, -1], [next, 1]]) {
-    button.onclick = () => button.getAttribute("aria-disabled") === "false" && change({ page: state.page + step });
+  for (const [button, step] of [
+    [previous, -1],
+    [next, 1],
+  ]) {
+    button.onclick = () =>
+      button.getAttribute("aria-disabled") === "false" && change({ page: state.page + step });
   }
   headings.forEach((heading, index) =>
-    heading.querySelector("button")?.addEventListener("click", () => change({ order: `${index},${state.order === `${index},1` ? -1 : 1}` })),
+    heading
+      .querySelector("button")
+      ?.addEventListener("click", () =>
+        change({ order: `${index},${state.order === `${index},1` ? -1 : 1}` }),
+      ),
   );
   redisplays.set(table, display);
   const first = display();

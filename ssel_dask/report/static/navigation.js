@@ -8,7 +8,8 @@ async function navigate() {
   const { hash } = location;
   const [home, detail] = [$("#home"), $("#detail")];
   const [kind, place] = hash.slice(1).split("/");
-  const [items, view] = { response: [run.ranked, responseView], sample: [run.samples, sampleView] }[kind] ?? [];
+  const [items, view] =
+    { response: [run.ranked, responseView], sample: [run.samples, sampleView] }[kind] ?? [];
   const item = place && items?.find(({ href }) => href === hash);
   $("#search .matches").hidden = true;
   if (!item) {
@@ -53,14 +54,30 @@ function startSearch() {
   const all = [...run.ranked, ...run.samples];
   function suggest() {
     const found = input.value.trim() ? matching(all, input.value) : null;
-    const entry = (item) => html("a", { href: item.href }, html("span", item.name), html("small", item.pattern ? "response" : "sample"));
+    const entry = (item) =>
+      html(
+        "a",
+        { href: item.href },
+        html("span", item.name),
+        html("small", item.pattern ? "response" : "sample"),
+      );
     list.hidden = !found;
     list.replaceChildren();
-    filled(list, found ? [
-      found.slice(0, MOST_MATCHES).map(entry),
-      found.length > MOST_MATCHES && note(`${whole(found.length - MOST_MATCHES)} more match.`),
-      !found.length && note(run.samples.length < run.rows ? "Nothing matches among the samples that this file lists." : "Nothing matches."),
-    ] : []);
+    filled(
+      list,
+      found
+        ? [
+            found.slice(0, MOST_MATCHES).map(entry),
+            found.length > MOST_MATCHES && note(`${whole(found.length - MOST_MATCHES)} more match.`),
+            !found.length &&
+              note(
+                run.samples.length < run.rows
+                  ? "Nothing matches among the samples that this file lists."
+                  : "Nothing matches.",
+              ),
+          ]
+        : [],
+    );
   }
   input.oninput = input.onfocus = suggest;
   form.onsubmit = (event) => {

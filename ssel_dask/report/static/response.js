@@ -5,10 +5,16 @@ function pointsOf(response, linked) {
   const { rows, observed, sides, predicted, outside } = response.fit.points;
   const points = rows.map((row, at) => {
     const sample = linked ? run.byRow.get(row) : null;
-    const values = linked && `measured ${stated(observed[at], sides[at])}, predicted ${number(predicted[at], digitsOf(response))}`;
+    const values =
+      linked &&
+      `measured ${stated(observed[at], sides[at])}, predicted ${number(predicted[at], digitsOf(response))}`;
     return {
-      x: predicted[at], y: observed[at], side: sides[at], kind: outside[at] ? "outside" : "inside",
-      title: sample ? `${sample.name}: ${values}` : values, href: sample?.href,
+      x: predicted[at],
+      y: observed[at],
+      side: sides[at],
+      kind: outside[at] ? "outside" : "inside",
+      title: sample ? `${sample.name}: ${values}` : values,
+      href: sample?.href,
     };
   });
   return points.reverse(); // The worst misses lie on top.
@@ -20,8 +26,19 @@ function scatter(response, linked) {
   const axis = axisOf(response);
   return chart({
     label: `Observed against predicted ${response.name}`,
-    x: axis, y: axis, xTitle: withUnit("predicted", response), yTitle: "observed",
-    lines: [{ kind: "guide", through: [[axis.low, axis.low], [axis.high, axis.high]] }],
+    x: axis,
+    y: axis,
+    xTitle: withUnit("predicted", response),
+    yTitle: "observed",
+    lines: [
+      {
+        kind: "guide",
+        through: [
+          [axis.low, axis.low],
+          [axis.high, axis.high],
+        ],
+      },
+    ],
     points: pointsOf(response, linked),
   });
 }
@@ -36,7 +53,9 @@ function residuals(response) {
   const mirrored = points.flatMap(({ y }) => [y, log ? 1 / y : -y]);
   return chart({
     label: `Residuals of ${response.name}`,
-    x, y: (log ? logAxis : linearAxis)(mirrored), xTitle: withUnit("predicted", response),
+    x,
+    y: (log ? logAxis : linearAxis)(mirrored),
+    xTitle: withUnit("predicted", response),
     yTitle: log ? "observed / predicted" : "observed − predicted",
     lines: [{ kind: "guide", through: [x.low, x.high].map((end) => [end, log ? 1 : 0]) }],
     points,
@@ -45,14 +64,21 @@ function residuals(response) {
 
 function accuracyCard(response) {
   const { points } = response.fit;
-  const clipped = points.rows.filter((_, at) => Math.min(points.observed[at], points.predicted[at]) < axisOf(response).low).length;
+  const clipped = points.rows.filter(
+    (_, at) => Math.min(points.observed[at], points.predicted[at]) < axisOf(response).low,
+  ).length;
   return card(
     "Observed against predicted",
     html("div.pair", scatter(response, true), residuals(response)),
-    legend([["inside", "Inside its 90% interval"], ["outside", "Outside it"], points.sides.some(Boolean) && ["censored", "Past a limit"]]),
+    legend([
+      ["inside", "Inside its 90% interval"],
+      ["outside", "Outside it"],
+      points.sides.some(Boolean) && ["censored", "Past a limit"],
+    ]),
     note(
       "Each point is a measured sample, predicted out of fold: click one to open it. A curve in the residuals means bias, and a funnel means that errors grow with the value.",
-      points.rows.length < response.n && ` Drawn are ${whole(points.rows.length)} of ${whole(response.n)} rows: the worst misses, and others at random.`,
+      points.rows.length < response.n &&
+        ` Drawn are ${whole(points.rows.length)} of ${whole(response.n)} rows: the worst misses, and others at random.`,
       clipped > 0 && ` Too low for a log scale, and drawn on its edge: ${whole(clipped)}.`,
     ),
   );
@@ -64,45 +90,111 @@ function influenceCard(response) {
     "What it leans on",
     html("h3", "Features"),
     influence.features.length ? bars(influence.features) : note("Its predictions follow no feature."),
-    influence.basis === "correlation" && note("Its learners give no ranking, so these go by rank correlation with its predictions."),
-    influence.companions.length > 0 && html("div.companions", html("h3", `Companions, at iteration ${iteration}`), bars(influence.companions)),
-    note("Association, not cause. Columns that say the same thing split their share. ", code("feature_importance.csv"), " has more."),
+    influence.basis === "correlation" &&
+      note("Its learners give no ranking, so these go by rank correlation with its predictions."),
+    influence.companions.length > 0 &&
+      html("div.companions", html("h3", `Companions, at iteration ${iteration}`), bars(influence.companions)),
+    note(
+      "Association, not cause. Columns that say the same thing split their share. ",
+      code("feature_importance.csv"),
+      " has more.",
+    ),
   );
 }
 
 const plainTable = (titles, rows) =>
-  html("div.scroll", html("table", html("thead", html("tr", titles.map((title) => html("th", title)))),
-    html("tbody", rows.map(([first, ...rest]) => html("tr", html("th", first), rest.map((cell) => html("td", cell)))))));
+  html(
+    "div.scroll",
+    html(
+      "table",
+      html(
+        "thead",
+        html(
+          "tr",
+          titles.map((title) => html("th", title)),
+        ),
+      ),
+      html(
+        "tbody",
+        rows.map(([first, ...rest]) =>
+          html(
+            "tr",
+            html("th", first),
+            rest.map((cell) => html("td", cell)),
+          ),
+        ),
+      ),
+    ),
+  );
 
 function calibrationCard(response) {
   const { coverage, bands } = response.fit;
   const axis = percentAxis([0, 1]);
-  const steps = run.levels.map((level, at) => ({ x: level, y: coverage[at], title: `${percent(level)} intervals hold ${percent(coverage[at])}` }));
+  const steps = run.levels.map((level, at) => ({
+    x: level,
+    y: coverage[at],
+    title: `${percent(level)} intervals hold ${percent(coverage[at])}`,
+  }));
   return card(
     "Calibration",
-    chart({ label: `Calibration of ${response.name}`, shape: "wide", x: axis, y: axis, xTitle: "interval", yTitle: "values inside", ...trend(steps, [[0, 0], [1, 1]]) }),
+    chart({
+      label: `Calibration of ${response.name}`,
+      shape: "wide",
+      x: axis,
+      y: axis,
+      xTitle: "interval",
+      yTitle: "values inside",
+      ...trend(steps, [
+        [0, 0],
+        [1, 1],
+      ]),
+    }),
     plainTable(
       ["Predicted", "Rows", "Bias", "Inside 90%"],
-      bands.map((band) => [span(...band.span, digitsOf(response)), whole(band.rows), (band.bias > 0 ? "+" : "") + number(band.bias, 2), percent(band.coverage)]),
+      bands.map((band) => [
+        span(...band.span, digitsOf(response)),
+        whole(band.rows),
+        (band.bias > 0 ? "+" : "") + number(band.bias, 2),
+        percent(band.coverage),
+      ]),
     ),
-    note("A positive bias means that predictions are too high. The intervals were sized on these same rows, so ", code("ssel-dask check"), " on new measurements is the real test."),
+    note(
+      "A positive bias means that predictions are too high. The intervals were sized on these same rows, so ",
+      code("ssel-dask check"),
+      " on new measurements is the real test.",
+    ),
   );
 }
 
 function missesCard(response) {
   const [{ points }, digits] = [response.fit, digitsOf(response)];
   const items = points.misses.map((ends, at) => ({
-    ends, sample: run.byRow.get(points.rows[at]), observed: points.observed[at], side: points.sides[at], predicted: points.predicted[at],
+    ends,
+    sample: run.byRow.get(points.rows[at]),
+    observed: points.observed[at],
+    side: points.sides[at],
+    predicted: points.predicted[at],
   }));
   const columns = [
     ...sampleColumns((miss) => miss.sample),
     { title: "Measured", cell: (miss) => stated(miss.observed, miss.side), key: (miss) => miss.observed },
     { title: "Predicted", cell: (miss) => number(miss.predicted, digits), key: (miss) => miss.predicted },
     { title: "90% interval", cell: (miss) => span(...miss.ends, digits) },
-    items.some((miss) => suspectOf(miss.sample, response)) && { title: "Given its other values", kind: "text remark", cell: (miss) => doubt(suspectOf(miss.sample, response)) },
+    items.some((miss) => suspectOf(miss.sample, response)) && {
+      title: "Given its other values",
+      kind: "text remark",
+      cell: (miss) => doubt(suspectOf(miss.sample, response)),
+    },
   ];
-  return html("section.card.flush", { id: "misses" }, html("h2", "Worst misses"), listing({ id: "misses", noun: "sample", items, columns }),
-    note("The largest out-of-fold errors. One that the sample's other values contradict too gets a p-value here: check it for a typing error."));
+  return html(
+    "section.card.flush",
+    { id: "misses" },
+    html("h2", "Worst misses"),
+    listing({ id: "misses", noun: "sample", items, columns }),
+    note(
+      "The largest out-of-fold errors. One that the sample's other values contradict too gets a p-value here: check it for a typing error.",
+    ),
+  );
 }
 
 function membersCard(response) {
@@ -111,7 +203,12 @@ function membersCard(response) {
   const flagged = { high_optimism: " high", catastrophic: " catastrophic" };
   const members = influence.members
     .filter(([, weight]) => weight >= LEAST_SHOWN_WEIGHT)
-    .map(([name, weight, error, optimism, kind]) => [name, percent(weight), number(error), [percent(optimism), html("small", flagged[kind])]]);
+    .map(([name, weight, error, optimism, kind]) => [
+      name,
+      percent(weight),
+      number(error),
+      [percent(optimism), html("small", flagged[kind])],
+    ]);
   const rest = influence.members.reduce((left, [, weight]) => left - weight, 1);
   return card(
     "Its ensemble",
@@ -120,7 +217,9 @@ function membersCard(response) {
       rest >= LEAST_SHOWN_WEIGHT ? [...members, ["the mean", percent(rest), ABSENT, ABSENT]] : members,
     ),
     note(
-      `It uses iteration ${iteration}`, run.severalDatasets && `, and first the dataset ${influence.dataset}`, ". ",
+      `It uses iteration ${iteration}`,
+      run.severalDatasets && `, and first the dataset ${influence.dataset}`,
+      ". ",
       r2.length > 1 && `R² by iteration: ${r2.map((value) => value.toFixed(4)).join(", ")}. `,
       iteration > 0 && "Learners marked @0 are carried from iteration 0. ",
       dropped && `The gate dropped it as a companion after iteration ${dropped.join(", ")}.`,
@@ -131,18 +230,29 @@ function membersCard(response) {
 function predictionsCard(response) {
   const held = run.samples.filter((sample) => sample.held);
   const cells = held.map((sample) => Object.assign(cellOf(sample, response), { name: sample.name }));
-  const flags = (cell) => [cellFlags(cell), cell.sample.reason && !cell.beyond && [" ", flag("extrapolating", cell.sample.reason)]];
+  const flags = (cell) => [
+    cellFlags(cell),
+    cell.sample.reason && !cell.beyond && [" ", flag("extrapolating", cell.sample.reason)],
+  ];
   return html(
     "section.card.flush",
     { id: "predictions" },
     html("h2", "Every sample"),
     listing({
-      id: "predictions", noun: "sample", filters: CELL_FILTERS, printed: 10,
+      id: "predictions",
+      noun: "sample",
+      filters: CELL_FILTERS,
+      printed: 10,
       items: sorted(cells, (cell) => Number(cell.measured != null), 1),
-      columns: [...sampleColumns((cell) => cell.sample), ...CELL_COLUMNS, { title: "Flags", kind: "text remark", cell: flags }],
+      columns: [
+        ...sampleColumns((cell) => cell.sample),
+        ...CELL_COLUMNS,
+        { title: "Flags", kind: "text remark", cell: flags },
+      ],
     }),
     cellNotes(),
-    held.length < run.rows && note(`This file holds ${whole(held.length)} of the ${whole(run.rows)} samples.`),
+    held.length < run.rows &&
+      note(`This file holds ${whole(held.length)} of the ${whole(run.rows)} samples.`),
   );
 }
 
@@ -161,9 +271,18 @@ function scoreTiles(response) {
     expected == null
       ? tile("Error (RMSE)", amount(rmse), "Out of fold")
       : tile("Expected error", amount(expected), `${number(rmse)} out of fold`),
-    tile("Error against guessing", percent(response.relative), margin != null && `Give or take ${Math.round(100 * margin)} points`),
-    withFill != null && tile("With fill", percent(withFill), `Out of fold; ${percent(response.rrmse)} without`),
-    tile("Typical 90% interval", amount(fit.half_width, "± "), `${percent(fit.coverage[run.levels.indexOf(0.9)])} of values are inside`),
+    tile(
+      "Error against guessing",
+      percent(response.relative),
+      margin != null && `Give or take ${Math.round(100 * margin)} points`,
+    ),
+    withFill != null &&
+      tile("With fill", percent(withFill), `Out of fold; ${percent(response.rrmse)} without`),
+    tile(
+      "Typical 90% interval",
+      amount(fit.half_width, "± "),
+      `${percent(fit.coverage[run.levels.indexOf(0.9)])} of values are inside`,
+    ),
     tile("Rank correlation", response.spearman?.toFixed(2) ?? ABSENT, "Spearman's, out of fold"),
   );
 }
@@ -171,12 +290,25 @@ function scoreTiles(response) {
 function responseView(response) {
   const { fit, pattern } = response;
   return [
-    html("p.facts", `Response · measured on ${whole(pattern.measured)} of ${counted(run.trainingRows, "training row")}`, limitsOf(response)),
+    html(
+      "p.facts",
+      `Response · measured on ${whole(pattern.measured)} of ${counted(run.trainingRows, "training row")}`,
+      limitsOf(response),
+    ),
     html("h1", { tabindex: -1 }, response.name, unitOf(response)),
-    html("p.lead", verdictOf(response), ` ${run.grades[response.rank][1]} `, html("strong", response.caveat), response.causes.map((cause) => ` It is ${cause}.`)),
+    html(
+      "p.lead",
+      verdictOf(response),
+      ` ${run.grades[response.rank][1]} `,
+      html("strong", response.caveat),
+      response.causes.map((cause) => ` It is ${cause}.`),
+    ),
     response.new_ground &&
-      html("p.alert", `Out of fold, as pictured below, its error is ${percent(response.rrmse)} of that of guessing. The verdict goes by the rows to predict, `,
-        `where ${response.growth.toFixed(2)} times that is expected: they are less like the measured rows than those are like each other.`),
+      html(
+        "p.alert",
+        `Out of fold, as pictured below, its error is ${percent(response.rrmse)} of that of guessing. The verdict goes by the rows to predict, `,
+        `where ${response.growth.toFixed(2)} times that is expected: they are less like the measured rows than those are like each other.`,
+      ),
     fit && [
       scoreTiles(response),
       html("div.pair.uneven", accuracyCard(response), influenceCard(response)),

@@ -9,28 +9,58 @@ function sampleView(sample) {
   return [
     html("p.facts", facts.filter(Boolean).join(" · ")),
     html("h1", { tabindex: -1 }, sample.name),
-    sample.reason && html("p.alert", html("strong", "Extrapolating: "), `${sample.reason}. Its predictions may be further off than their intervals say.`),
+    sample.reason &&
+      html(
+        "p.alert",
+        html("strong", "Extrapolating: "),
+        `${sample.reason}. Its predictions may be further off than their intervals say.`,
+      ),
     sample.held ? cellsCard(sample) : leftOut(sample),
   ];
 }
 
 function cellsCard(sample) {
-  const cells = run.ranked.map((response) => Object.assign(cellOf(sample, response), { name: response.name }));
+  const cells = run.ranked.map((response) =>
+    Object.assign(cellOf(sample, response), { name: response.name }),
+  );
   const columns = [
     responseColumn((cell) => cell.response),
-    { title: "Verdict", kind: "text grade", cell: (cell) => verdictOf(cell.response), key: (cell) => cell.response.rank },
+    {
+      title: "Verdict",
+      kind: "text grade",
+      cell: (cell) => verdictOf(cell.response),
+      key: (cell) => cell.response.rank,
+    },
     ...CELL_COLUMNS,
     { title: "Flags", kind: "text remark", cell: cellFlags, key: (cell) => cell.suspect?.p },
   ];
   const items = sorted(cells, (cell) => (cell.suspect?.standsOut ? cell.suspect.p : null), 1);
-  return html("section.card.flush", listing({ id: "cells", noun: "response", items, columns, filters: CELL_FILTERS, rows: 25, printed: MOST_PRINTED }), cellNotes());
+  return html(
+    "section.card.flush",
+    listing({
+      id: "cells",
+      noun: "response",
+      items,
+      columns,
+      filters: CELL_FILTERS,
+      rows: 25,
+      printed: MOST_PRINTED,
+    }),
+    cellNotes(),
+  );
 }
 
 function leftOut(sample) {
   const suspects = run.suspects.listed.filter((suspect) => suspect.sample === sample);
   return [
-    html("p.alert", "This sample's values are left out of the report, to keep its size down. Its predictions are in ",
-      code("predictions.csv"), ", and its measured values in ", code("residuals_oof.csv"), "."),
+    html(
+      "p.alert",
+      "This sample's values are left out of the report, to keep its size down. Its predictions are in ",
+      code("predictions.csv"),
+      ", and its measured values in ",
+      code("residuals_oof.csv"),
+      ".",
+    ),
     suspects.length > 0 && html("section.card.flush", suspectListing("doubts", suspects)),
   ];
 }
@@ -39,10 +69,22 @@ function suspectListing(id, items) {
   const columns = [
     ...sampleColumns((suspect) => suspect.sample),
     responseColumn((suspect) => suspect.response),
-    { title: "Measured", cell: ({ measured, side }) => stated(Number(measured.toPrecision(7)), side), key: (suspect) => suspect.measured },
-    { title: "Expected", cell: ({ expected, response }) => number(expected, digitsOf(response)), key: (suspect) => suspect.expected },
+    {
+      title: "Measured",
+      cell: ({ measured, side }) => stated(Number(measured.toPrecision(7)), side),
+      key: (suspect) => suspect.measured,
+    },
+    {
+      title: "Expected",
+      cell: ({ expected, response }) => number(expected, digitsOf(response)),
+      key: (suspect) => suspect.expected,
+    },
     { title: "p-value", cell: (suspect) => pValue(suspect.p), key: (suspect) => suspect.p },
-    { title: "Hint", kind: "text remark", cell: ({ standsOut, hint }) => [standsOut && [flag("suspect"), " "], hint] },
+    {
+      title: "Hint",
+      kind: "text remark",
+      cell: ({ standsOut, hint }) => [standsOut && [flag("suspect"), " "], hint],
+    },
   ];
   const filters = { Suspect: (suspect) => suspect.standsOut, "With a hint": (suspect) => suspect.hint };
   return listing({ id, noun: "value", items, columns, filters, rows: 8 });
