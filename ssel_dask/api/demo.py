@@ -10,8 +10,9 @@ if TYPE_CHECKING:
 
 TABLE = "survey.csv"
 RESPONSES = ["Cd_ppm", "Cu_ppm", "Zn_ppm", "carbon_pct", "CEC_cmol"]
-GOAL, ASSAYS = "Cd_ppm>0.8", 10
+CADMIUM_LIMIT, ASSAYS = 0.8, 10
 
+_GOAL = f"Cd_ppm>{CADMIUM_LIMIT}"
 _UNITS = {"ppm": "mg/kg", "pct": "%", "cmol": "cmol/kg"}
 _DETECTION_LIMITS = {"Cd_ppm": 0.25}
 
@@ -95,8 +96,8 @@ def _as_exported(assays: pd.DataFrame) -> pd.DataFrame:
 
 def decide(run: "Run", table: pd.DataFrame, truth: pd.DataFrame) -> Decision:
     """Spend a budget on the held-out rows, and see what it would have found."""
-    picks = run.suggest(table[table["SampleID"].isin(truth.index)], budget=ASSAYS, goal=GOAL)
-    samples, meets = list(picks["SampleID"]), truth.eval(GOAL)
+    picks = run.suggest(table[table["SampleID"].isin(truth.index)], budget=ASSAYS, goal=_GOAL)
+    samples, meets = list(picks["SampleID"]), truth.eval(_GOAL)
     return Decision(samples, picks["chance"].sum(), meets[samples].sum(), len(samples) * meets.mean())
 
 
