@@ -452,7 +452,6 @@ def test_the_command_repeats_a_run_of_exports_molecules_and_totals(fit, threads,
         ["sand", "clay"],
         key="hole,layer",
         smiles="binder",
-        features="a,b,binder",
         total="sand,clay=100",
         **options,
     )
