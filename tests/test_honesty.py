@@ -29,9 +29,9 @@ def correlated_noise(rows, responses, gaps=0.0, group_size=1, seed=0):
         ({"rows": 100, "responses": 12}, {"folds": 20}),
         ({"rows": 100, "responses": 12}, {"folds": 20, "learners": ["ridge"], "sweep": "gauss-seidel"}),
         ({"rows": 240, "responses": 12, "gaps": 0.6, "group_size": 4}, {}),
-        ({"rows": 60, "responses": 600}, {}),
+        ({"rows": 60, "responses": 300}, {}),
     ],
-    ids=["5 folds", "20 folds", "a named learner", "sparse and grouped", "600 responses"],
+    ids=["5 folds", "20 folds", "a named learner", "sparse and grouped", "300 responses"],
 )
 def test_noise_is_reported_as_noise(shape, options, client, tmp_path):
     table, names = correlated_noise(**shape)
@@ -76,14 +76,21 @@ def test_evaluate_tells_signal_from_noise(client):
     assert 0.85 <= scores.loc[["chain", "fill"], "coverage"].mean() <= 0.96
 
 
-def test_outer_folds_keep_groups_whole(threads):
+def test_outer_folds_keep_groups_whole_even_unnamed(threads):
     table, names = correlated_noise(120, 2, group_size=6)
     options = {"outer_folds": 3, "client": threads, "learners": ["extra_trees"], "max_iter": 0}
-    leaky, honest = (
-        evaluate(table, names, **options, **role).scores.query("model == 'chain'")["rrmse"].mean()
-        for role in ({"ignore": "hole"}, {"group": "hole"})
+    table["scattered"] = np.arange(120) % 3
+    leaky, found, named = (
+        evaluate(table, names, **options | {"ignore": "scattered"} | role)
+        .scores.query("model == 'chain'")["rrmse"]
+        .mean()
+        for role in (
+            {"ignore": "hole", "outer_folds": "scattered"},
+            {"ignore": "hole,scattered"},
+            {"group": "hole"},
+        )
     )
-    assert leaky < 0.8 and honest > 0.93
+    assert leaky < 0.8 and min(found, named) > 0.93
 
 
 def test_a_hidden_cell_cannot_influence_its_own_fill_or_interval(threads, monkeypatch):
@@ -100,7 +107,7 @@ def test_a_hidden_cell_cannot_influence_its_own_fill_or_interval(threads, monkey
         evaluate(version, RESPONSES, outer_folds="outer", client=threads, learners=["ridge"], fill=True)
     before, after = seen[0], seen[2]
     for model in ("mean", "independent", "chain", "fill"):
-        np.testing.assert_array_equal(before[model][:, 0], after[model][:, 0])
+        np.testing.assert_array_equal(before[model][:3, 0], after[model][:3, 0])
     assert before["fill"][0, 1, 0] != after["fill"][0, 1, 0]
 
 

@@ -15,7 +15,7 @@ def tables():
     """With gaps, and without."""
     random = np.random.default_rng(0)
     x = random.normal(size=(270, 5))
-    y = np.sin(x @ random.normal(0, 0.7, (5, 2))) @ random.normal(size=(2, 14)) + 0.15 * random.normal(
+    y = np.sin(x @ random.normal(0, 0.4, (5, 2))) @ random.normal(size=(2, 14)) + 0.15 * random.normal(
         size=(270, 14)
     )
     whole = pd.DataFrame(np.hstack([x, y]), columns=[*"abcde", *NAMES])

@@ -56,6 +56,11 @@ class LogScale(Struct, frozen=True):
         local = np.log(np.maximum(observed, 1e-300) / np.maximum(predicted, 1e-300))
         typical = rows @ local / rows.sum()
         smearing = np.exp((rows * local + _PRIOR_ROWS * typical) / (rows + _PRIOR_ROWS))
+        # The peaks hold most of the total, so their factor makes it come out right.
+        others = predicted[:-1] @ smearing[:-1]
+        smearing[-1] = np.clip(
+            (observed.sum() - others) / max(predicted[-1], 1e-300), smearing[-1] / 2, smearing[-1] * 2
+        )
         return replace(self, knots=knots, smearing=smearing)
 
 

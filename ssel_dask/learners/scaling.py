@@ -8,7 +8,7 @@ from ssel_dask.arrays import Floats, Ints
 # A spread this small beside the values themselves is rounding error.
 _CONSTANT = 1e-13
 # In multiples of the training value that lies farthest from the mean.
-_REACH = 2.5
+REACH = 2.5
 # Without a reach, this keeps an absurd input from overflowing a square.
 _FARTHEST = 1e6
 
@@ -25,6 +25,15 @@ def centre_and_spread(values: Floats) -> tuple[Floats, Floats]:
     unit *= known
     spread = np.sqrt(np.square(unit, out=unit).sum(axis=0) / count)
     return mean * size, np.where(spread > _CONSTANT, spread * size, 0.0)
+
+
+def centre_within(values: Floats, sets: Ints) -> Floats:
+    """Less the mean of each row's set, such as its fold or group. Gaps stay gaps."""
+    codes, known = np.unique(sets, return_inverse=True)[1], ~np.isnan(values)
+    sums, counts = np.zeros((2, codes.max(initial=-1) + 1, *values.shape[1:]))
+    np.add.at(sums, codes, np.where(known, values, 0))
+    np.add.at(counts, codes, known.astype(float))
+    return values - (sums / np.maximum(counts, 1))[codes]
 
 
 def standardise_labels(y: Floats) -> tuple[Floats, float, float]:
@@ -49,7 +58,7 @@ class Scaler(msgspec.Struct, frozen=True):
         scaler = cls(columns.astype(np.int32), centre[columns], spread[columns])
         extremes = np.stack([np.fmin.reduce(x), np.fmax.reduce(x)])
         farthest = np.abs(scaler.with_gaps(extremes)).max(axis=0)
-        return msgspec.structs.replace(scaler, reach=_REACH * farthest)
+        return msgspec.structs.replace(scaler, reach=REACH * farthest)
 
     def only(self, kept: Ints) -> "Scaler":
         """The same scores for some of its columns."""

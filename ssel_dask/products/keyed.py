@@ -13,6 +13,6 @@ def with_key(schema: Schema, table: pd.DataFrame) -> pd.DataFrame:
     if KEY not in table:
         return table
     place, table = list(table).index(KEY), table.reset_index(drop=True)
-    key = schema.key_frame(table[KEY]) if len(schema.key_names) > 1 else table[[KEY]].astype("string")
+    key = schema.key_frame(table[KEY])
     key.columns = pd.Index([name + "_" * (name in table) for name in schema.key_names])
     return pd.concat([table.iloc[:, :place], key, table.iloc[:, place + 1 :]], axis=1)

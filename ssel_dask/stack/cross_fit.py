@@ -14,6 +14,7 @@ from ssel_dask.learners import Fitted, Learner, Model, Sample
 from ssel_dask.learners.foreign import Pickled
 from ssel_dask.learners.log_scale import LogScale
 from ssel_dask.learners.models import TreeModel
+from ssel_dask.learners.scaling import centre_within
 from ssel_dask.stack.datasets import TrainingRows
 from ssel_dask.stack.estimates import tree_quantiles
 from ssel_dask.stack.seeds import derive_seed
@@ -138,15 +139,11 @@ def centre_within_folds(columns: Floats, folds: Ints) -> Floats:
 
     An out-of-fold prediction leans toward the mean of the other folds' labels, and so betrays its own fold's.
     """
-    centred = columns.copy()
-    overall = _column_means(columns[folds >= 0])
-    for fold in np.unique(folds[folds >= 0]):
-        centred[folds == fold] += overall - _column_means(columns[folds == fold])
+    centred, training = columns.copy(), folds >= 0
+    known = ~np.isnan(columns[training])
+    overall = np.nansum(columns[training], axis=0) / np.maximum(known.sum(axis=0), 1)
+    centred[training] = centre_within(columns[training], folds[training]) + overall
     return centred
-
-
-def _column_means(values: Floats) -> Floats:
-    return np.nansum(values, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
 
 
 @contextmanager
@@ -183,9 +180,7 @@ def _fit_fold(
     if trials.any():
         fit.values[trials] = values
         if trees is not None:
-            fit.trees = (
-                np.empty((len(trials), trees.shape[1]), np.float32) if fit.trees is None else fit.trees
-            )
+            fit.trees = np.empty((len(trials), trees.shape[1])) if fit.trees is None else fit.trees
             fit.trees[trials] = trees
 
 
@@ -195,12 +190,12 @@ def _apply(model: Any, x: Floats, forest: bool, log: LogScale | None) -> tuple[F
         return x[:, 0] if model is None else model.predict(x), None
     if isinstance(model, TreeModel):
         leaves = model.leaves(x)
-        values = leaves.astype(float).sum(axis=1) * model.gain + model.intercept
-        trees = tree_quantiles(leaves) * np.float64(model.gain * leaves.shape[1]) + model.intercept
+        values = leaves.sum(axis=1, dtype=float) * model.gain + model.intercept
+        trees = tree_quantiles(leaves) * (model.gain * leaves.shape[1]) + model.intercept
     else:  # With nothing to split on, a forest is the mean.
         values = model.predict(x)
-        trees = tree_quantiles(values[:, None]).astype(float)
-    return values, (np.exp(trees) + log.offset if log else trees).astype(np.float32)
+        trees = tree_quantiles(values[:, None])
+    return values, np.exp(trees) + log.offset if log else trees
 
 
 def _smear(

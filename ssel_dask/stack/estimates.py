@@ -30,8 +30,6 @@ class Estimates(Struct, frozen=True):
 
 
 def tree_quantiles(by_tree: Floats) -> Floats:
-    """float32, (rows, ``TREE_LEVELS``), from each tree's prediction of each row."""
+    """(rows, ``TREE_LEVELS``), from each tree's prediction of each row."""
     count = by_tree.shape[1]
-    return np.sort(by_tree, axis=1)[:, np.minimum((TREE_LEVELS * count).astype(int), count - 1)].astype(
-        np.float32
-    )
+    return np.sort(by_tree, axis=1)[:, np.minimum((TREE_LEVELS * count).astype(int), count - 1)].astype(float)

@@ -11,6 +11,7 @@ from scipy.optimize import nnls
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.learners.log_scale import knot_shares
+from ssel_dask.learners.scaling import centre_within
 from ssel_dask.stack.comparison import compare
 
 _EVEN_ROWS = 12.0
@@ -21,6 +22,10 @@ _OUTLYING = 1.5
 _LEVELS = (0.15, 0.5, 0.85)
 """Quantiles of a skewed response's predictions: its background, its middle and its peaks."""
 _KNOWLEDGE = np.array([0.0, 0.05, 0.4, 0.75, 1.0])
+_LEAST_WEIGHT = 0.025
+"""A member with less changes no prediction that matters, and is not worth storing and running."""
+_HANDFUL = 12
+"""So few groups' means follow some column by luck, and only a gain within the groups is believed."""
 _LEAST_BELIEF = 0.02
 
 
@@ -101,8 +106,10 @@ def fit_weights(evidence: Evidence, prior: Prior, *, by_level: bool, doubtful: b
             *(weigh(relative, local, groups, votes * shares) for shares in knot_shares(level, knots).T[:-1]),
             overall,
         ]
-    belief = _belief(errors, overall, groups) if doubtful else 1.0
-    believed = belief * np.array([overall, *bands]) + (1 - belief) * fallback
+    belief = _belief(evidence, overall) if doubtful else 1.0
+    table = np.array([overall, *bands])
+    table[:, :-1] *= table[:, :-1].max(axis=0, initial=0) >= min(_LEAST_WEIGHT, 1 / len(overall))
+    believed = belief * table / table.sum(axis=1, keepdims=True) + (1 - belief) * fallback
     return Weights(believed[0], knots, believed[1:] if bands else None)
 
 
@@ -151,8 +158,13 @@ def independent_rows(errors: Floats, groups: Ints | None) -> float:
     return len(errors) / max(together, 1)
 
 
-def _belief(errors: Floats, weights: Floats, groups: Ints | None) -> float:
+def _belief(evidence: Evidence, weights: Floats) -> float:
     """All of a gain that is twice its margin, and next to none of one within it."""
+    errors, groups = evidence.errors, evidence.groups
+    if groups is not None and len(np.unique(groups)) < min(
+        _HANDFUL, np.sum(whole := evidence.votes == 1) / 2
+    ):
+        errors, groups = centre_within(errors[whole], groups[whole]), None
     found = compare(errors @ weights, errors[:, -1], groups)
     if not found.ratio < 1:
         return _LEAST_BELIEF

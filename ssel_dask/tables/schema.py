@@ -41,6 +41,8 @@ class Schema(Struct, frozen=True):
     def key_frame(self, keys: Iterable[str]) -> pd.DataFrame:
         """The key's columns under their own names."""
         names = self.key_names
+        if len(names) == 1:
+            return pd.DataFrame({names[0]: pd.array(list(keys), "string")})
         return pd.DataFrame([key_parts(key, len(names)) for key in keys], columns=names, dtype="string")
 
 

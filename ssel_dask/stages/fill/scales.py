@@ -8,8 +8,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from ssel_dask.arrays import Floats, Ints, Mask
-from ssel_dask.learners.scaling import _REACH as REACH
-from ssel_dask.learners.scaling import centre_and_spread
+from ssel_dask.learners.scaling import REACH, centre_and_spread
 
 _SKEWED = 1.0
 _FARTHEST = 1e3
