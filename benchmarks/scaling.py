@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +58,28 @@ def responses(bench: Bench) -> Iterator[Row]:
                     client, made_up(200, count), bench.store, sweep=sweep, learners="ridge", **ONE_SWEEP
                 )
             yield {"case": sweep, "size": count, **timing.figures}
+
+
+def gaps(bench: Bench) -> Iterator[Row]:
+    """Every stage with its defaults, on responses that are measured on a fifth of the rows."""
+    for count in (bench.size(1_000), bench.size(10_000)):
+        data = made_up(200, count)
+        labels = data.table[data.responses]
+        labels = labels.mask(np.random.default_rng(0).random(labels.shape) < 0.8)
+        sparse = replace(data, table=pd.concat([data.table.drop(columns=data.responses), labels], axis=1))
+        with bench.cluster() as client:
+            yield {
+                "case": "80% gaps",
+                "size": count,
+                **timed_fit(client, sparse, bench.store, **ONE_SWEEP).figures,
+            }
+
+
+def features(bench: Bench) -> Iterator[Row]:
+    for count in (bench.size(2_000), bench.size(20_000)):
+        with bench.cluster(1) as client:
+            timing = timed_fit(client, made_up(100, 3, count), bench.store, fill=True, **ONE_SWEEP)
+        yield {"case": "100 rows", "size": count, **timing.figures}
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -128,7 +150,8 @@ def threads(bench: Bench) -> Iterator[Row]:
 
 
 EXPERIMENTS = {
-    experiment.__name__: experiment for experiment in (responses, rows, workers, overhead, threads)
+    experiment.__name__: experiment
+    for experiment in (responses, gaps, features, rows, workers, overhead, threads)
 }
 
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats
 from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.learners.models import LinearModel
+from ssel_dask.learners.scaling import centre_within
 
 _SIGNAL_TO_NOISE = np.logspace(-2.5, 4, 14)
 
@@ -21,24 +22,16 @@ class CompanionRidge(BuiltIn):
     """
 
     def solve(self, data: Standardised, tunings: Sequence[Any]) -> Fit:
-        folds = np.unique(data.sample.folds, return_inverse=True)[1]
-        z, y = (
-            _within(data.scaler.filled(data.sample.x), folds),
-            _within(data.y[:, None], folds)[:, 0],
-        )
+        folds = data.sample.folds
+        z, y = centre_within(data.scaler.filled(data.sample.x), folds), centre_within(data.y, folds)
         # A companion that follows the target is penalised less.
         trust = np.abs(y @ z)
         slopes = np.zeros(len(trust))
         if trust.max() > 1e-9:
             trust /= trust.max()
-            slopes = trust * _averaged_ridge(z * trust, y, freedom=len(y) - folds.max() - 1)
+            slopes = trust * _averaged_ridge(z * trust, y, freedom=len(y) - len(np.unique(folds)))
         model = LinearModel(data.scaler, slopes * data.spread, data.centre)
         return Fit(model, data.per_input(np.abs(slopes)))
-
-
-def _within(values: Floats, folds: Ints) -> Floats:
-    member = folds == np.arange(folds.max() + 1)[:, None]
-    return values - (member @ values / member.sum(axis=1, keepdims=True))[folds]
 
 
 def _averaged_ridge(z: Floats, y: Floats, freedom: int) -> Floats:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Ints
 from ssel_dask.predict.forecast import Forecast
 from ssel_dask.predict.question import Question, column_names
 from ssel_dask.predict.rows import OwnRows
@@ -52,10 +52,18 @@ def _transposed(lines: Iterable[Floats], count: int, rows: int) -> Iterator[tupl
             yield span, np.array(table[:, span].T)
 
 
-def stored_predictions(store: Store) -> Iterator[pd.DataFrame]:
-    """Every prediction row, and every training row with a gap."""
-    inputs, own = store.inputs, store.derived(OwnRows)
-    rows, count = np.flatnonzero(~own.complete | ~inputs.training), len(inputs.responses)
+def stored_predictions(store: Store) -> Iterable[pd.DataFrame]:
+    """Every prediction row, and every training row with a gap. A small table is kept, for the report."""
+    rows = np.flatnonzero(~store.derived(OwnRows).complete | ~store.inputs.training)
+    if (cells := 3 * len(store.inputs.responses) * len(rows)) > _CELLS_PER_FRAME:
+        return _predictions(store, rows)
+    return store.cache.get(
+        ("predictions", store.last_iteration), lambda: (list(_predictions(store, rows)), 8 * cells)
+    )
+
+
+def _predictions(store: Store, rows: Ints) -> Iterator[pd.DataFrame]:
+    inputs, own, count = store.inputs, store.derived(OwnRows), len(store.inputs.responses)
     forecast = Forecast(own, Question(fill=store.settings.fill))
     reasons = forecast.reasons() if len(rows) else np.empty(0, object)
     lines = (columns[:, rows] for columns in forecast.columns(reasons, np.empty(count))) if len(rows) else ()

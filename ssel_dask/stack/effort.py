@@ -44,8 +44,8 @@ class Effort(Struct, frozen=True):
     """The weights that suited the pilots together."""
 
     def wants(self, member: str) -> bool:
-        """A member on a log scale that only some responses get goes with its plain twin."""
-        return not {member, member.replace("log_", "")}.intersection(self.left_out)
+        """A member on a log scale that no pilot got goes with its plain twin."""
+        return member in self.shares or not {member, member.replace("log_", "")}.intersection(self.left_out)
 
     def prior(self, names: Sequence[str], otherwise: Prior) -> Prior:
         """A thin response cannot choose its own weights, and does better with the pilots'."""
@@ -70,9 +70,8 @@ def choose_effort(pilots: Sequence[MemberErrors], responses: int) -> Effort:
     pilots = [pilot for pilot in pilots if pilot.seconds]
     if not pilots:
         return Effort()
-    # A member that only some responses get cannot be judged, and stays.
-    names = [name for name in pilots[0].seconds if all(name in pilot.seconds for pilot in pilots)]
-    seconds = {name: sum(pilot.seconds[name] for pilot in pilots) for name in names}
+    names = list(dict.fromkeys(name for pilot in pilots for name in pilot.seconds))
+    seconds = {name: sum(pilot.seconds.get(name, 0) for pilot in pilots) for name in names}
     own = [_among(pilot, names) for pilot in pilots]
     pooled = np.mean([products / products.diagonal().mean() for products in own], axis=0)
     steadied = [
@@ -106,7 +105,9 @@ def choose_effort(pilots: Sequence[MemberErrors], responses: int) -> Effort:
 
 
 def _among(pilot: MemberErrors, names: Sequence[str]) -> Floats:
-    places = [*map(list(pilot.seconds).index, names), -1]
+    """A member that this response did not get counts as one more fallback."""
+    own = {name: place for place, name in enumerate(pilot.seconds)}
+    places = [*(own.get(name, -1) for name in names), -1]
     return pilot.products[np.ix_(places, places)]
 
 

@@ -16,9 +16,12 @@ from ssel_dask.stack.comparison import compare
 
 _EVEN_ROWS = 12.0
 """Enough to spread weight over members that the rows cannot tell apart."""
-_BAND_ROWS = 30.0
+_BAND_ROWS, _LEVEL_ROWS = 30.0, 12.0
+"""How strongly the weights at one knowledge, or one level, are drawn toward the overall ones."""
 _OUTLYING = 1.5
 """In root-mean-square errors. A row that the members miss by more counts linearly, as in Huber's loss."""
+_OUTLYING_PEAK = 4.0
+"""A skewed response's large misses are all on one side, and discounting them would shave its peaks."""
 _LEVELS = (0.15, 0.5, 0.85)
 """Quantiles of a skewed response's predictions: its background, its middle and its peaks."""
 _KNOWLEDGE = np.array([0.0, 0.05, 0.4, 0.75, 1.0])
@@ -100,11 +103,12 @@ def fit_weights(evidence: Evidence, prior: Prior, *, by_level: bool, doubtful: b
         ]
     elif by_level and (level := evidence.members @ overall).max() > 0:
         knots = np.unique(np.quantile(level, _LEVELS))
-        # Errors grow with the level, so in the background each counts against its own.
+        # Errors grow with the level, so each counts against its own.
         relative = errors / np.maximum(level, knots[knots > 0].min(initial=level.max()))[:, None]
+        local = Prior(overall[:-1], _LEVEL_ROWS)
         bands = [
-            *(weigh(relative, local, groups, votes * shares) for shares in knot_shares(level, knots).T[:-1]),
-            overall,
+            weigh(relative, local, groups, votes * shares, _OUTLYING_PEAK)
+            for shares in knot_shares(level, knots).T
         ]
     belief = _belief(evidence, overall) if doubtful else 1.0
     table = np.array([overall, *bands])
@@ -113,7 +117,13 @@ def fit_weights(evidence: Evidence, prior: Prior, *, by_level: bool, doubtful: b
     return Weights(believed[0], knots, believed[1:] if bands else None)
 
 
-def weigh(errors: Floats, prior: Prior, groups: Ints | None = None, votes: Floats | None = None) -> Floats:
+def weigh(
+    errors: Floats,
+    prior: Prior,
+    groups: Ints | None = None,
+    votes: Floats | None = None,
+    outlying: float = _OUTLYING,
+) -> Floats:
     """Non-negative weights that sum to 1, for ``errors`` of shape (rows, members)."""
     members = errors.shape[1]
     if votes is None:
@@ -125,7 +135,7 @@ def weigh(errors: Floats, prior: Prior, groups: Ints | None = None, votes: Float
     exact = np.flatnonzero(~errors.any(axis=0))
     if members == 1 or len(exact):
         return np.eye(members)[exact[-1] if len(exact) else 0]
-    errors = calmed(errors, votes)
+    errors = calmed(errors, votes, outlying)
     sizes = np.sqrt(np.square(errors).sum(axis=0))
     errors /= max(sizes.min(), 1e-100)
     worth = votes.mean() * independent_rows(errors[:, sizes.argmin()], groups)
@@ -142,11 +152,11 @@ def best_weights(errors: Floats, shares: Floats, pull: float) -> Floats:
     return weights / weights.sum()
 
 
-def calmed(errors: Floats, votes: Floats) -> Floats:
+def calmed(errors: Floats, votes: Floats, outlying: float = _OUTLYING) -> Floats:
     """Scaled by their votes, and so that one or two extreme rows cannot decide the weights."""
     errors = errors / (np.abs(errors).max() or 1.0)
     miss = np.sort(np.abs(errors), axis=1)[:, (errors.shape[1] - 1) // 2]
-    limit = _OUTLYING * np.sqrt(votes @ miss**2 / votes.sum())
+    limit = outlying * np.sqrt(votes @ miss**2 / votes.sum())
     return errors * np.sqrt(votes * (limit / np.maximum(miss, limit) if limit else 1))[:, None]
 
 
