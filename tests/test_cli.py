@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -199,7 +200,11 @@ def test_a_class_as_a_learner_needs_trust_to_predict(command):
 
 
 def test_evaluate_ends_with_verdicts(command):
-    printed = command("evaluate table.csv --responses Zn,cd,Cu --out scores --learners ridge --outer-folds 2")
+    evaluate = "evaluate table.csv --responses Zn,cd,Cu --out scores --learners ridge --outer-folds 2"
+    command(evaluate)
+    Path("scores/evaluation.csv").write_text("my,notes\n1,2\n")
+    assert "--overwrite" in command(evaluate, 2).err
+    printed = command(f"{evaluate} --overwrite")
     assert "Better than the mean, beyond chance:" in printed.out
     scores = pd.read_csv("scores/evaluation.csv")
     assert list(scores) == [
@@ -241,7 +246,8 @@ def test_the_demo_predicts_held_out_rows(tmp_path):
     assert process.returncode == 0, messages
     errors = [float(line.split()[2]) for line in printed.splitlines() if "_ppm" in line]
     assert len(errors) == 3 and np.max(errors) < 0.6
-    assert (tmp_path / "demo-run/report.html").exists()
+    left = {file.name for file in (tmp_path / "demo-run").iterdir()}
+    assert {"report.html", "survey.csv", "sites.csv", "assays.csv", "later-assays.csv"} <= left
     expected, found, at_random = map(float, re.findall(r"[\d.]*\d", printed.partition("It expects")[2])[:3])
     assert found > 2 * at_random and abs(found - expected) < 3
 

@@ -185,9 +185,9 @@ def predict(
 @click.option("--outer-folds", metavar="N|COLUMN", help="A count, or a column of folds. Default: 5.")
 @_level
 @flags_of(Options, ClusterOptions)
-@click.option("--overwrite", is_flag=True, hidden=True)
+@_replace_file
 @common_flags
-def evaluate(tables: tuple[str, ...], quiet: bool = False, overwrite: bool = False, **options: Any) -> None:
+def evaluate(tables: tuple[str, ...], quiet: bool = False, **options: Any) -> None:
     """Measure the error on new samples: the whole fit, inside outer folds.
 
     \b

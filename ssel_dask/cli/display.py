@@ -87,7 +87,7 @@ def show_demo(run: "Run", scores: pd.DataFrame, rows: int, decision: demo.Decisi
     _table(screen, scores)
     _say(
         screen,
-        f"You can pay for {demo.ASSAYS} assays. Which of these samples have over {demo.CADMIUM_LIMIT} ppm of cadmium?",
+        f"You can pay for {demo.ASSAYS} assays. Which samples have over {demo.CADMIUM_LIMIT} ppm of cadmium?",
         f"suggest picks {', '.join(decision.samples)}.",
         f"It expects {decision.expected:.1f} of them to, and {decision.found} really do. "
         f"Picks at random would find {decision.at_random:.1f}.",
