@@ -2,16 +2,17 @@
 
 import re
 import shlex
-import shutil
+import subprocess
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
-from ssel_dask.api.demo import soil_survey
+from ssel_dask.api.demo import practice_files, soil_survey
 from ssel_dask.cli.commands import commands
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -19,15 +20,41 @@ def blocks(page, language):
 
 
 def test_the_walkthrough(command):
+    verdicts, suspects = [], []
     for line in "".join(blocks("docs/walkthrough.md", "sh")).splitlines():
-        match shlex.split(line):
-            case ["cp", source, copy]:
-                shutil.copy(source, copy)
-            case ["head", "-n", count, source, ">", copy]:
-                Path(copy).write_text("".join(Path(source).read_text().splitlines(True)[: int(count)]))
-            case _:
-                command(line.removeprefix("ssel-dask "))
-    assert len(Path("filled.csv").read_text().splitlines()) == 6
+        if line == "ssel-dask demo":  # Only its files: its fit is slow, and has a test of its own.
+            Path("demo-run").mkdir()
+            for name, rows in practice_files(*soil_survey()).items():
+                rows.to_csv(f"demo-run/{name}", index=False)
+        elif line.startswith("ssel-dask "):
+            command(line.removeprefix("ssel-dask "))
+        else:
+            subprocess.run(line, shell=True, check=True)
+        if line.startswith("ssel-dask fit"):
+            verdicts.append(pd.read_csv("run/verdicts.csv", index_col="response"))
+            suspects.append(pd.read_csv("run/suspects.csv"))
+
+    assert Path("assays.csv").read_text().startswith(blocks("docs/walkthrough.md", "text")[0])
+    assert f"`{suspects[0]['hint'][0]}`" in (ROOT / "docs/walkthrough.md").read_text()
+    assert verdicts[1]["rrmse"]["Zn"] < 0.7 * verdicts[0]["rrmse"]["Zn"]
+    assert pd.read_csv("risks.csv")["P(Cd>0.8)"].between(0, 1).all()
+    assert 0 < pd.read_csv("panel.csv")["cost"].sum() <= 20
+    assert (pd.read_csv("checked/check.csv")["verdict"] == "holds").all()
+    picked = soil_survey()[1].reindex(pd.read_csv("next.csv")["SampleID"])["Cd_ppm"].dropna()
+    assert (picked > 0.8).mean() > 0.7
+
+
+def test_the_architecture_names_every_folder_and_no_other():
+    package = ROOT / "ssel_dask"
+    named = set(re.findall(r"`([\w/]+(?:/|\.py))`", (ROOT / "docs/architecture.md").read_text()))
+    paths = {package / name for name in named - {"ssel_dask/"}}
+    assert not {path for path in paths if not path.exists()}
+    assert not set(package.glob("[a-z]*")) - paths - {package / "py.typed"}
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert not [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/from-ssel.md"])
