@@ -33,6 +33,8 @@ _TEMPERING = 0.3
 _ROWS_TO_WIDEN, _ROWS_TO_NARROW = 50, 100
 # In normal scores. A larger one comes from a few wild labels, which the sources' tails already hold.
 _LARGEST_SHIFT = 0.7
+# Quantiles of the predictions.
+_RAMP, _FEWEST_HIGH_ROWS = (0.65, 0.8), 40
 # The least ratios may add this share of a level to its misses.
 _RATIO_RISK = 0.05
 
@@ -40,14 +42,20 @@ _RATIO_RISK = 0.05
 class Blend(Struct, frozen=True):
     terms: Terms
     coefficients: Floats
-    """(terms, levels)"""
+    """(1 or 2, terms, levels). A second set is for the highest predictions."""
+    ramp: Floats
+    """The predictions between which it takes over."""
     least_ratios: Floats | None
     """For a positive response: the least share of the mean that each quantile below the median can be."""
     ties: Ties | None
 
     def quantiles(self, estimates: Estimates) -> Floats:
         values = estimates.values[:, None]
-        quantiles = self.terms.of(estimates) @ self.coefficients + values
+        terms = self.terms.of(estimates)
+        quantiles = terms @ self.coefficients[0] + values
+        if len(self.coefficients) > 1 and len(high := np.flatnonzero(estimates.values > self.ramp[0])):
+            share = np.interp(values[high], self.ramp, [0, 1])
+            quantiles[high] += share * (terms[high] @ (self.coefficients[1] - self.coefficients[0]))
         if self.least_ratios is not None:
             quantiles[:, :MEDIAN] = np.maximum(quantiles[:, :MEDIAN], values * self.least_ratios)
         quantiles = _ascending(quantiles)
@@ -72,12 +80,23 @@ def fit_blend(estimates: Estimates, y: Floats, labels: Labels, groups: Ints, bou
 
     terms, sources = fit_sources(estimates, y, knots)
     coefficients = np.einsum("tsl,sl->tl", sources, _weights(losses, count, independent))
-    coefficients = coefficients @ hats(_recalibrated(scores, independent), SCORES)
+    # People act on the highest predictions, so a wide margin on the many others must not narrow theirs.
+    ramp = np.quantile(estimates.values, _RAMP)
+    high = estimates.values > ramp.mean()
+    apart = len(knots) > 1 and ramp[0] < ramp[1] and independent * high.mean() >= _FEWEST_HIGH_ROWS
+    coefficients = np.array(
+        [
+            coefficients @ hats(_recalibrated(scores[rows], independent * rows.mean()), SCORES)
+            for rows in ([~high, high] if apart else [np.ones(len(y), bool)])
+        ]
+    )
     widening = allowance(independent, len(y))
     ratios = _least_ratios(estimates.values, y, widening) if bounds[0] >= 0 else None
-    blend = Blend(terms, coefficients, ratios, None)
+    blend = Blend(terms, coefficients, ramp, ratios, None)
     ties = ties and fit_ties(y, labels, groups, blend.quantiles(estimates))
-    return replace(blend, coefficients=stretched(coefficients, widening), ties=ties)
+    return replace(
+        blend, coefficients=np.array([stretched(each, widening) for each in coefficients]), ties=ties
+    )
 
 
 def _held_out_sources(estimates: Estimates, y: Floats, knots: Floats, folds: list[Mask]) -> Floats:

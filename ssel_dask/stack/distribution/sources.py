@@ -21,6 +21,7 @@ _POOLED_ROWS = 100
 _SLOPE_PENALTY = 20
 # A constant part stays in the expected error, and a large one while rows are few.
 _MOST_TRUST, _ROWS_TO_HALF_TRUST = 0.95, 20
+_MEAN_OVER_MEDIAN, _LEAST_USUAL = 1.25, 0.02
 # In mean errors. A sign that is all but zero on the training rows must not get a huge slope.
 _LEAST_UNIT = 0.1
 # Trees that need more stretching than this say little about the error, and would swamp a new row.
@@ -123,9 +124,11 @@ def _fit_slopes(doubts: Floats, errors: Floats) -> Floats:
     pull = penalty @ ((means > 0) / np.count_nonzero(means))
     trust = _MOST_TRUST * len(errors) / (len(errors) + _ROWS_TO_HALF_TRUST)
     expected = np.ones(len(errors))
-    for _ in range(2):
+    # Of the usual error, since the mean one may be all from the peaks of a skewed response.
+    constant = (1 - trust) * np.clip(_MEAN_OVER_MEDIAN * np.median(errors) / typical, _LEAST_USUAL, 1)
+    for _ in range(3):
         system = np.concatenate([design / expected[:, None], penalty])
         parts = trust * nnls(system, np.concatenate([errors / typical / expected, pull]), maxiter=1_000)[0]
-        parts[0] += 1 - trust
+        parts[0] += constant
         expected = design @ parts
     return parts * typical / units
