@@ -3,12 +3,16 @@ import signal
 import sys
 
 import pytest
+import scipy.linalg  # noqa: F401  It has a BLAS of its own.
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from ssel_dask.cli import main
 from ssel_dask.execution.embedded import embedded_client
 from tests.support import survey
 
+# Tests run side by side, and BLAS threads that wait for a core spin on it.
+threadpool_limits(1, "blas")
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("quick")
 

@@ -125,7 +125,10 @@ def test_a_skewed_response_gets_its_background_and_its_peaks_right(log, threads,
 
 @pytest.mark.parametrize("ensemble", ["stacked", "rmse"])
 def test_what_was_never_negative_is_not_predicted_so_unless_the_bounds_allow(ensemble, threads, tmp_path):
-    table, far = twins(60).assign(A=lambda t: t["A"] - t["A"].min()), pd.DataFrame({"x": [-6.0, 6.0]})
+    table, far = (
+        twins(60).assign(A=lambda t: t["x"] + t["A"] / 9 - (t["x"] + t["A"] / 9).min()),
+        pd.DataFrame({"x": [-60.0, 60.0]}),
+    )
     options = {"client": threads, "ensemble": ensemble, **QUICK}
     floored = chain_pipeline(table, ["A", "B>"], tmp_path / "a", **options).predict(far)
     assert floored.loc[0, "A"] >= floored.loc[0, "A_lower"] == 0 and floored.loc[1, "B>"] < 0

@@ -15,7 +15,7 @@ from ssel_dask import chain_pipeline, open_run
 from ssel_dask.errors import BusyError
 from ssel_dask.execution import tasks
 from ssel_dask.store.folders import LocalFolder
-from tests.support import Stalling, files, products, start, survey, wait_until
+from tests.support import QUICK, RESPONSES, Stalling, files, products, start, survey, wait_until
 
 NAMES = ["Zn", "cd"]
 SMALL = {"learners": ["ridge"], "max_iter": 1, "folds": 2, "sweep": "gauss-seidel"}
@@ -161,3 +161,17 @@ class TestRealKills:
         (tmp_path / "hold").unlink()
         assert stalled.wait(timeout=120) == 0, stalled.communicate()
         assert products(tmp_path / "run") == products(tmp_path / "whole")
+
+
+def test_resume_finishes_a_fit_that_was_interrupted(threads, tmp_path):
+    def stop(event):
+        if str(event).startswith("Iteration 1"):
+            raise KeyboardInterrupt
+
+    options = {"client": threads, **QUICK}
+    with pytest.raises(KeyboardInterrupt):
+        chain_pipeline(survey(), RESPONSES, tmp_path / "cut", listener=stop, **options)
+    open_run(tmp_path / "cut").resume(client=threads)
+    assert products(tmp_path / "cut") == products(
+        chain_pipeline(survey(), RESPONSES, tmp_path / "whole", **options).location
+    )

@@ -18,7 +18,7 @@ from ssel_dask.api.run import Run
 from ssel_dask.api.scoring import measured_r2
 from ssel_dask.arrays import Floats
 from ssel_dask.errors import InputError, nearest
-from ssel_dask.events import log_event
+from ssel_dask.events import Caution, log_event
 from ssel_dask.execution.cluster import connect
 from ssel_dask.fit import lifecycle
 from ssel_dask.fit.request import grouped, prepare
@@ -121,7 +121,10 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         )
         fold_columns = [options.folds] if isinstance(options.folds, str) else []
         samples = load_samples(pd.concat(parts, axis=1), options, fold_columns, as_given=True)
-        request = prepare(grouped(samples, options.folds), options)
+        known, samples = samples.summary.warnings, grouped(samples, options.folds)
+        for line in samples.summary.warnings[len(known) :]:
+            log_event(Caution(line))
+        request = prepare(samples, options)
         with ExitStack() as stack:
             parent = folder_at(
                 self.store or stack.enter_context(tempfile.TemporaryDirectory(prefix="ssel-dask-"))

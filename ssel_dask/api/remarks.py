@@ -12,7 +12,7 @@ from ssel_dask.predict.question import Answer
 from ssel_dask.tables import NewRows, Summary
 
 _NOTABLE = 1.15
-"""From this ratio of errors, a batch lies on new ground."""
+"""A batch may be a few rows, so it takes this ratio of errors to earn a warning."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,11 @@ class Remarks:
                 self._expectation(np.sqrt(sums[counts > 0] / counts[counts > 0]), np.flatnonzero(counts))
             )
         for reason, count in reasons.most_common(1):
-            self.emit(Caution(f"{reasons.total():,} of the rows are extrapolating. For {count:,}, {reason}."))
+            self.emit(
+                Caution(
+                    f"Rows that extrapolate: {reasons.total():,}. The commonest reason ({count:,}): {reason}."
+                )
+            )
 
     def _expectation(self, ratios: np.ndarray, responses: np.ndarray) -> Notice:
         typical = f"Expect {np.median(ratios):.2f} times the run's out-of-fold error on these rows"

@@ -130,7 +130,6 @@ def resume(
     max_iter = max(store.settings.max_iter, 1) if max_iter is None else max_iter
     check_number("max_iter", max_iter, int, 0)
     # A refusal leaves no trace.
-    _legs_with(store, max_iter)
     _stored_learners(store, trust)
     with claiming(folder) as claim:
         finish_replacement(folder)
@@ -150,9 +149,14 @@ def resume(
 
 def _legs_with(store: Store, max_iter: int) -> list[int]:
     """A resume takes the place of one that was interrupted, and keeps the sweeps that it had committed."""
-    header, last = store.header, store.last_iteration
+    header = store.header
+    if header.finish is None:  # The fit itself was interrupted, and is finished as it was asked for.
+        return header.legs
     if not header.done:
-        return [*header.legs[:-1], max(max_iter, len(store.committed_iterations()) - 1 - last)]
+        return [
+            *header.legs[:-1],
+            max(max_iter, len(store.committed_iterations()) - 1 - store.last_iteration),
+        ]
     repeated = not header.published and len(header.legs) > 1 and header.legs[-1] == max_iter
     return header.legs if repeated else [*header.legs, max_iter]
 

@@ -8,7 +8,7 @@ from ssel_dask.learners import costs
 from ssel_dask.learners.boosting import MANY_ROWS, Boosting
 from ssel_dask.learners.extra_trees import ExtraTrees
 from ssel_dask.learners.gaussian.coordinates import logged, ranked, rescaled, rotated
-from ssel_dask.learners.gaussian.labels import Labels
+from ssel_dask.learners.gaussian.labels import LabelScores
 from ssel_dask.learners.gaussian.learner import GaussianProcess
 from ssel_dask.learners.gaussian.tuning import Search, leave_one_out
 from ssel_dask.learners.min_max import MinMaxProcess
@@ -35,7 +35,7 @@ _CATALOGUE: dict[str, tuple[Learner, costs.Milliseconds]] = {
             ("gaussian", "laplace"),
             (logged, rescaled),
             Search(steps=8, freedom=0.7, rate=1.2),
-            labels=Labels.unskewed,
+            labels=LabelScores.unskewed,
         ),
         costs.process(1.4, 1.5),
     ),

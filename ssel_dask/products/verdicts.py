@@ -22,7 +22,7 @@ MEANINGS = {
     ROUGH: "The error is at most 80% of that of guessing the mean. Use the intervals.",
     WEAK: "Better than guessing the mean, but not surely by 20%. Good for ranking at best.",
     RANKS: "It puts samples in order, or finds the highest, but misjudges their size. Use ranks and chances.",
-    NO_BETTER: "From features alone, any gain could be chance. Use only values that fill improves.",
+    NO_BETTER: "From features alone, any gain could be chance or is lost on new ground. Use only fills.",
     NOT_FITTED: "There is no model. problems.csv gives the cause.",
 }
 
@@ -36,7 +36,7 @@ _SURE_RANKING = 3.3
 """In standard errors: about one response in a thousand passes either test by chance."""
 _USEFUL_RANKING = 0.3
 _TOP_SHARE = 0.05
-_NEW_GROUND = 1.05
+NEW_GROUND = 1.05
 """Below this ratio of errors, the rows to be predicted are like the training rows."""
 
 _COLUMNS = (
@@ -78,7 +78,7 @@ def _judge(store: Store, response: int) -> Part:
     )
 
     rmse_new = _expected_on_prediction_rows(store, response)
-    growth = rmse_new / rmse if rmse_new > _NEW_GROUND * rmse > 0 else 1.0
+    growth = rmse_new / rmse if rmse_new > NEW_GROUND * rmse > 0 else 1.0
     freedom = max(independent_rows(errors, groups) - _TUNED, 1)
     lucky = found.ratio * np.sqrt(fdtri(freedom, freedom, _LUCK)) / _USUAL_LUCK
     cautious = growth * max(found.ratio + max(found.margin - _USUAL_MARGIN, 0), lucky)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ssel_dask.products.verdicts import GOOD, MEANINGS, NO_BETTER, NOT_FITTED, RANKS, ROUGH, WEAK
+from ssel_dask.products.verdicts import GOOD, MEANINGS, NEW_GROUND, NO_BETTER, NOT_FITTED, RANKS, ROUGH, WEAK
 from ssel_dask.report.wording import ABSENT, counted, number, percent, without_folders
 from ssel_dask.store import Store
 from ssel_dask.store.problems import describe_problems
@@ -23,8 +23,6 @@ _CLAIMS = {
 }
 _CEILINGS = {GOOD: 0.5, ROUGH: 0.8, WEAK: 1.0}
 """What the legend says of each verdict's error."""
-_NOTABLE = 1.05
-"""The ratio from which two errors are said to differ."""
 
 
 class Row(NamedTuple):
@@ -86,7 +84,7 @@ def ranked(verdicts: pd.DataFrame) -> pd.DataFrame:
         relative=verdicts["rrmse"] * growth,
         fill_gain=1 - verdicts["rrmse_fill"] / verdicts["rrmse"].where(verdicts["rrmse"] > 0),
     )
-    table["new_ground"] = growth > _NOTABLE
+    table["new_ground"] = growth > NEW_GROUND
     table["caveat"] = list(map(_caveat, table.itertuples()))
     return table.iloc[np.lexsort((table["relative"], table["rank"]))]
 
@@ -173,8 +171,8 @@ def _outlook(verdicts: pd.DataFrame, rows: int) -> Outlook | None:
         verdicts["growth"],
         f"Errors are those to expect on the {counted(rows, 'row')} to predict",
     )
-    worse = bool(growth.max() > _NOTABLE)
-    differ = growth > _NOTABLE if worse else growth < 1 / _NOTABLE
+    worse = bool(growth.max() > NEW_GROUND)
+    differ = growth > NEW_GROUND if worse else growth < 1 / NEW_GROUND
     if not differ.any():
         return Outlook(f"{subject}. They resemble the training rows, so the out-of-fold error holds.", False)
     most = verdicts.loc[growth.idxmax() if worse else growth.idxmin()]

@@ -20,7 +20,7 @@ from ssel_dask.stack.estimates import tree_quantiles
 from ssel_dask.stack.seeds import derive_seed
 from ssel_dask.stack.target import Problem, Target
 
-_MOST_PARTS = 10
+_MOST_FOLD_SETS = 10
 _CHECKED_ROWS = 20
 
 
@@ -39,7 +39,7 @@ class Member:
     """Roughly what it costs. A member that costs nothing is never left out."""
 
 
-class Columns(NamedTuple):
+class Split(NamedTuple):
     training: Floats
     held_out: Floats
     learner: Learner | None = None
@@ -56,8 +56,8 @@ class Design(Protocol):
 
     def split(
         self, fold: int | None, rows: Ints, y: Floats, log: LogScale | None
-    ) -> Callable[[Member], Columns]:
-        """Columns for training on ``rows``, whose labels are ``y``, and for the trials of ``fold``.
+    ) -> Callable[[Member], Split]:
+        """The columns for training on ``rows``, whose labels are ``y``, and for the trials of ``fold``.
 
         No fold means the final model, whose trials are those on prediction rows.
         """
@@ -128,9 +128,9 @@ def cross_fit(
     return [problems.get(name) or fit for name, fit in fits.items()]
 
 
-def parts(folds: Ints) -> Iterator[np.ndarray]:
+def fold_sets(folds: Ints) -> Iterator[np.ndarray]:
     """Masks of whole folds. What is fitted to out-of-fold values is fitted again without each of these."""
-    merged = np.where(folds >= 0, folds % _MOST_PARTS, -1)
+    merged = np.where(folds >= 0, folds % _MOST_FOLD_SETS, -1)
     return (merged == part for part in np.unique(merged[merged >= 0]))
 
 
@@ -160,19 +160,11 @@ def _fit_fold(
     fit: MemberFit,
     fold: int | None,
     sample: Sample,
-    columns: Columns,
+    columns: Split,
     trials: np.ndarray,
     log: LogScale | None,
 ) -> None:
-    model: Any = None
-    if learner := columns.learner or fit.member.learner:
-        if fold is None:
-            fitted = fit.final = learner.refit(sample, list(fit.fold_models.values()))
-        else:
-            fitted = fit.fold_models[fold] = learner.fit(sample)
-        # New rows get the stored model, so these rows do too.
-        model = fitted.stored() if fit.member.forest or fold is None else fitted
-        model = fitted if isinstance(model, Pickled) else model
+    model = _train(fit, columns.learner or fit.member.learner, fold, sample)
     x = columns.held_out if trials.any() else sample.x[:_CHECKED_ROWS]
     values, trees = _apply(model, x, fit.member.forest, log)
     if not np.isfinite(values).all():
@@ -182,6 +174,18 @@ def _fit_fold(
         if trees is not None:
             fit.trees = np.empty((len(trials), trees.shape[1])) if fit.trees is None else fit.trees
             fit.trees[trials] = trees
+
+
+def _train(fit: MemberFit, learner: Learner | None, fold: int | None, sample: Sample) -> Any:
+    """The model that predicts a fold. It is the stored one where new rows must get the same values."""
+    if learner is None:
+        return None
+    if fold is None:
+        fitted = fit.final = learner.refit(sample, list(fit.fold_models.values()))
+    else:
+        fitted = fit.fold_models[fold] = learner.fit(sample)
+    stored = fitted.stored() if fit.member.forest or fold is None else fitted
+    return fitted if isinstance(stored, Pickled) else stored
 
 
 def _apply(model: Any, x: Floats, forest: bool, log: LogScale | None) -> tuple[Floats, Floats | None]:
@@ -212,7 +216,7 @@ def _smear(
     scored &= target.measured[trials]
     fit.log = final.smeared(y[scored], medians[scored])
     fit.values = fit.log.back(logs)
-    for part in parts(folds):
+    for part in fold_sets(folds):
         others = scored & ~part
         scale = scales[int(folds[part][0])]
         smeared = scale.smeared(y[others], medians[others]) if others.any() else scale

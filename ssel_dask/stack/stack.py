@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints
-from ssel_dask.stack.cross_fit import MemberFit, Predictor, parts
+from ssel_dask.stack.cross_fit import MemberFit, Predictor, fold_sets
 from ssel_dask.stack.datasets import TrainingRows
 from ssel_dask.stack.effort import MemberErrors
 from ssel_dask.stack.estimates import Estimates
@@ -118,7 +118,7 @@ class Stacking:
 
         weights = weights_from(measured)
         by_row = np.zeros(table.shape) + weights.by_row(table, knowledge)
-        for part in parts(folds):
+        for part in fold_sets(folds):
             if (measured & part).any() and (others := measured & ~part).any():
                 by_row[part] = weights_from(others).by_row(
                     table[part], None if knowledge is None else knowledge[part]

@@ -60,6 +60,15 @@ class Target:
     def training_rows(self, dataset: TrainingRows, held_out: int | None) -> Ints:
         return np.flatnonzero(self.measured & (dataset.folds != held_out))
 
+    def stand_ins(self, rows: Ints) -> Floats:
+        """Like ``values``, from these rows alone."""
+        labels = self.labels[rows]
+        return (
+            Marginal.of(labels, self.log).stand_ins(labels, self.bounds)
+            if labels.censored.any()
+            else labels.lower
+        )
+
     def learnt(self, dataset: TrainingRows, held_out: int | None) -> Floats:
         """What the model without a fold trains on. Its limits are estimated without that fold too."""
         if held_out not in self._learnt:

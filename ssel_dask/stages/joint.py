@@ -55,7 +55,7 @@ def fit_joint(
     y = np.full((len(dataset.rows), len(targets)), np.nan)
     for column, target in zip(y.T, targets, strict=True):
         if len(rows := target.training_rows(dataset, fold)):
-            values = target.learnt(dataset, None if fold < 0 else fold) if target.log else target.values[rows]
+            values = target.stand_ins(rows)
             column[rows] = LogScale.of(values).forward(values) if target.log else values
     rows = np.flatnonzero(~np.isnan(y).all(axis=1))
     groups = None if dataset.groups is None else dataset.groups[rows]

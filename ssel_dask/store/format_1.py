@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _KNOWLEDGE = np.array([0.0, 0.05, 0.4, 0.75, 1.0])
+"""Where its fills had their weights."""
 _FILL_COLUMNS = {
     "gaussian": "corrected",
     "ridge": "linear",

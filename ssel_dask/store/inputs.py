@@ -79,7 +79,7 @@ class NewInputs:
             digest.update(np.ascontiguousarray(np.where(np.isnan(array), np.inf, array)).data)
         return digest.hexdigest()
 
-    def write(self, root: Group, seed: int) -> Checksums:
+    def write(self, root: Group) -> Checksums:
         root.child("datasets").commit()
         for index, name in enumerate(self.schema.datasets):
             root.child(f"datasets/{index}").commit(name=name)

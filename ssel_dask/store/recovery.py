@@ -95,7 +95,7 @@ def start_afresh(folder: Folder, inputs: NewInputs, settings: Settings, products
     for name in _STAGE_GROUPS:
         root.child(name).commit()
     store = Store(folder)
-    store.update(checksums=inputs.write(root, settings.seed))
+    store.update(checksums=inputs.write(root))
     return store
 
 
@@ -129,7 +129,7 @@ def repair(folder: Folder, inputs: NewInputs, settings: Settings) -> Store:
     try:
         store.root.verify(store.header.checksums or {})
     except StoreError:
-        store.update(checksums=inputs.write(store.root, settings.seed))
+        store.update(checksums=inputs.write(store.root))
     intact = 0
     while _is_sound(store.iteration(intact)):
         intact += 1
@@ -156,7 +156,7 @@ def _restore_header(folder: Folder, inputs: NewInputs, settings: Settings) -> St
         if number > min([settings.max_iter, *stops]):
             folder.remove(f"{STORE}/{_ITERATIONS}/{number}")
     root = Group(folder)
-    write_header(root, _new_header(inputs, settings, inputs.write(root, settings.seed)))
+    write_header(root, _new_header(inputs, settings, inputs.write(root)))
     return Store(folder)
 
 

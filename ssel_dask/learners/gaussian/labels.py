@@ -12,7 +12,7 @@ from ssel_dask.learners.scaling import standardise_labels
 
 
 @dataclass(frozen=True)
-class Labels:
+class LabelScores:
     """Standard scores to learn. ``centre + spread * y`` is a label, or its logarithm."""
 
     y: Floats
@@ -23,11 +23,11 @@ class Labels:
     """With a ``unit``, a label is ``unit * exp(logarithm) + offset``."""
 
     @classmethod
-    def plain(cls, data: Standardised) -> "Labels":
+    def plain(cls, data: Standardised) -> "LabelScores":
         return cls(data.y, data.centre, data.spread)
 
     @classmethod
-    def unskewed(cls, data: Standardised) -> "Labels":
+    def unskewed(cls, data: Standardised) -> "LabelScores":
         column = data.y[:, None]
         log = logged(column, sharpest=0.3)
         origin, width = log.origin.item(), log.width.item()

@@ -10,7 +10,7 @@ from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.learners.gaussian.coordinates import rotated
 from ssel_dask.learners.gaussian.covariance import Covariance, Rows
-from ssel_dask.learners.gaussian.labels import Labels
+from ssel_dask.learners.gaussian.labels import LabelScores
 from ssel_dask.learners.gaussian.solving import Posterior, solve_exactly, solve_through
 from ssel_dask.learners.gaussian.tuning import Search
 from ssel_dask.learners.models import ProcessModel
@@ -34,7 +34,7 @@ class GaussianProcess(BuiltIn):
     shapes: tuple[Shape, ...]
     views: tuple[Callable[[Floats], View], ...]
     search: Search
-    labels: Callable[[Standardised], Labels] = Labels.plain
+    labels: Callable[[Standardised], LabelScores] = LabelScores.plain
     robust: bool = False
 
     def solve(self, data: Standardised, tunings: Sequence[Floats]) -> Fit:

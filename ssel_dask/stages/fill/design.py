@@ -9,7 +9,7 @@ import numpy as np
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.learners.log_scale import LogScale
 from ssel_dask.learners.scaled_kernel import ScaledKernel
-from ssel_dask.stack.cross_fit import Columns, Member, centre_within_folds
+from ssel_dask.stack.cross_fit import Member, Split, centre_within_folds
 from ssel_dask.stack.datasets import TrainingRows
 from ssel_dask.stack.target import Target
 from ssel_dask.stages.fill.columns import COLUMNS, kernel_scales, readable_features
@@ -55,7 +55,7 @@ class FillDesign:
 
     def split(
         self, fold: int | None, rows: Ints, y: Floats, log: LogScale | None
-    ) -> Callable[[Member], Columns]:
+    ) -> Callable[[Member], Split]:
         dataset, others = self._dataset, self._others[log is not None]
         lowest = float(log.back(y.min()[None])[0]) if log else -np.inf
         own = log.forward(np.maximum(self._own, lowest)) if log else self._own
@@ -89,10 +89,10 @@ class FillDesign:
         )
 
         @cache
-        def columns(reads: str) -> Columns:
+        def columns(reads: str) -> Split:
             x = COLUMNS[reads](conditional, inputs if reads == "corrected" else centred)
             learner = ScaledKernel(kernel_scales(conditional, x.shape[1])) if reads == "kernel" else None
-            return Columns(x[: len(rows)], x[len(rows) :], learner, {})
+            return Split(x[: len(rows)], x[len(rows) :], learner, {})
 
         return lambda member: columns(member.reads)
 

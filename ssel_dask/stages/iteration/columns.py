@@ -8,7 +8,7 @@ import numpy as np
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.learners.log_scale import LogScale
-from ssel_dask.stack.cross_fit import Columns, Member, centre_within_folds
+from ssel_dask.stack.cross_fit import Member, Split, centre_within_folds
 from ssel_dask.stack.datasets import TrainingRows
 
 
@@ -49,13 +49,13 @@ class IterationDesign:
 
     def split(
         self, fold: int | None, rows: Ints, y: Floats, log: LogScale | None
-    ) -> Callable[[Member], Columns]:
+    ) -> Callable[[Member], Split]:
         held_out = self._dataset.folds == (-1 if fold is None else fold)
 
         @cache
-        def columns(reads: str) -> Columns:
+        def columns(reads: str) -> Split:
             x = self.columns(reads)
-            return Columns(
+            return Split(
                 x[rows], x[held_out], shared=self._dataset.shared(rows) if reads == "features" else None
             )
 

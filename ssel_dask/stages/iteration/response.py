@@ -146,6 +146,7 @@ class ResponseFit:
             shadow[dataset.training] = random.standard_normal(dataset.training.sum())
         joint = sweep.joint[index].values if index in sweep.joint else {}
         inputs = IterationInputs(dataset.features, sweep.deliveries[dataset.rows], shadow, joint)
+        # With many small folds, or few groups in each, a companion's level betrays its fold's labels.
         exposed = dataset.folds.max() >= _FOLDS_SAFE_UNCENTRED or has_few_groups(self.targets[index], dataset)
         return IterationDesign(
             inputs, dataset, self.ensemble == "stacked" and (bool(self.learners) or exposed)
