@@ -82,7 +82,10 @@ def has_few_groups(target: Target, dataset: TrainingRows) -> bool:
     """Then a fold holds so few that its mean label, or mere luck, can pass for a gain."""
     if dataset.groups is None:
         return False
-    return len(np.unique(dataset.groups[target.measured])) < min(_FEW_GROUPS, target.measured.sum() / 2)
+    own, labels = len(np.unique(dataset.groups[target.measured])), target.measured.sum()
+    # Among many groups, a response with a few labels in a few of them is merely thin.
+    thin = labels < _FEW_GROUPS <= len(np.unique(dataset.groups[dataset.training]))
+    return own < min(_FEW_GROUPS, labels / 2) and not thin
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from ssel_dask.stack.comparison import compare
 
 _EVEN_ROWS = 12.0
 """Enough to spread weight over members that the rows cannot tell apart."""
-_BAND_ROWS, _LEVEL_ROWS = 30.0, 12.0
+_BAND_ROWS, _LEVEL_ROWS = 60.0, 12.0
 """How strongly the weights at one knowledge, or one level, are drawn toward the overall ones."""
 _OUTLYING = 1.5
 """In root-mean-square errors. A row that the members miss by more counts linearly, as in Huber's loss."""

@@ -14,7 +14,7 @@ _MOST_RESPONSES = 192
 _OFTEN = 0.05
 _CHANCE = 1.5
 """In standard errors: a correlation counts only by how far it exceeds this."""
-_SPARE = 1.25
+_SPARE = 2
 """The covariance covers enough responses for a typical row to have this many times what it can use."""
 _PRESENCE = 0.1
 """A response can matter in ways that no covariance shows, so being measured counts for something."""
