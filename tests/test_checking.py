@@ -92,6 +92,14 @@ def test_a_tenth_of_a_response_in_other_units_does_not_hide_itself():
     assert all(hint.startswith("another unit: 1,000 times too high") for hint in found.hints[0, :20])
 
 
+def test_a_fraction_among_grades_is_suspect():
+    values = np.random.default_rng(0).choice([0.0, 0, 1, 3, 5], (1, 400))
+    values[0, :2] = 0.3, 30
+    found = Screen(given := cells(values, np.full(values.shape, 1.8))).findings(given)
+    assert set(found.p_values[0].argsort()[:2]) == {0, 1}
+    assert found.hints[0, :2].tolist() == ["decimal slip: 3 would fit"] * 2
+
+
 @given(
     arrays(float, (3, 9), elements=st.sampled_from([np.nan, 0, 1, 1, -2.5, 1e-9, 1e12])), st.integers(0, 9)
 )

@@ -49,6 +49,12 @@ def slip_hint(value: float, power: int) -> str:
     return f"another unit: {10 ** abs(power):,} times too {'high' if power > 0 else 'low'}, and {mended}"
 
 
+def fraction_hint(value: float) -> str:
+    """In a response of whole numbers."""
+    slipped = np.isclose(10 * value, np.rint(10 * value))
+    return slip_hint(value, -1) if slipped else "the other values are whole numbers"
+
+
 def swaps(squares: Floats, counts: Floats, rows: Ints, among: int) -> Iterator[tuple[int, int]]:
     """Pairs of ``rows`` that more likely than not changed places, in both orders.
 

@@ -30,12 +30,13 @@ class Scales:
 
     @classmethod
     def of(cls, values: Floats, predicted: Floats) -> "Scales":
-        typical = np.nan_to_num(quantile(np.where(values == 0, np.nan, np.abs(values)), 0.5), nan=1)
+        # A pile of zeros would always favour the scale that is steepest at 0.
+        sized = np.where((values == 0) & (np.abs(values) > 0).any(axis=1, keepdims=True), np.nan, values)
+        typical = quantile(np.abs(sized), 0.5)
+        typical[typical == 0] = 1
         lowest = quantile(values, _RANGE_LEVEL)
         plain = np.zeros(typical.shape), np.ones(typical.shape)
-        misfits = np.array(
-            [cls(bend * typical, *plain, lowest)._misfit(values, predicted) for bend in _BENDS]
-        )
+        misfits = np.array([cls(bend * typical, *plain, lowest)._misfit(sized, predicted) for bend in _BENDS])
         misfits[0, quantile(values, _MOST_NOT_POSITIVE)[:, 0] <= 0] = np.inf
         bend = np.array(_BENDS)[misfits.argmin(axis=0), None] * typical
         bent = cls(bend, *plain, lowest).forward(values)
@@ -68,7 +69,7 @@ class Scales:
         residuals = self.forward(values) - self.predictions(predicted)
         residuals -= quantile(residuals, 0.5)
         size = np.nanmean(np.minimum(np.abs(residuals), _LARGEST_SIZE * spread(residuals)), axis=1)
-        tame = values.clip(self.lowest, quantile(values, 1 - _RANGE_LEVEL))
+        tame = values.clip(quantile(values, _RANGE_LEVEL), quantile(values, 1 - _RANGE_LEVEL))
         return np.log(size + 1e-300) - np.nanmean(self.log_slope(tame), axis=1)
 
 

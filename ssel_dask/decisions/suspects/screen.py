@@ -11,7 +11,7 @@ from zlib import crc32
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints, Mask
-from ssel_dask.decisions.suspects.hints import FITS, slip_hint, slips, swaps
+from ssel_dask.decisions.suspects.hints import FITS, fraction_hint, slip_hint, slips, swaps
 from ssel_dask.decisions.suspects.others import FOLDS, Others
 from ssel_dask.decisions.suspects.regression import Regression
 from ssel_dask.decisions.suspects.scales import Scales, least_scales
@@ -28,6 +28,8 @@ _HINTED_P = 0.01
 # A hint is a thing to look up, so one chance in ten is enough.
 _HINTED_LOG_ODDS = np.log(0.1)
 _MOST_SWAP_CANDIDATES = 100
+# A response with fewer fractions than this is a count or a grade.
+_MOST_FRACTIONS = 0.03
 _FITTED_NUMBERS = 3
 """About how many the regressions fit to the residuals that they leave."""
 
@@ -92,6 +94,8 @@ class Screen:
         residuals[far[0][slipped], far[1][slipped]] = np.nan
         count = (~np.isnan(residuals)).sum(axis=1, keepdims=True)
         self._tails = Tails.of(residuals * (1 + _FITTED_NUMBERS / np.maximum(count, 1)))
+        exact = training.labels.measured & ~training.labels.censored
+        self._fractions = (_fractional(training).sum(axis=1) + 1) / (exact.sum(axis=1) + 1)
 
     def findings(self, cells: Cells) -> Findings:
         scores, hints = self._scores(cells), np.full(cells.values.shape, "", object)
@@ -104,7 +108,12 @@ class Screen:
         nearest = np.where(np.isnan(cells.values), np.nan, cells.labels.nearest(expected))
         p_values = self._tails.p_values((self._scales.forward(nearest) - centres) / deviations)
 
-        odd = (p_values < _HINTED_P) & ~cells.labels.censored
+        # Among whole numbers a fraction is evidence of its own. It gets half the chance of a false alarm.
+        for response, row in np.argwhere(_fractional(cells) & (self._fractions < _MOST_FRACTIONS)[:, None]):
+            p_values[response, row] *= 2 * self._fractions[response]
+            hints[response, row] = fraction_hint(cells.values[response, row])
+
+        odd = (p_values < _HINTED_P) & ~cells.labels.censored & (hints == "")
         where = np.nonzero(odd)
         for response, row, power, odds in zip(
             *where, *self._slips(cells, centres, deviations, where), strict=True
@@ -128,7 +137,7 @@ class Screen:
         values = self._scales.forward(cells.values)
         centres = self._alone.centre([self._scales.predictions(cells.predicted)])
         deviations = self._alone.scale(values, []) * cells.widening
-        # By a row's place among the measured ones would make a new row's p depend on its neighbours.
+        # By key, so that a row's p does not depend on where it stands in the table.
         folds = np.array([crc32(str(key).encode()) % FOLDS for key in cells.keys], int)
         return _Scores(values, centres, deviations, folds)
 
@@ -192,6 +201,10 @@ class Screen:
                 for line in odd.values.T
             ]
             yield from swaps(np.array(squares), (~np.isnan(odd.values)).sum(axis=0), rows, len(scores.folds))
+
+
+def _fractional(cells: Cells) -> Mask:
+    return (cells.values % 1 > 0) & ~cells.labels.censored
 
 
 def _first(merits: Floats) -> Ints:

@@ -24,7 +24,7 @@ _LARGE, _APART = 0.8, 2.0
 _LEAST_BIAS = 0.25
 """In deviations of the response."""
 # Real errors are not normal, so the likelihoods are too sure, and neither account is ever ruled out.
-_TEMPERING, _LEAST_BELIEF = 0.2, 0.05
+_TEMPERING, _LEAST_BELIEF = 0.2, 0.1
 
 
 @dataclass(frozen=True)
