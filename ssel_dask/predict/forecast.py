@@ -21,6 +21,8 @@ from ssel_dask.stack.estimates import Estimates
 
 _RESPONSES_KEPT = 16
 _DRAWS = 100
+# As a share of the squared error. The calibration already holds this much variation among familiar rows.
+_USUAL_ADDED = 0.15
 
 
 class ModelPrediction:
@@ -80,6 +82,10 @@ class ModelPrediction:
             for dataset in self._chain
         }
 
+    def _widening(self, dataset: int) -> Floats:
+        usual = self._rows.calibrations.of(self._response).datasets[dataset].squared_error
+        return (self._added[dataset] - _USUAL_ADDED * usual).clip(0)
+
     @cached_property
     def distribution(self) -> Distribution:
         if not self.fitted:
@@ -91,7 +97,7 @@ class ModelPrediction:
         fills = [self._filled(fill, chain[fill.dataset][fill.rows]) for fill in self._fills]
         for place, correction in self._corrections.items():
             fills[place] = correction.distribution(fills[place], bounds)
-        widened = [each.widened(self._added[d].clip(0), bounds).quantiles for d, each in chain.items()]
+        widened = [each.widened(self._widening(d), bounds).quantiles for d, each in chain.items()]
         return Distribution(self._merged([fill.quantiles for fill in fills], widened, len(LEVELS)))
 
     def _filled(self, fill: DatasetEstimates, chain: Distribution) -> Distribution:
@@ -101,7 +107,7 @@ class ModelPrediction:
         filled = calibration.distribution(replace(fill.estimates, chain_deviation=deviation), self._bounds)
         # On new ground the measured values take away the same share of the error as elsewhere.
         left = np.square(np.minimum(filled.deviation() / np.maximum(deviation, 1e-150), 1))
-        added = self._added[fill.dataset][fill.rows].clip(0) * left
+        added = self._widening(fill.dataset)[fill.rows] * left
         # Whatever an implausible value did to the fill may be all wrong, or only the start.
         odd = self._rows.implausible[self._rows.datasets[fill.dataset].rows[fill.rows]] >= 0
         added += odd * np.square(fill.estimates.values - self._chain[fill.dataset].values[fill.rows])

@@ -13,6 +13,8 @@ from ssel_dask.stages.fill.scales import Scales, Scores
 _FARTHEST_SCORE = 5.0
 # No label confirms a shift, so it may be wrong by this share of itself.
 _SHIFT_DOUBT = 0.4
+# In deviations of the measured values. Upward on a logarithmic scale, a line soon runs away.
+_LARGEST_SHIFT, _LARGEST_LOG_RISE = 4.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Selection(Struct, frozen=True):
         shifts = means + np.where(np.isnan(own.floor), 0, own.spread * variances / 2) - own.scores(filled)
         share, shift = weights.sum(axis=0), (weights * shifts).sum(axis=0)
         squares = (weights * (variances + (1 + _SHIFT_DOUBT**2) * shifts**2)).sum(axis=0) - shift**2
+        shift = shift.clip(-_LARGEST_SHIFT, np.where(np.isnan(own.floor), _LARGEST_SHIFT, _LARGEST_LOG_RISE))
         return Correction(own, shift, share, squares / np.maximum(share, 1e-300))
 
 

@@ -19,12 +19,13 @@ _MOST_OTHERS = 3
 _SURE = 4.0
 # A screening test is run on most of the chosen samples, and about as often on the rest.
 _LEAST_COVERAGE, _LEAST_COVERAGE_RATIO = 0.5, 0.85
-# Differences between the two kinds of row, in their deviations: a large one, and one with hardly any overlap.
-_LARGE, _APART = 0.8, 2.0
+# Differences between the two kinds of row, in their deviations: large, very large, and hardly overlapping.
+_LARGE, _VERY_LARGE, _APART = 0.8, 1.2, 2.0
 _LEAST_BIAS = 0.25
 """In deviations of the response."""
 # Real errors are not normal, so the likelihoods are too sure, and neither account is ever ruled out.
 _TEMPERING, _LEAST_BELIEF = 0.2, 0.1
+_SURE_BELIEF = 0.75
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,10 @@ class Screens:
             abs(expected[measured].mean() - expected[~measured].mean()) > _LEAST_BIAS
             and abs(_differences(expected[:, None], measured)[0][0]) > _LARGE
         )
-        if screening[1:].any():
-            chosen = matters or np.abs(differences[1:][screening[1:]]).max() > _APART
-        else:  # Gaps that follow the features are usually other kinds of sample, and that is new ground.
-            chosen = matters and belief == 1 - _LEAST_BELIEF
+        # Gaps that follow only the features are usually other kinds of sample, and that is new ground.
+        screen = np.abs(differences[1:][screening[1:]]).max(initial=0)
+        sure = belief > _SURE_BELIEF if screen else belief == 1 - _LEAST_BELIEF
+        chosen = screen > _APART or (matters and (screen > _VERY_LARGE or sure))
         responses = np.append(response, self.responses[others])
         return Selection(responses, scores.scales, by_table, by_value, belief) if chosen else None
 
