@@ -226,7 +226,7 @@ def test_fills_are_honest_where_only_chosen_samples_were_measured(by, sign, tmp_
     filled, gaps = run.predictions.set_index("id"), truth[table["B"].isna()].set_index("id")["B"]
     assert abs((filled["B"] - gaps).mean()) < 0.3 * truth["B"].std()
     assert gaps.between(filled["B_lower"], filled["B_upper"]).mean() > 0.84
-    assert (filled["B_upper"] - filled["B_lower"]).mean() < 2.5 * truth["B"].std()
+    assert (filled["B_upper"] - filled["B_lower"]).mean() < np.ptp(truth["B"].quantile([0.05, 0.95]))
     warnings = [str(event) for event in said if "selected samples" in str(event)]
     assert [f"B ({'lower' if sign > 0 else 'higher'}" in text for text in warnings] == [True] * (
         by != "chance"

@@ -38,9 +38,7 @@ class FillErrors:
         self.rrmse = rmse / self.mean_rmse
         """Of the chain: its error over that of guessing the mean."""
         whole = store.derived(Calibrations, last_iteration).dependence
-        self.dependence = _steadied(
-            Dependence(whole.loadings[self.responses], whole.noise[self.responses]), errors.T
-        )
+        self.dependence = Dependence(whole.loadings[self.responses], whole.noise[self.responses])
 
         real = []
         if store.settings.fill:
@@ -62,15 +60,6 @@ class FillErrors:
 
 def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
     return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(int)]
-
-
-def _steadied(dependence: Dependence, errors: Floats) -> Dependence:
-    """Ridge regression: conditioning on many values magnifies the noise of correlations from few rows."""
-    counts = (~np.isnan(errors)).sum(axis=1)
-    given = min(counts.mean(), dependence.loadings.shape[1])
-    shared_rows = (counts * (counts - 1)).sum() / max(errors.shape[1] * (errors.shape[1] - 1), 1)
-    kept = (shared_rows + 1) / (shared_rows + 1 + given)
-    return Dependence(dependence.loadings * np.sqrt(kept), 1 - kept * (1 - dependence.noise))
 
 
 def _matching_power(shares: Floats, real: Floats, rrmse: Floats) -> float:
@@ -105,8 +94,7 @@ def _cross_fitted_shares(errors: Floats, folds: Ints) -> Floats:
     measured, known = ~np.isnan(errors), np.nan_to_num(errors)
     squares, folds = np.full((2, errors.shape[1]), _TINY), folds % _MOST_FOLDS
     for fold in np.unique(folds):
-        others = errors[folds != fold]
-        dependence = _steadied(fit_dependence(others.T), others)
+        dependence = fit_dependence(errors[folds != fold].T)
         held_out = _thinned(np.flatnonzero(folds == fold), _ROWS_SCORED // _MOST_FOLDS)
         patterns, kinds = np.unique(measured[held_out], axis=0, return_inverse=True)
         for kind, pattern in enumerate(patterns):

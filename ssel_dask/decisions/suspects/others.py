@@ -20,7 +20,7 @@ class Others:
     @classmethod
     def of(cls, scores: Floats, folds: Ints) -> "Others":
         """``scores`` are (responses, rows), with NaN for gaps and for values that are set aside."""
-        return cls([_cautious(scores[:, folds != fold]) for fold in range(FOLDS)])
+        return cls([fit_dependence(scores[:, folds != fold]) for fold in range(FOLDS)])
 
     def given(self, scores: Floats, folds: Ints) -> tuple[Floats, Floats]:
         """Each cell's mean and variance, given the rest of its row."""
@@ -40,14 +40,6 @@ class Others:
         told = loadings.T @ whitened
         explained = told * np.linalg.solve(np.eye(len(told)) + loadings.T @ loadings, told)
         return np.square(whitened).sum(axis=0) - explained.sum(axis=0)
-
-
-def _cautious(scores: Floats) -> Dependence:
-    """Loadings from few rows are partly noise, the more so the more factors there are."""
-    found = fit_dependence(scores)
-    factors, counts = found.loadings.shape[1], (~np.isnan(scores)).sum(axis=1)
-    doubt = factors / (factors + counts + 1)
-    return Dependence(found.loadings * np.sqrt(1 - doubt)[:, None], doubt + (1 - doubt) * found.noise)
 
 
 def _left_out(dependence: Dependence, scores: Floats) -> tuple[Floats, Floats]:

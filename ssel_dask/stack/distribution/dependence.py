@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 from scipy.special import ndtr, ndtri
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats, Ints, Mask
 
 # The factors come from this many responses, and the others are regressed on them, so time is linear.
 _MOST_ANCHORS = 512
@@ -48,7 +48,15 @@ def fit_dependence(scores: Floats) -> Dependence:
     kept = left_out + np.flatnonzero(variances[left_out:] > rest)[::-1]
     loadings = correlations @ (directions[:, kept] * np.sqrt(variances[kept] - rest) / variances[kept])
     loadings /= np.sqrt(np.maximum((loadings**2).sum(axis=1, keepdims=True) / (1 - _LEAST_NOISE), 1))
+    loadings *= np.sqrt(_steady_share(~np.isnan(scores), len(kept)))
     return Dependence(loadings, 1 - (loadings**2).sum(axis=1))
+
+
+def _steady_share(present: Mask, factors: int) -> float:
+    """Ridge regression: conditioning on many values magnifies the noise of correlations from few rows."""
+    counts, responses = present.sum(axis=0), present.any(axis=1).sum()
+    shared_rows = (counts * (counts - 1)).sum() / (responses * (responses - 1))
+    return (shared_rows + 1) / (shared_rows + 1 + min(counts.mean(), factors))
 
 
 def _anchors(counts: Ints) -> Ints:
