@@ -16,7 +16,7 @@ from sklearn.cluster import KMeans
 from benchmarks.sets import Set, evenly_spaced, load_set, made_up
 from ssel_dask import chain_pipeline
 from ssel_dask.execution.embedded import embedded_client
-from ssel_dask.predict.forecast import ModelPrediction
+from ssel_dask.predict.model_prediction import ModelPrediction
 from ssel_dask.predict.question import Question
 from ssel_dask.predict.rows import OwnRows
 from ssel_dask.stack.ground import Growth

@@ -201,3 +201,32 @@ def test_evaluate_replaces_only_its_own_tables(threads, tmp_path):
         with pytest.raises(InputError, match=cause):
             evaluate(source, "A", **options)
     assert list(pd.read_csv(table)) == ["x", "A", "B>"]
+
+
+def test_a_total_does_not_hand_a_hidden_part_back(threads):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.normal(size=200), "A": random.uniform(0, 100, 200)})
+    table["B"] = (100 - table["A"]).mask(random.random(200) < 0.65)
+    scores = evaluate(table, ["A", "B"], total="A,B=100", outer_folds=2, client=threads, **QUICK).scores
+    assert 0.7 < scores.query("response == 'A' and model == 'fill'")["rrmse"].item() < 0.9
+
+
+def test_a_total_fixes_a_censored_part_which_is_listed_with_the_gaps(threads, tmp_path):
+    whole = soils(80)
+    table = whole.assign(sand=whole["sand"].astype(object).mask(whole["sand"] < 10, "<10"))
+    run = chain_pipeline(
+        table, list(whole)[3:], tmp_path, total="sand,silt,clay=100", fill=True, client=threads, **QUICK
+    )
+    for column in ("sand", "sand_lower", "sand_upper"):
+        np.testing.assert_allclose(run.predictions[column], whole["sand"][whole["sand"] < 10], atol=1e-6)
+
+
+def test_limits_on_both_sides_of_noise_earn_no_score(threads, tmp_path):
+    random = np.random.default_rng(0)
+    table = (
+        pd.DataFrame(random.normal(size=(250, 3))).add_prefix("x").assign(y=random.choice(["<5", ">5"], 250))
+    )
+    table.loc[200:, "y"] = None
+    run = chain_pipeline(table, "y", tmp_path, client=threads, **QUICK)
+    assert run.stitch.loc[0, "r2"] < 0.03 and run.verdicts.loc[0, "rmse_new"] >= 0
+    assert run.predictions["y"].between(1, 25).all()

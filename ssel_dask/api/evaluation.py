@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 SCORES, VERDICTS = EVALUATION_FILES
 
-_CELLS = 4
+_FIGURES = 4
 _SCORE_COLUMNS = ("response", "model", "n", "rmse", "rrmse", "r2", "coverage", "interval_score", "crps")
 _FIRST_COLUMNS = (("response", "model"), ("response", "better_than_mean"))
 _FOLD_RUNS = "evaluation-folds"
@@ -120,10 +120,10 @@ def evaluate(
             for response, iteration in store.stitch().items():
                 reported[fold, response] = store.iteration(iteration).outcomes[response].rmse
             trust = request.inputs.estimators is not None
-            for model, cells in _predict(store, _rows(samples, outer == fold), level, trust).items():
+            for model, figures in _predict(store, _rows(samples, outer == fold), level, trust).items():
                 if model not in held_out:
-                    held_out[model] = np.full((_CELLS, *samples.labels.T.shape), np.nan)
-                held_out[model][:, :, outer == fold] = cells
+                    held_out[model] = np.full((_FIGURES, *samples.labels.T.shape), np.nan)
+                held_out[model][:, :, outer == fold] = figures
         evaluation = Evaluation(_scores(samples, held_out, level), _verdicts(samples, held_out, reported))
         scores.write([evaluation.scores])
         verdicts.write([evaluation.verdicts])
@@ -147,26 +147,26 @@ def _rows(samples: Samples, keep: Mask) -> Samples:
 
 
 def _predict(store: Store, test: Samples, level: float, trust: bool) -> dict[str, Floats]:
-    """For each model, its `_cells` by response and row."""
+    """For each model, its `_figures` by response and row."""
     chain, responses = Replay(store, trust), range(len(test.responses))
     asked = {"independent": (Replay(store, trust, 0), Question(level)), "chain": (chain, Question(level))}
     if store.settings.fill:
         asked["fill"] = chain, Question(level, fill=True, hide_each=True)
-    cells = {model: np.empty((_CELLS, *test.labels.T.shape)) for model in ("mean", *asked)}
+    figures = {model: np.empty((_FIGURES, *test.labels.T.shape)) for model in ("mean", *asked)}
     for start in range(0, len(test.keys), chain.chunk_rows):
         rows = np.arange(start, min(start + chain.chunk_rows, len(test.keys)))
         new = _new_rows(store, test, rows)
         for response in responses:
             guess = _guess(store.inputs.target(response).values, len(rows))
-            cells["mean"][:, response, rows] = _cells(*guess, test.labels[rows, response], level)
+            figures["mean"][:, response, rows] = _figures(*guess, test.labels[rows, response], level)
         for model, (replay, question) in asked.items():
             forecast = replay.forecast(new, question)
             for response in responses:
                 found = forecast.prediction(response)
-                cells[model][:, response, rows] = _cells(
+                figures[model][:, response, rows] = _figures(
                     found.values, found.distribution, test.labels[rows, response], level
                 )
-    return cells
+    return figures
 
 
 def _guess(values: Floats, rows: int) -> tuple[Floats, Distribution]:
@@ -175,7 +175,7 @@ def _guess(values: Floats, rows: int) -> tuple[Floats, Distribution]:
     return np.full(rows, values.mean()), Distribution(np.tile(np.quantile(values, LEVELS), (rows, 1)))
 
 
-def _cells(values: Floats, distribution: Distribution, labels: Labels, level: float) -> Floats:
+def _figures(values: Floats, distribution: Distribution, labels: Labels, level: float) -> Floats:
     """The value, the interval's ends, and the CRPS."""
     lower, upper = distribution.quantile([(1 - level) / 2, (1 + level) / 2]).T
     # What the distribution says beyond a limit is not an error.
@@ -202,10 +202,10 @@ def _scores(samples: Samples, held_out: dict[str, Floats], level: float) -> pd.D
         guessed = held_out["mean"][0, response]
         scored = samples.labels[:, response].measured & ~np.isnan(held_out["chain"][0, response] + guessed)
         labels = samples.labels[scored, response]
-        for model, cells in held_out.items():
+        for model, figures in held_out.items():
             row: list[Any] = [name, model, len(labels)]
             if len(labels):
-                values, lower, upper, crps = cells[:, response, scored]
+                values, lower, upper, crps = figures[:, response, scored]
                 found = score(labels, values)
                 relative = compare(labels.errors(values), labels.errors(guessed[scored]), None).ratio
                 missed = (lower - labels.upper).clip(0) + (labels.lower - upper).clip(0)

@@ -12,6 +12,7 @@ from ssel_dask.stages.joint import JointBlock, joint_blocks
 from ssel_dask.store import Store
 
 _MOST_PROFILE_CELLS = 30_000_000
+_ARRAYS_READ, _MOST_CACHE_BYTES = 9, 2**31
 _POOL_CELLS = 150_000
 _SMALLEST_POOL, _MOST_POOL_CELLS = 256, 4_000_000
 
@@ -74,6 +75,8 @@ class Baseline:
 def fill_scores(store: Store, last_iteration: int, responses: Ints, unskewed: bool) -> Scores:
     """These responses, in ascending order, on every row. With ``unskewed``, skewed ones are logged too."""
     inputs, size = store.inputs, store.inputs.manifest.block
+
+    store.cache.make_room(min(_ARRAYS_READ * 8 * inputs.rows * len(inputs.responses), _MOST_CACHE_BYTES))
 
     def of_block(index: int) -> tuple[tuple[Ints, Scores], int]:
         block = np.intersect1d(np.arange(index * size, (index + 1) * size), store.fitted)

@@ -27,7 +27,7 @@ from ssel_dask.stages.fill.scales import Scores
 from ssel_dask.stages.iteration.cells import Cell
 from ssel_dask.stages.iteration.records import JointColumns, JointPlace, Result
 from ssel_dask.stages.iteration.response import ResponseFit, Sweep
-from ssel_dask.stages.joint import JointBlock, JointValues, fit_joint, joint_key
+from ssel_dask.stages.joint import JointBlock, JointValues, StoredJoint, fit_joint, joint_key
 from ssel_dask.store import Store
 from ssel_dask.store.groups import Checksums
 from ssel_dask.store.importance import importance_frame
@@ -133,11 +133,7 @@ def _joint_columns(store: Store, step: Step) -> dict[int, JointColumns]:
         columns = {learner: np.empty(len(folds)) for learner in block.learners}
         for learner, column in columns.items():
             for fold in block.folds:
-                saved = stage.shared(
-                    key := joint_key(block.dataset, block.number, learner, fold), JointValues
-                )
-                if saved is None:
-                    raise store.root.damage(stage.name, f"has lost {key}")
+                saved = stage.needed(joint_key(block.dataset, block.number, learner, fold), JointValues)
                 column[folds == fold] = saved.values[output]
         found[block.dataset] = JointColumns(JointPlace(step.iteration, block.number, output), columns)
     return found
@@ -146,12 +142,13 @@ def _joint_columns(store: Store, step: Step) -> dict[int, JointColumns]:
 def fit_joint_fold(job: Job, iteration: int, block: JointBlock, learner: str, fold: int) -> None:
     store = open_session(job).store
     stage, dataset = store.iteration(iteration), store.inputs.datasets[block.dataset]
-    if stage.saved(key := joint_key(block.dataset, block.number, learner, fold), JointValues):
+    key, model_key = (joint_key(block.dataset, block.number, learner, each) for each in (fold, None))
+    if stage.saved(key, JointValues) and (fold >= 0 or stage.saved(model_key, StoredJoint)):
         return
     targets = [store.inputs.target(response).on(dataset) for response in block.responses]
     model, values = fit_joint(learner, dataset, targets, fold, derive_seed(store.settings.seed, key))
     if fold < 0:
-        stage.save(joint_key(block.dataset, block.number, learner), model)
+        stage.save(model_key, model)
     stage.save(key, values)
 
 

@@ -68,16 +68,14 @@ def _total(entry: Any, samples: Samples) -> Total:
         raise InputError(
             f"The total {entry!r} is not two or more responses and their sum, such as A,B,C=100."
         )
-    sums = samples.labels[samples.training][:, [samples.responses.index(name) for name in parts]].stated.sum(
-        axis=1
-    )
-    sums = sums[~np.isnan(sums)]
+    labels = samples.labels[samples.training][:, [samples.responses.index(name) for name in parts]]
+    sums = labels.lower[(labels.lower == labels.upper).all(axis=1)].sum(axis=1)
     if len(sums) and abs(np.median(sums) - whole) > _TOTAL_TOLERANCE * abs(whole or np.abs(sums).max() + 1):
         raise InputError(
             f"The measured values of {some(parts)} usually sum to {np.median(sums):g}, not {whole:g}. "
             "Name every part in --total, and give their sum in their own units."
         )
-    return Total(parts, whole)
+    return Total(parts, whole, float(np.sqrt(np.mean((sums - whole) ** 2))) if len(sums) else 0.0)
 
 
 def _companion_cap(cap: Any) -> int | None:

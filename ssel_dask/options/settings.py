@@ -8,6 +8,8 @@ from ssel_dask.options.field import Range
 class Total(Struct, frozen=True):
     parts: list[str]
     whole: float
+    spread: float
+    """How far the measured sums lie from it, as a root mean square."""
 
 
 class Settings(Struct, frozen=True):

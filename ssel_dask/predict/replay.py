@@ -33,11 +33,10 @@ class Replay:
         )
 
     def predict(self, rows: NewRows, question: Question) -> Answer:
-        forecast, count = self.forecast(rows, question), len(self._store.inputs.responses)
-        reasons, ratios = forecast.reasons(), np.full(count, np.nan)
-        columns = list(forecast.columns(reasons, ratios))
+        forecast = self.forecast(rows, question)
+        columns = list(forecast.columns())
         if question.delivery is not None:
             assert isinstance(forecast.rows, ReplayedRows)
             for response in self._store.fitted:
                 columns[response][0] = forecast.rows.deliveries(response, question.delivery)
-        return Answer(np.concatenate(columns), reasons, ratios)
+        return Answer(np.concatenate(columns), forecast.reasons, forecast.error_ratios)

@@ -160,8 +160,7 @@ class ReplayedRows(Rows):
         for name in (name for name, predictor in fit.stack.predictors.items() if predictor.model is None):
             key = place.iteration, joint_key(fit.dataset, place.block, name)
             if key not in self._joint:
-                stored = self.store.iteration(place.iteration).shared(key[1], StoredJoint)
-                assert stored is not None
+                stored = self.store.iteration(place.iteration).needed(key[1], StoredJoint)
                 self._joint[key] = stored.model.predict(self.datasets[fit.dataset].features)
             columns[name] = self._joint[key][:, place.output].astype(float)
         return columns

@@ -1,22 +1,57 @@
 """Making parts sum to their whole."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from scipy.special import ndtri
 
-from ssel_dask.arrays import Floats, Mask
+from ssel_dask.arrays import Floats
+from ssel_dask.predict.prediction import Prediction
+from ssel_dask.stack.distribution import LEVELS, Distribution
 
 
-def share_out(values: Floats, variances: Floats, free: Mask, bounds: Floats, whole: float) -> Floats:
-    """Move the ``free`` parts, each by its share of the variance, until they sum up or meet their bounds.
+def summed_up(
+    parts: Sequence[Prediction], bounds: Sequence[tuple[float, float]], whole: float, spread: float
+) -> list[Prediction]:
+    """A part that is not known exactly moves, within its bounds and its limit.
 
-    Arrays are (parts, rows), and ``bounds`` is (parts, 2). A row that lacks a part stays as it is.
+    Where only one is unknown, it is as certain as the measured sums, whose deviation is ``spread``.
     """
-    low, high = bounds.T[:, :, None]
+    floor, ceiling = np.array(bounds).T[:, :, None]
+    ceiling = np.minimum(ceiling, whole) if (floor >= 0).all() else ceiling
+    lower, upper = np.array([[part.labels.lower, part.labels.upper] for part in parts]).transpose(1, 0, 2)
+    free = lower != upper
+    low: Floats = np.where(free, np.fmax(lower, floor), lower)
+    high: Floats = np.where(free, np.fmin(upper, ceiling), upper)
+    before = np.array([part.values for part in parts])
+    after = _shared_out(
+        before, np.array([part.distribution.deviation() ** 2 for part in parts]), low, high, whole
+    )
+    alone = (free.sum(axis=0) == 1) & ~np.isnan(after).any(axis=0)
+    found = []
+    for place, part in enumerate(parts):
+        quantiles = part.distribution.quantiles + np.nan_to_num(after - before)[place, :, None]
+        quantiles[alone & free[place]] = after[place, alone & free[place], None] + spread * ndtri(LEVELS)
+        found.append(
+            Prediction(
+                after[place],
+                Distribution(quantiles.clip(low[place, :, None], high[place, :, None])),
+                part.labels,
+            )
+        )
+    return found
+
+
+def _shared_out(values: Floats, variances: Floats, low: Floats, high: Floats, whole: float) -> Floats:
+    """Each part takes its share of the variance, until they sum up or meet their ends.
+
+    Arrays are (parts, rows). A row that lacks a part stays as it is.
+    """
     variances = np.nan_to_num(variances)
     # A part that seems certain still gives way when no other can.
     give = variances + 1e-9 * np.where(variances.any(axis=0), variances.max(axis=0), 1)
     for _ in range(len(values)):
         gap = np.nan_to_num(whole - values.sum(axis=0))
-        shares = give * (free & np.where(gap > 0, values < high, values > low))
-        moved = (values + gap * shares / np.where(shares.any(axis=0), shares.sum(axis=0), 1)).clip(low, high)
-        values = np.where(free, moved, values)
+        shares = give * np.where(gap > 0, values < high, values > low)
+        values = (values + gap * shares / np.where(shares.any(axis=0), shares.sum(axis=0), 1)).clip(low, high)
     return values

@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.frames import Part, frame
-from ssel_dask.predict.forecast import ModelPrediction
+from ssel_dask.predict.model_prediction import ModelPrediction
 from ssel_dask.predict.question import Question
 from ssel_dask.predict.rows import OwnRows
 from ssel_dask.stack.comparison import compare

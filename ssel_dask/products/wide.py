@@ -53,8 +53,12 @@ def _transposed(lines: Iterable[Floats], count: int, rows: int) -> Iterator[tupl
 
 
 def stored_predictions(store: Store) -> Iterable[pd.DataFrame]:
-    """Every prediction row, and every training row with a gap. A small table is kept, for the report."""
-    rows = np.flatnonzero(~store.derived(OwnRows).complete | ~store.inputs.training)
+    """Every prediction row, and every training row with a gap or, with fill, a limit."""
+    inputs = store.inputs
+    listed = ~store.derived(OwnRows).complete | ~inputs.training
+    for block in inputs.blocks() if store.settings.fill and inputs.reader.estimates_limits else ():
+        listed |= inputs.labels(block).censored.any(axis=0)
+    rows = np.flatnonzero(listed)
     if (cells := 3 * len(store.inputs.responses) * len(rows)) > _CELLS_PER_FRAME:
         return _predictions(store, rows)
     return store.cache.get(
@@ -65,11 +69,11 @@ def stored_predictions(store: Store) -> Iterable[pd.DataFrame]:
 def _predictions(store: Store, rows: Ints) -> Iterator[pd.DataFrame]:
     inputs, own, count = store.inputs, store.derived(OwnRows), len(store.inputs.responses)
     forecast = Forecast(own, Question(fill=store.settings.fill))
-    reasons = forecast.reasons() if len(rows) else np.empty(0, object)
-    lines = (columns[:, rows] for columns in forecast.columns(reasons, np.empty(count))) if len(rows) else ()
+    lines = (columns[:, rows] for columns in forecast.columns()) if len(rows) else ()
     for span, values in _transposed(lines, 3 * count, len(rows)):
         keys = inputs.keys[rows[span]].tolist()
-        yield prediction_frame(inputs.schema, keys, forecast.question, values, reasons[rows[span]])
+        reasons = forecast.reasons[rows[span]] if keys else np.empty(0, object)
+        yield prediction_frame(inputs.schema, keys, forecast.question, values, reasons)
 
 
 def training_deliveries(store: Store) -> Iterator[pd.DataFrame]:

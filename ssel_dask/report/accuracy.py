@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints, Mask
-from ssel_dask.predict.forecast import ModelPrediction
+from ssel_dask.predict.model_prediction import ModelPrediction
 from ssel_dask.predict.question import DEFAULT_LEVEL, Question
 from ssel_dask.predict.rows import OwnRows
 from ssel_dask.report.embedding import MEASURED_DIGITS, rounded, sides

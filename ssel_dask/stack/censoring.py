@@ -11,6 +11,8 @@ from ssel_dask.labels import Labels
 
 _MARGINAL_ROUNDS = 30
 _TOBIT_ROUNDS = 2
+_MOST_WIDENING = 2.5
+"""Over the stated numbers' spread. With few exact values, nothing else holds the estimate back."""
 _FARTHEST_SCORE = 30.0
 """Beyond this many deviations a tail's moments lose their precision, and no longer matter."""
 
@@ -58,7 +60,7 @@ def tobit_values(
     spread = marginal.spread
     for _ in range(_TOBIT_ROUNDS):
         centres = estimate(np.log(values) if marginal.log else values)
-        spread = _fit_spread(ends, centres, spread)
+        spread = min(_fit_spread(ends, centres, spread), marginal.spread)
         values = marginal.given(labels, centres, spread, bounds)
     return values
 
@@ -113,9 +115,10 @@ def _fit_marginal(labels: Labels, log: bool) -> tuple[float, Marginal]:
     """With its log likelihood, in the response's own units."""
     ends, censored = _scaled(labels, log), labels.censored
     centres, spread = np.full(len(ends), ends.stated.mean()), float(ends.stated.std()) or 1.0
+    widest = _MOST_WIDENING * spread
     for _ in range(_MARGINAL_ROUNDS if censored.any() else 0):
         centres[:] = _expected(ends, centres, spread)[0].mean()
-        spread = _fit_spread(ends, centres, spread, rounds=1)
+        spread = min(_fit_spread(ends, centres, spread, rounds=1), widest)
     exact = ends.lower[~censored]
     density = -(((exact - centres[0]) / spread) ** 2 + np.log(2 * np.pi)) / 2 - np.log(spread) - log * exact
     likelihood = density.sum() + _moments(ends[censored], centres[censored], spread)[2].sum()

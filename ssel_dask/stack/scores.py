@@ -38,7 +38,10 @@ def correlation(observed: Floats, predicted: Floats) -> float:
 def score(labels: Labels, predicted: Floats) -> Score:
     """R² is the squared correlation, and 0 where that is negative or undefined."""
     observed = labels.nearest(predicted)
-    linear = correlation(observed, predicted)
+    stated = labels.stated
+    # Not with ``observed``, which on the right side of a limit is the prediction itself.
+    beyond = np.isinf(labels.upper).astype(float) - np.isinf(labels.lower)
+    linear = correlation(stated + beyond * (stated.std() or 1) / 2 if beyond.any() else stated, predicted)
     return Score(
         rmse(observed, predicted),
         float(np.abs(observed - predicted).mean()),

@@ -159,19 +159,25 @@ class Stage:
     def shared(self, key: str, kind: type[T]) -> T | None:
         """A record that responses share, whether it is packed or only saved. None if there is none."""
 
-        def load() -> tuple[T, int]:
-            if self.committed and key in self.commit.checksums:
+        def load() -> tuple[T | None, int]:
+            if not (self.committed and key in self.commit.checksums):
+                data = self._folder.read(f"{self._scratch}/{key}")
+                with suppress(ValueError):  # Torn by a power cut.
+                    return unpack(data, kind) if data else (None, 0)
+                return None, 0
+            try:
                 return unpack(self._group.read(key, self.commit.checksums).tobytes(), kind)
-            if data := self._folder.read(f"{self._scratch}/{key}"):
-                return unpack(data, kind)
-            raise ValueError
+            except StoreError:
+                raise
+            except ValueError as error:
+                raise self._group.damage(key, f"is not readable ({error})") from None
 
-        try:
-            return self._cache.get((self.name, key), load)
-        except StoreError:
-            raise
-        except ValueError:
-            return None
+        return self._cache.get((self.name, key), load)
+
+    def needed(self, key: str, kind: type[T]) -> T:
+        if (record := self.shared(key, kind)) is None:
+            raise self._group.damage("", f"has lost {key}")
+        return record
 
     def write_commit(
         self,

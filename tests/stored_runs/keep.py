@@ -13,13 +13,15 @@ from tests.support import survey
 if __name__ == "__main__":
     archive = Path(__file__).with_name(f"format-{FORMAT}.zip")
     assert not archive.exists(), "a released format's run is never made again"
-    table = survey(125, 8, ["Zn", "cd"], gaps=0.15).round(3)
+    table = survey(125, 8, ["Zn", "cd"], gaps=0.4).round(3)
     table["Zn"] = np.exp(table["Zn"] / 2 - 4).round(3)
     table["soil"] = np.where(table["x1"] > 0, "clay", "sand")
     table["hole"] = table.index // 2
+    table["Cu"] = (table["cd"] + table["x4"]).round(2).astype(object).mask(lambda cu: cu < 8, "<8")
+    table.loc[table.index % 5 < 3, "Cu"] = np.nan
     table.loc[::11, "x3"] = np.nan
     with tempfile.TemporaryDirectory() as folder:
-        run = chain_pipeline(table, ["Zn", "cd"], folder, group="hole", bounds={"cd": (6, 14)}, folds=3)
+        run = chain_pipeline(table, ["Zn", "cd", "Cu"], folder, group="hole", bounds={"cd": (6, 14)}, folds=3)
         Path(folder, "report.html").unlink()
         table.to_csv(f"{folder}/table.csv", index=False)
         run.predict(table[::4]).to_csv(f"{folder}/predicted.csv", index=False)

@@ -9,7 +9,8 @@ import pandas as pd
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.decisions.suspects import Listing, Suspects
 from ssel_dask.labels import Labels
-from ssel_dask.predict.forecast import Forecast, Prediction
+from ssel_dask.predict.forecast import Forecast
+from ssel_dask.predict.prediction import Prediction
 from ssel_dask.predict.recall import Recall
 from ssel_dask.store import Store
 from ssel_dask.tables import NewRows

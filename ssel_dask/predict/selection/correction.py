@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import Struct
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.predict.selection.accounts import ByTable, ByValue
 from ssel_dask.stack.distribution.quantiles import SCORES, Bounds, Distribution
 from ssel_dask.stages.fill.scales import Scales, Scores
@@ -27,6 +27,9 @@ class Correction:
     """How much of the fill's own distribution gives way to a normal one."""
     variance: Floats
     """That one's."""
+
+    def only(self, rows: Mask) -> "Correction":
+        return Correction(self.scales, self.shift * rows, self.share * rows, self.variance)
 
     def values(self, values: Floats, bounds: Bounds) -> Floats:
         return self._moved(values, self.shift).clip(*bounds)
