@@ -112,6 +112,14 @@ def test_quiet_prints_nothing(command):
     assert command(f"{FIT} --quiet") == ("", "")
 
 
+def test_a_likely_mistake_is_a_warning_even_when_quiet(command):
+    table = survey()
+    table.loc[7, "Zn"] *= 10
+    table.to_csv("table.csv", index=False)
+    (warning,) = command(f"{FIT} --max-iter 0 --quiet").err.splitlines()
+    assert f"Zn is {table['Zn'][7]:g} for {table['id'][7]} (decimal slip" in warning
+
+
 def test_flags_win_over_the_config_file(command, tmp_path):
     (tmp_path / "fit.toml").write_text(
         'responses = ["Zn", "cd"]\nout = "run"\nlearners = "ridge"\nmax-iter = 0\nseed = 3\nlevel = 0.5\n'

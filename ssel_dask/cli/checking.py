@@ -2,18 +2,27 @@
 
 from typing import Any
 
-from ssel_dask.cli.commands import _joins, _level, _out, _replace_file, _run, _tables, _trust, commands
+from ssel_dask.cli.arguments import (
+    join_flags,
+    level_flag,
+    out_flag,
+    replace_file_flag,
+    run_argument,
+    tables_argument,
+    trust_flag,
+)
+from ssel_dask.cli.commands import commands
 from ssel_dask.cli.flags import common_flags
 
 
 @commands.command()
-@_run
-@_tables
-@_out("DIR", "Where check.csv and suspects.csv are written.")
-@_level
-@_joins
-@_replace_file
-@_trust
+@run_argument
+@tables_argument
+@out_flag("DIR", "Where check.csv and suspects.csv are written.")
+@level_flag
+@join_flags
+@replace_file_flag
+@trust_flag
 @common_flags
 def check(
     run: str, tables: tuple[str, ...], trust: bool = False, quiet: bool = False, **options: Any
@@ -25,21 +34,9 @@ def check(
       ssel-dask check run newly-assayed.csv --out checked
     """
     from ssel_dask import open_run
-    from ssel_dask.api.checking import CHECK, SUSPECTS
-    from ssel_dask.cli.display import _say, _table
-    from ssel_dask.cli.progress import console, progress
-    from ssel_dask.decisions.check import FAILS
+    from ssel_dask.cli import display
 
-    with progress(quiet) as listener:
+    with display.progress(quiet) as listener:
         found = open_run(run, trust=trust).check(list(tables), listener=listener, **options)
     if not quiet:
-        screen, out = console(stderr=False), options["out"].rstrip("/")
-        shown = found[found["n"] > 0].sort_values(
-            "verdict", key=lambda verdicts: verdicts != FAILS, kind="stable"
-        )
-        _table(
-            screen,
-            shown.loc[:, :"reason"].rename(columns={"rmse": "RMSE", "rmse_expected": "expected"}),
-            CHECK,
-        )
-        _say(screen, f"Every response:   {out}/{CHECK}", f"Values to doubt:  {out}/{SUSPECTS}")
+        display.show_check(found, options["out"])

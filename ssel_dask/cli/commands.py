@@ -6,25 +6,19 @@ from typing import Any
 import click
 from click.shell_completion import get_completion_class
 
+from ssel_dask.cli.arguments import (
+    join_flags,
+    level_flag,
+    out_flag,
+    replace_file_flag,
+    replace_run_flag,
+    run_argument,
+    tables_argument,
+    trust_flag,
+)
 from ssel_dask.cli.flags import common_flags, flag, flags_of
 from ssel_dask.options import ClusterOptions, Options
 from ssel_dask.version import __version__
-
-_tables = click.argument("tables", nargs=-1, required=True, metavar="TABLE...", type=click.Path())
-_run = click.argument("run", type=click.Path())
-_trust = click.option("--trust", is_flag=True, help="Load the run's own estimators. That can run code.")
-_overwrite = click.option(
-    "--overwrite", is_flag=True, help="Replace the run, once the new one is finished. Other files stay."
-)
-_replace_file = click.option(
-    "--overwrite", is_flag=True, help="Replace a file that this command did not write."
-)
-_joins = flags_of(Options, only=("join", "on"))
-_level = click.option("--level", type=float, metavar="P", help="Level of the intervals. Default: 0.9.")
-
-
-def _out(metavar: str, text: str, required: bool = True) -> Any:
-    return click.option("--out", type=click.Path(), metavar=metavar, required=required, help=text)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -43,8 +37,8 @@ def commands() -> None:
 
 
 @commands.command()
-@_out("RUN", "The run's folder. Default: demo-run.", required=False)
-@_overwrite
+@out_flag("RUN", "The run's folder. Default: demo-run.", required=False)
+@replace_run_flag
 @flags_of(ClusterOptions)
 @common_flags
 def demo(out: str = "demo-run", quiet: bool = False, **options: Any) -> None:
@@ -72,10 +66,10 @@ def demo(out: str = "demo-run", quiet: bool = False, **options: Any) -> None:
 
 
 @commands.command()
-@_tables
-@_out("RUN", "The run's folder, or a URL such as s3://bucket/run.")
+@tables_argument
+@out_flag("RUN", "The run's folder, or a URL such as s3://bucket/run.")
 @flags_of(Options, ClusterOptions)
-@_overwrite
+@replace_run_flag
 @click.option("--trust", is_flag=True, hidden=True)
 @common_flags
 def fit(tables: tuple[str, ...], quiet: bool = False, trust: bool = False, **options: Any) -> None:
@@ -96,18 +90,17 @@ def fit(tables: tuple[str, ...], quiet: bool = False, trust: bool = False, **opt
 
     with display.progress(quiet) as listener:
         run = chain_pipeline(list(tables), listener=listener, **options)
-    if not quiet:
-        display.show_run(run)
+    display.show_run(run, quiet)
 
 
 @commands.command()
-@_run
+@run_argument
 @click.option("--max-iter", type=int, metavar="N", help="Most sweeps to add. Default: as in the fit.")
-@_trust
+@trust_flag
 @flags_of(ClusterOptions)
 @common_flags
 def resume(run: str, trust: bool = False, quiet: bool = False, **options: Any) -> None:
-    """Add sweeps to a finished run, and stitch again.
+    """Add sweeps to a finished run and stitch again, or finish an interrupted fit.
 
     \b
     Example:
@@ -118,16 +111,15 @@ def resume(run: str, trust: bool = False, quiet: bool = False, **options: Any) -
 
     with display.progress(quiet) as listener:
         resumed = open_run(run, trust=trust).resume(listener=listener, **options)
-    if not quiet:
-        display.show_run(resumed)
+    display.show_run(resumed, quiet)
 
 
 @commands.command()
-@_run
-@_tables
-@_out("FILE", "The .csv or .parquet file to write, or - for standard output.")
+@run_argument
+@tables_argument
+@out_flag("FILE", "The .csv or .parquet file to write, or - for standard output.")
 @click.option("--fill", is_flag=True, help="Also read the rows' measured responses, and pass them through.")
-@_level
+@level_flag
 @flag(
     "--quantiles",
     metavar="P,P",
@@ -141,9 +133,9 @@ def resume(run: str, trust: bool = False, quiet: bool = False, **options: Any) -
     help="Add the chance of a condition, such as 'Au>0.5' or 'YS>1000 & Elongation>10'.",
 )
 @click.option("--delivery", type=float, metavar="P", help="Add this quantile of the residuals, as ssel does.")
-@_joins
-@_replace_file
-@_trust
+@join_flags
+@replace_file_flag
+@trust_flag
 @flags_of(ClusterOptions)
 @common_flags
 def predict(
@@ -180,12 +172,12 @@ def predict(
 
 
 @commands.command()
-@_tables
-@_out("DIR", "Where evaluation.csv is written.")
+@tables_argument
+@out_flag("DIR", "Where evaluation.csv is written.")
 @click.option("--outer-folds", metavar="N|COLUMN", help="A count, or a column of folds. Default: 5.")
-@_level
+@level_flag
 @flags_of(Options, ClusterOptions)
-@_replace_file
+@replace_file_flag
 @common_flags
 def evaluate(tables: tuple[str, ...], quiet: bool = False, **options: Any) -> None:
     """Measure the error on new samples: the whole fit, inside outer folds.
@@ -203,7 +195,7 @@ def evaluate(tables: tuple[str, ...], quiet: bool = False, **options: Any) -> No
 
 
 @commands.command()
-@_run
+@run_argument
 @click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
 @common_flags
 def status(run: str, as_json: bool = False, quiet: bool = False) -> None:
@@ -225,7 +217,7 @@ def status(run: str, as_json: bool = False, quiet: bool = False) -> None:
 
 
 @commands.command()
-@_run
+@run_argument
 @click.option("--trust", is_flag=True, hidden=True)
 @common_flags
 def report(run: str, quiet: bool = False, trust: bool = False) -> None:

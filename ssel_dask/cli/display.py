@@ -11,12 +11,23 @@ from rich.table import Table
 from ssel_dask.api import demo
 from ssel_dask.cli.progress import console, progress
 from ssel_dask.cli.text import printable
+from ssel_dask.errors import some
+from ssel_dask.events import Caution, Listener
 from ssel_dask.products.verdicts import MEANINGS, NO_BETTER, NOT_FITTED
+from ssel_dask.store.formats import FORMAT
 
 if TYPE_CHECKING:
     from ssel_dask import Evaluation, Run
 
-__all__ = ["progress", "show_demo", "show_evaluation", "show_predicted", "show_run", "show_status"]
+__all__ = [
+    "progress",
+    "show_check",
+    "show_demo",
+    "show_evaluation",
+    "show_predicted",
+    "show_run",
+    "show_status",
+]
 
 _MOST_ROWS = 25
 
@@ -49,10 +60,20 @@ def _where(run: "Run") -> tuple[str, ...]:
     )
 
 
-def show_run(run: "Run") -> None:
+def show_run(run: "Run", quiet: bool) -> None:
+    screen = console(stderr=True)
+    if not quiet:
+        _show_verdicts(screen, run)
+    with progress(quiet) as listener:
+        _warn_of_mistakes(run, listener)
+    if not quiet:
+        _show_next(screen, run)
+
+
+def _show_verdicts(screen: Console, run: "Run") -> None:
     from ssel_dask.report.overview import overview, ranked
 
-    screen, verdicts = console(stderr=True), ranked(run.verdicts).sort_index()
+    verdicts = ranked(run.verdicts).sort_index()
     outlook = overview(run.store, verdicts).outlook
     headings = {
         "response": "response",
@@ -67,8 +88,30 @@ def show_run(run: "Run") -> None:
         _say(screen, f"The verdicts go by rmse_new. {outlook.text}", "")
     counts = verdicts["verdict"].value_counts()
     _say(screen, *(f"{counts[name]:,} {name}: {text}" for name, text in MEANINGS.items() if name in counts))
+
+
+def _warn_of_mistakes(run: "Run", listener: Listener) -> None:
+    """One wild label can decide a response's scores. These stand out in the report, and have a hint."""
+    from ssel_dask.report.suspects import suspects
+
+    found, inputs = suspects(run.store), run.store.inputs
+    mistakes = [
+        f"{inputs.responses[each.response]} is {each.measured:g} for {inputs.keys[each.row]} ({each.hint})"
+        for each in found.listed[: found.standing_out]
+        if each.hint
+    ]
+    if mistakes:
+        listener(
+            Caution(
+                f"These values look like mistakes, which would distort the scores: {some(mistakes, 3)}. "
+                "See suspects.csv. If you correct any, fit again with --overwrite."
+            )
+        )
+
+
+def _show_next(screen: Console, run: "Run") -> None:
     _say(screen, "", *_where(run), "", "Next:")
-    if NO_BETTER in counts or NOT_FITTED in counts:
+    if run.verdicts["verdict"].isin([NO_BETTER, NOT_FITTED]).any():
         _say(screen, "  For the responses that cannot be trusted, measure more samples or add features.")
     folder = shlex.quote(run.location)
     _say(
@@ -131,6 +174,20 @@ def show_evaluation(evaluation: "Evaluation", out: str) -> None:
     _say(screen, f"Every model's scores, with the interval score and CRPS: {out.rstrip('/')}/{SCORES}")
 
 
+def show_check(found: pd.DataFrame, out: str) -> None:
+    from ssel_dask.api.checking import CHECK, SUSPECTS
+    from ssel_dask.decisions.check import FAILS
+
+    screen, out = console(stderr=False), out.rstrip("/")
+    shown = found[found["n"] > 0].sort_values(
+        "verdict", key=lambda verdicts: verdicts != FAILS, kind="stable"
+    )
+    _table(
+        screen, shown.loc[:, :"reason"].rename(columns={"rmse": "RMSE", "rmse_expected": "expected"}), CHECK
+    )
+    _say(screen, f"Every response:   {out}/{CHECK}", f"Values to doubt:  {out}/{SUSPECTS}")
+
+
 def _current_stage(progress: dict[str, Any]) -> list[str]:
     current = progress.get("current")
     return ["In {stage}: {fits_done:,} of {fits:,} fits done".format(**current)] if current else []
@@ -140,7 +197,9 @@ def show_status(status: dict[str, Any]) -> None:
     screen = console(stderr=False)
     _say(screen, f"{status['run']}: {status['state']}")
     if status["state"] == "interrupted":
-        _say(screen, "The same command goes on from here.")
+        # fit refuses a run of an older format.
+        again = "The same command" if status.get("format", FORMAT) == FORMAT else "ssel-dask resume"
+        _say(screen, f"{again} goes on from here.")
     if "waiting_for" in status:
         _say(screen, f"It waits for {status['waiting_for']}.")
     if "replacement" in status:

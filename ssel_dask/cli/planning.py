@@ -4,21 +4,22 @@ from typing import Any
 
 import click
 
-from ssel_dask.cli.commands import _joins, _out, _replace_file, _run, _trust, commands
+from ssel_dask.cli.arguments import join_flags, out_flag, replace_file_flag, run_argument, trust_flag
+from ssel_dask.cli.commands import commands
 from ssel_dask.cli.flags import common_flags, flag
 
-_file = _out("FILE", "The .csv or .parquet file to write, or - for standard output.")
+_file = out_flag("FILE", "The .csv or .parquet file to write, or - for standard output.")
 _cost = flag(
     "--cost", metavar="NAME=PRICE", multiple=True, help="The price of a response, or of a glob. Default: 1."
 )
 
 
 @commands.command()
-@_run
+@run_argument
 @_file
 @_cost
 @flag("--budget", type=float, metavar="N", help="The most to spend on one sample. Default: list them all.")
-@_replace_file
+@replace_file_flag
 @click.option("--trust", is_flag=True, hidden=True)
 @common_flags
 def panel(run: str, trust: bool = False, quiet: bool = False, **options: Any) -> None:
@@ -37,7 +38,7 @@ def panel(run: str, trust: bool = False, quiet: bool = False, **options: Any) ->
 
 
 @commands.command()
-@_run
+@run_argument
 @click.argument("tables", nargs=-1, metavar="[TABLE]...", type=click.Path())
 @_file
 @flag("--budget", type=float, metavar="N", required=True, help="The most to spend in all.")
@@ -48,9 +49,9 @@ def panel(run: str, trust: bool = False, quiet: bool = False, **options: Any) ->
     help="Find samples that meet a condition, such as 'YS>1000 & Elongation>10'.",
 )
 @_cost
-@_joins
-@_replace_file
-@_trust
+@join_flags
+@replace_file_flag
+@trust_flag
 @common_flags
 def suggest(
     run: str, tables: tuple[str, ...] = (), trust: bool = False, quiet: bool = False, **options: Any
