@@ -91,6 +91,15 @@ class OwnRows(Rows):
         inputs = self.store.inputs
         return np.all([inputs.labels(block).measured.all(axis=0) for block in inputs.blocks()], axis=0)
 
+    @cached_property
+    def predicted(self) -> Mask:
+        """Every prediction row, and every training row with a gap or, with fill, a limit."""
+        inputs = self.store.inputs
+        rows = ~self.complete | ~inputs.training
+        for block in inputs.blocks() if self.store.settings.fill and inputs.reader.estimates_limits else ():
+            rows |= inputs.labels(block).censored.any(axis=0)
+        return rows
+
     def labels(self, responses: Ints) -> Labels:
         """Those on a prediction row are for the fill stage, unless that leaves nothing to predict."""
         inputs = self.store.inputs

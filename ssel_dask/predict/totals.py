@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Mask
 from ssel_dask.predict.prediction import Prediction
 from ssel_dask.stack.distribution import LEVELS, Distribution
 
@@ -20,9 +20,9 @@ def summed_up(
     floor, ceiling = np.array(bounds).T[:, :, None]
     ceiling = np.minimum(ceiling, whole) if (floor >= 0).all() else ceiling
     lower, upper = np.array([[part.labels.lower, part.labels.upper] for part in parts]).transpose(1, 0, 2)
-    free = lower != upper
-    low: Floats = np.where(free, np.fmax(lower, floor), lower)
-    high: Floats = np.where(free, np.fmin(upper, ceiling), upper)
+    free: Mask = lower != upper
+    low = np.where(free, np.fmax(lower, floor), lower)
+    high = np.where(free, np.fmin(upper, ceiling), upper)
     before = np.array([part.values for part in parts])
     after = _shared_out(
         before, np.array([part.distribution.deviation() ** 2 for part in parts]), low, high, whole

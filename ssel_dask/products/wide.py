@@ -53,12 +53,8 @@ def _transposed(lines: Iterable[Floats], count: int, rows: int) -> Iterator[tupl
 
 
 def stored_predictions(store: Store) -> Iterable[pd.DataFrame]:
-    """Every prediction row, and every training row with a gap or, with fill, a limit."""
-    inputs = store.inputs
-    listed = ~store.derived(OwnRows).complete | ~inputs.training
-    for block in inputs.blocks() if store.settings.fill and inputs.reader.estimates_limits else ():
-        listed |= inputs.labels(block).censored.any(axis=0)
-    rows = np.flatnonzero(listed)
+    """Small ones are cached, since the report reads them too."""
+    rows = np.flatnonzero(store.derived(OwnRows).predicted)
     if (cells := 3 * len(store.inputs.responses) * len(rows)) > _CELLS_PER_FRAME:
         return _predictions(store, rows)
     return store.cache.get(

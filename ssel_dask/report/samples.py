@@ -55,7 +55,7 @@ class Samples:
         """``suspects`` are rows, the most suspect first."""
         self._inputs = inputs = store.inputs
         self._own = store.derived(OwnRows)
-        self._predicted = ~self._own.complete | ~inputs.training
+        self._predicted = self._own.predicted
         room = min(max(MOST_CELLS // len(inputs.responses), 1), MOST_KEYS)
         first = np.isin(np.arange(inputs.rows), suspects[: int(_SHARE_FOR_SUSPECTS * room)])
         self._ranked = np.lexsort((~self._predicted, inputs.training, ~first))
