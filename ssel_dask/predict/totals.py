@@ -21,8 +21,10 @@ def summed_up(
     ceiling = np.minimum(ceiling, whole) if (floor >= 0).all() else ceiling
     lower, upper = np.array([[part.labels.lower, part.labels.upper] for part in parts]).transpose(1, 0, 2)
     free: Mask = lower != upper
-    low = np.where(free, np.fmax(lower, floor), lower)
-    high = np.where(free, np.fmin(upper, ceiling), upper)
+    low, high = (
+        np.fmax(lower, np.where(free, floor, -np.inf)),
+        np.fmin(upper, np.where(free, ceiling, np.inf)),
+    )
     before = np.array([part.values for part in parts])
     after = _shared_out(
         before, np.array([part.distribution.deviation() ** 2 for part in parts]), low, high, whole
