@@ -54,3 +54,13 @@ def test_the_verdict_goes_by_the_rows_to_be_predicted(threads, tmp_path):
     assert np.isnan(
         chain_pipeline(table[:400], "y", tmp_path / "none", client=threads, **QUICK).verdicts["rmse_new"]
     ).all()
+
+
+def test_one_lost_sample_is_flagged_and_decides_no_verdict(threads, tmp_path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"depth": random.normal(size=41), "Fe": random.normal(size=41)})
+    table["Cu"] = 10 * table["Fe"] + random.normal(size=41)
+    table.loc[40, ["Fe", "Cu"]] = np.nan
+    run = chain_pipeline(table, "Cu", tmp_path, client=threads, **QUICK)
+    assert run.verdicts.loc[0, "verdict"] == "good" and run.predictions["extrapolating"].all()
+    assert run.verdicts.loc[0, "rmse_new"] > 5 * run.verdicts.loc[0, "rmse"]

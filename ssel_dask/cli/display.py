@@ -71,6 +71,7 @@ def show_run(run: "Run", quiet: bool) -> None:
 
 
 def _show_verdicts(screen: Console, run: "Run") -> None:
+    from ssel_dask.products.verdicts import goes_by_new_rows
     from ssel_dask.report.overview import overview, ranked
 
     verdicts = ranked(run.verdicts).sort_index()
@@ -85,7 +86,8 @@ def _show_verdicts(screen: Console, run: "Run") -> None:
     }
     _table(screen, verdicts[list(headings)].rename(columns=headings), "verdicts.csv")
     if outlook:
-        _say(screen, f"The verdicts go by rmse_new. {outlook.text}", "")
+        basis = "rmse_new" if goes_by_new_rows(run.store) else "the out-of-fold error"
+        _say(screen, f"The verdicts go by {basis}. {outlook.text}", "")
     counts = verdicts["verdict"].value_counts()
     _say(screen, *(f"{counts[name]:,} {name}: {text}" for name, text in MEANINGS.items() if name in counts))
 

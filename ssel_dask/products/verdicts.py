@@ -39,6 +39,11 @@ _TOP_SHARE = 0.05
 NEW_GROUND = 1.05
 """Below this ratio of errors, the rows to be predicted are like the training rows."""
 
+_FEWEST_NEW_ROWS = 5
+"""Fewer are strays, such as a lost sample. They have their own intervals, and decide no verdict."""
+_RANKING_LOST = 1.5
+"""Where errors grow by this much, a ranking seen out of fold is not to be counted on."""
+
 _COLUMNS = (
     ("response", str),
     ("verdict", str),
@@ -55,6 +60,10 @@ def verdict_table(store: Store) -> pd.DataFrame:
         lambda: ([_judge(store, r) for r in responses], 500 * len(responses)),
     )
     return frame(_COLUMNS, rows)
+
+
+def goes_by_new_rows(store: Store) -> bool:
+    return np.count_nonzero(~store.inputs.training) >= _FEWEST_NEW_ROWS
 
 
 def _judge(store: Store, response: int) -> Part:
@@ -78,7 +87,7 @@ def _judge(store: Store, response: int) -> Part:
     )
 
     rmse_new = _expected_on_prediction_rows(store, response)
-    growth = rmse_new / rmse if rmse_new > NEW_GROUND * rmse > 0 else 1.0
+    growth = rmse_new / rmse if goes_by_new_rows(store) and rmse_new > NEW_GROUND * rmse > 0 else 1.0
     freedom = max(independent_rows(errors, groups) - _TUNED, 1)
     lucky = found.ratio * np.sqrt(fdtri(freedom, freedom, _LUCK)) / _USUAL_LUCK
     cautious = growth * max(found.ratio + max(found.margin - _USUAL_MARGIN, 0), lucky)
@@ -87,7 +96,7 @@ def _judge(store: Store, response: int) -> Part:
     else:
         verdict = (
             RANKS
-            if not proven and growth == 1 and _ranks_well(target.values[scored], safe[scored], groups)
+            if growth < _RANKING_LOST and _ranks_well(target.values[scored], safe[scored], groups)
             else NO_BETTER
         )
     filled = store.fill(store.last_iteration).outcomes[response].rmse if store.settings.fill else None
