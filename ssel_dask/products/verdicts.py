@@ -63,7 +63,7 @@ def verdict_table(store: Store) -> pd.DataFrame:
 
 
 def goes_by_new_rows(store: Store) -> bool:
-    return np.count_nonzero(~store.inputs.training) >= _FEWEST_NEW_ROWS
+    return bool(np.count_nonzero(~store.inputs.training) >= _FEWEST_NEW_ROWS)
 
 
 def _judge(store: Store, response: int) -> Part:

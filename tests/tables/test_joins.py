@@ -67,7 +67,7 @@ def test_several_joins_and_other_names():
 def test_a_shared_column_that_is_no_key():
     collars = COLLARS.assign(top=[0, 0, 7, 8])
     assert "Add --on hole, or --on hole,top." in refusal(ASSAYS, join=collars)
-    samples = load(ASSAYS, join=collars.assign(y=1), on="hole")
+    samples = load(ASSAYS, join=collars.assign(y=[1, 1, 1, NAN]), on="hole")
     assert list(features(samples)) == ["hole", "top", "east", "rig", "top.1"]
     read_as_in_training(ASSAYS, samples, join=collars)
 
@@ -114,3 +114,17 @@ def test_new_rows_are_counted_over_all_blocks(tmp_path, monkeypatch):
     assert "(50), so that its columns are empty for: x." in told_of_new_rows(path, samples, join=COLLARS)
     with pytest.raises(InputError, match="with --join FILE"):
         new_rows(path, samples)
+
+
+def test_long_second_tables_are_pooled_in_training_and_in_new_rows():
+    sites = pd.DataFrame({"id": list("abcd"), "x": [1.5, 2.5, 4.0, 3.5]})
+    long = pd.DataFrame({"id": list("abcd"), "analyte": "y", "value": [1.0, 2, 3, 4]})
+    batches = [long[:2], long[2:]]
+    samples = load(sites, join=batches, long="analyte,value")
+    same(samples.labels.stated[:, 0], long["value"])
+    same(new_rows(sites, samples, measured=True, join=batches).labels.stated[:, 0], long["value"])
+
+
+def test_a_joined_response_value_is_never_dropped():
+    table = pd.DataFrame({"id": list("abc"), "x": [1.5, 2.5, 4.0], "y": [1, 2, NAN]})
+    assert "would be lost" in refusal(table, join=pd.DataFrame({"id": ["c"], "y": [3.0]}), on="id")

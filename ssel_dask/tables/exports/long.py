@@ -1,9 +1,9 @@
 """A table with a row for each sample and analyte, as one with a column for each analyte."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from shlex import quote
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -33,11 +33,25 @@ MOST_REPEATS = 4
 """A key that piles more rows than this into the average cell is too coarse to be suggested."""
 
 
+T = TypeVar("T")
+
+
 def long_columns(table: Table, asked: Columns | None) -> list[str]:
     """The table's columns of names and then of values. Empty if it is not long."""
     pieces = table.index.split(asked)
     found = table.index.find(pieces)
     return list(found.values()) if len(found) == len(pieces) > 1 else []
+
+
+def long_ones_pooled(
+    tables: list[tuple[Table, T]], asked: Columns | None, pool: Callable[[list[Table]], Table]
+) -> list[tuple[Table, T]]:
+    """One sample's analytes may come in several files. Together they take the first one's place and tag."""
+    long = [place for place, (table, _) in enumerate(tables) if long_columns(table, asked)]
+    if len(long) < 2:
+        return tables
+    whole = pool([tables[place][0] for place in long]), tables[long[0]][1]
+    return [whole if place == long[0] else pair for place, pair in enumerate(tables) if place not in long[1:]]
 
 
 @dataclass

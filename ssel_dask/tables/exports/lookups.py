@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ssel_dask.arrays import Ints
+from ssel_dask.arrays import Ints, Mask
 from ssel_dask.errors import InputError, some
 from ssel_dask.tables.cells.categories import case_has_meaning, level_of
+from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, folded
 from ssel_dask.tables.columns.names import entries
 from ssel_dask.tables.exports.assembled import Origin, assembled, origin_of
 from ssel_dask.tables.exports.sample_columns import cell_codes, combined, count, first_rows
@@ -133,8 +134,18 @@ class Lookup:
     def added_to(self, table: Table, responses: Collection[str] = ()) -> Table:
         """A second copy of one of the table's ``responses`` is not added, since it would be a feature."""
         found = self.matches(table)
-        copies = self.second.index.find(name for name in table.names if name in responses).values()
-        added = [name for name in self._added if name not in copies]
+        copies = self.second.index.find(name for name in table.names if name in responses)
+        for own, other in copies.items():
+            for row in np.flatnonzero(
+                (found >= 0) & ~_has_text(table, own) & _has_text(self.second, other)[found]
+            )[:1]:
+                raise self.second.fault(
+                    other,
+                    found[row],
+                    f"{table.source} has {own!r} too, but not this value, which would be lost. "
+                    "Put each response's values in one table, or give them as long tables.",
+                )
+        added = [name for name in self._added if name not in copies.values()]
         names = distinct_names([*table.names, *added])[0]
         others = dict(zip(names[len(table.names) :], added, strict=True))
         table.findings.warn(
@@ -184,6 +195,11 @@ class Lookup:
                 f"{some(self.unmatched, 3)}, "
                 f"and the other {some(map(' '.join, self.rows_of), 3)}. Correct them, or change {flag}."
             )
+
+
+def _has_text(table: Table, name: str) -> Mask:
+    cells = table.text(name).fill_null("").to_pylist()
+    return np.array([folded(cell) not in NOT_MEASURED and bool(cell) for cell in cells], bool)
 
 
 def _keys(table: Table, names: Sequence[str]) -> list[Key]:

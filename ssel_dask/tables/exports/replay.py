@@ -9,7 +9,7 @@ from ssel_dask.tables.columns.roles import set_column_of
 from ssel_dask.tables.exports.assembled import with_empty_columns
 from ssel_dask.tables.exports.batches import pooled
 from ssel_dask.tables.exports.form import ExportForm
-from ssel_dask.tables.exports.long import Long, long_columns
+from ssel_dask.tables.exports.long import Long, long_columns, long_ones_pooled
 from ssel_dask.tables.exports.lookups import Lookup, On, join_columns, nothing_to_join_on
 from ssel_dask.tables.exports.qualifiers import Qualifier, evident_qualifiers, with_qualifiers
 from ssel_dask.tables.exports.units import likely_unit_column
@@ -35,7 +35,8 @@ class NewExports:
         self._lookups: dict[tuple[int, tuple[On, ...]], Lookup] = {}
 
     def join(self, second: Table, on: list[str]) -> None:
-        self._joins.append((self._qualified(second), on))
+        joins = [*self._joins, (self._qualified(second), on)]
+        self._joins = long_ones_pooled(joins, self.form.long, lambda tables: pooled(tables, self.key))
 
     def tables(self, blocks: Iterable[Table], must_join: bool) -> Iterator[Table]:
         """Blocks of a long table are held until its end, since a sample's rows may be anywhere."""

@@ -12,7 +12,7 @@ from ssel_dask.tables.columns.names import Names, entries
 from ssel_dask.tables.columns.roles import all_names, named_key, set_column_of
 from ssel_dask.tables.exports.batches import find_batches, pooled
 from ssel_dask.tables.exports.form import ExportForm
-from ssel_dask.tables.exports.long import Long, long_columns
+from ssel_dask.tables.exports.long import Long, long_columns, long_ones_pooled
 from ssel_dask.tables.exports.lookups import Lookup, join_columns, nothing_to_join_on, on_for_each
 from ssel_dask.tables.exports.qualifiers import (
     evident_qualifiers,
@@ -50,7 +50,9 @@ class Exports:
             raise written.unknown(absent, f"{where}, --qualifier")
 
         given = self._pooled(self._widened(given, ons))
-        for second, on in zip(seconds, ons, strict=True):
+        for second, on in long_ones_pooled(
+            list(zip(seconds, ons, strict=True)), self.options.long, self._pool
+        ):
             given = self._joined(given, second, on)
 
         datasets: dict[str, Table] = {}
