@@ -181,6 +181,9 @@ def test_parts_sum_to_their_whole_in_predictions_and_fills(threads, tmp_path):
         np.testing.assert_allclose(found[parts].sum(axis=1), 100)
         assert found.filter(regex="sand|silt|clay").stack().dropna().between(0, 100).all()
     np.testing.assert_array_equal(filled["sand"], new["sand"])
+    assert (filled["silt_upper"] <= 100 - filled["sand"] + 1e-6).all()
+    run.predict(new, out=tmp_path / "new.csv")
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "new.csv")[parts], run.predict(new)[parts])
 
 
 @pytest.mark.parametrize(

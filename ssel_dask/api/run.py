@@ -20,6 +20,8 @@ from ssel_dask.predict.forecast import Forecast
 from ssel_dask.predict.question import DEFAULT_LEVEL, Answer, Question, conditions, quantile_levels
 from ssel_dask.predict.replay import Replay
 from ssel_dask.products.catalogue import REPORT, product_table
+from ssel_dask.products.destination import Destination, destination
+from ssel_dask.products.saving import are_predictions
 from ssel_dask.products.status import run_status
 from ssel_dask.products.wide import prediction_frame
 from ssel_dask.stages.iteration.records import Result
@@ -135,16 +137,9 @@ class Run:
         self,
         table: Tables,
         *,
-        fill: bool = False,
-        level: float = DEFAULT_LEVEL,
-        quantiles: Sequence[float] | str = (),
-        chance: Sequence[str] | str = (),
-        delivery: float | None = None,
-        join: Any = (),
-        on: Columns | None = None,
-        listener: Listener = log_event,
-        client: "Client | None" = None,
-        **cluster: Any,
+        out: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
+        **options: Any,
     ) -> pd.DataFrame:
         """Predict new rows.
 
@@ -152,6 +147,8 @@ class Run:
         ----------
         table : DataFrame, path, or dict of dataset name to either
             Columns are matched by name, and extra ones are ignored.
+        out : path or fsspec URL, optional
+            Also write them to this file. Only with ``overwrite`` may it be one that holds something else.
         fill : bool
             Also read the rows' measured responses, and pass those through.
         level : float
@@ -175,20 +172,17 @@ class Run:
             The key, then ``A``, ``A_lower``, ``A_upper`` and the quantiles for each response, then the
             chances, ``extrapolating`` and its reason.
         """
-        chunks = self.predict_chunks(
-            table,
-            fill=fill,
-            level=level,
-            quantiles=quantiles,
-            chance=chance,
-            delivery=delivery,
-            join=join,
-            on=on,
-            listener=listener,
-            client=client,
-            **cluster,
+        file = None if out is None else self.destination(out, [table, options.get("join")], overwrite)
+        predictions = pd.concat(self.predict_chunks(table, **options), ignore_index=True)
+        if file:
+            file.write([predictions])
+        return predictions
+
+    def destination(self, out: str | os.PathLike[str], inputs: Sequence[Any], overwrite: bool) -> Destination:
+        """A file for predictions, once it is sure that writing there loses nothing."""
+        return destination(
+            out, run=self.store.folder, inputs=inputs, is_ours=are_predictions, overwrite=overwrite
         )
-        return pd.concat(chunks, ignore_index=True)
 
     def predict_chunks(
         self,

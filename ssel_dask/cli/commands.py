@@ -156,14 +156,10 @@ def predict(
     """
     from ssel_dask import open_run
     from ssel_dask.cli import display
-    from ssel_dask.products.destination import destination
-    from ssel_dask.products.saving import are_predictions, save_predictions
+    from ssel_dask.products.saving import save_predictions
 
     out, opened = options.pop("out"), open_run(run, trust=trust)
-    inputs = [*tables, options.get("join")]
-    file = destination(
-        out, run=opened.store.folder, inputs=inputs, is_ours=are_predictions, overwrite=overwrite
-    )
+    file = opened.destination(out, [*tables, options.get("join")], overwrite)
     with display.progress(quiet) as listener:
         chunks = opened.predict_chunks(list(tables), listener=listener, **options)
         rows, extrapolating = save_predictions(chunks, file)

@@ -116,10 +116,14 @@ class ModelPrediction:
     def squared_errors(self) -> Floats:
         """What to expect of the chain on each row."""
         calibration = self._rows.calibrations.of(self._response).datasets if self.fitted else {}
-        usual = {dataset: calibration[dataset].squared_error for dataset in self._added}
-        return self._merged(
-            [], [np.maximum(usual[d] + added, _LEAST_LEFT * usual[d]) for d, added in self._added.items()]
-        )
+        expected = []
+        for dataset, added in self._added.items():
+            usual, variance = calibration[dataset].squared_error, calibration[dataset].growth.variance
+            # Lying close to measured rows helps only as far as the model has any skill.
+            expected.append(
+                np.maximum(usual + added, usual * np.clip(usual / (variance or np.inf), _LEAST_LEFT, 1))
+            )
+        return self._merged([], expected)
 
     @property
     def error_ratio(self) -> float:

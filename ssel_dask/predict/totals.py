@@ -30,6 +30,10 @@ def summed_up(
         before, np.array([part.distribution.deviation() ** 2 for part in parts]), low, high, whole
     )
     alone = (free.sum(axis=0) == 1) & ~np.isnan(after).any(axis=0)
+    # No part can take more than the others leave, give or take the laboratory's rounding.
+    for place in range(len(parts)) if (floor >= 0).all() else ():
+        left = whole + 3 * spread - np.delete(low, place, axis=0).sum(axis=0)
+        high[place] = np.fmin(high[place], np.fmax(left, after[place]))
     found = []
     for place, part in enumerate(parts):
         quantiles = part.distribution.quantiles + np.nan_to_num(after - before)[place, :, None]

@@ -81,7 +81,7 @@ def ranked(verdicts: pd.DataFrame) -> pd.DataFrame:
         rank=[_ORDER[name] for name in verdicts["verdict"]],
         error=verdicts["rmse_new"].fillna(verdicts["rmse"]),
         growth=growth,
-        relative=verdicts["rrmse"] * growth,
+        relative=verdicts["rrmse"] * growth.clip(lower=1),  # Guessing may do better on such rows too.
         fill_gain=1 - verdicts["rrmse_fill"] / verdicts["rrmse"].where(verdicts["rrmse"] > 0),
     )
     table["new_ground"] = growth > NEW_GROUND
