@@ -210,7 +210,7 @@ def test_the_command_replaces_only_its_own_files(run, command):
 def test_a_run_of_the_first_release_is_checked_too(tmp_path):
     shutil.unpack_archive(Path(__file__).parent / "stored_runs/format-1.zip", tmp_path)
     run, table = open_run(tmp_path), pd.read_csv(tmp_path / "table.csv")
-    found = run.check(table.assign(x2=table["x2"] + 0.1, cd=table["cd"] + 20)).set_index("response")
+    found = run.check(table.assign(id="new " + table["id"], cd=table["cd"] + 20)).set_index("response")
     assert found.at["cd", "verdict"] == "does not hold"
     assert found["rmse_fill"].notna().all()
     assert len(run.suspects) == run.verdicts["n"].sum()

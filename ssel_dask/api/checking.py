@@ -66,17 +66,30 @@ def check(
         names = some(run.responses[response] for response in run.store.fitted)
         raise InputError(
             "The run was fitted on every value in this table. Check it against newly measured samples."
-            if tally.repeated
+            + _changes(tally)
+            if tally.fitted
             else f"The table has no measured value to check. It needs some of {names}."
         )
-    if tally.repeated:
-        listener(Caution(f"Left out {tally.repeated:,} of the values, because the run was fitted on them."))
+    tally.repeats.report(listener)
+    if tally.fitted:
+        left_out = f"Left out {tally.fitted:,} of the values, because the run was fitted on them."
+        listener(Caution(left_out + _changes(tally)))
     found = check_table(tally)
     if files:
         files[0].write([found])
         files[1].write([with_key(run.store.inputs.schema, tally.suspects.table(KEY))])
     listener((Caution if (found["verdict"] == FAILS).any() else Notice)(conclusion(found)))
     return found
+
+
+def _changes(tally: Tally) -> str:
+    """With a leading space. A batch that numbers its samples afresh has the keys of other samples."""
+    if not tally.changed:
+        return ""
+    return (
+        f" The run has another value under the same key for {tally.changed:,} of them. "
+        "If those are other samples, give them keys of their own, or leave out the key's column."
+    )
 
 
 def _files(run: "Run", out: str, inputs: list[Any], overwrite: bool) -> tuple[Destination, Destination]:

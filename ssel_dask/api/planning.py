@@ -11,6 +11,7 @@ import pandas as pd
 from ssel_dask.decisions.fill_errors import FillErrors
 from ssel_dask.decisions.panel import COLUMNS, enough, panel_table, unaided
 from ssel_dask.decisions.prices import Budget, Cost, read_prices
+from ssel_dask.decisions.repeats import Repeats
 from ssel_dask.decisions.suggest import Candidates, for_goal, for_least_error, own_candidates
 from ssel_dask.errors import InputError, some
 from ssel_dask.events import Caution, Listener, Notice, log_event
@@ -156,11 +157,20 @@ def _new_candidates(
     run: "Run", table: Tables, join: Any, on: Columns | None, listener: Listener
 ) -> Iterator[Candidates]:
     question = Question(fill=run.settings.fill)
-    replay = run.replay(question)
+    replay, repeats = run.replay(question), Repeats()
     for rows, _ in run.forecasts(table, question, join, on, listener):
+        assert rows.labels is not None
+        again, earlier = repeats.add(rows)
+        # The first row alone would have these values bought again.
+        for row in np.flatnonzero(again & (rows.labels.measured & ~earlier).any(axis=1))[:1]:
+            raise InputError(
+                f"The key {rows.keys[row]!r} is repeated, with values that its first row lacks. "
+                "Put each sample's values in one row, or give different samples their own keys."
+            )
         # A measured value counts even in a run that cannot fill from it.
         with_labels = replay.forecast(rows, Question(fill=True)).rows
-        yield Candidates(rows.keys, Forecast(with_labels, question), np.arange(len(rows.keys)))
+        yield Candidates(rows.keys, Forecast(with_labels, question), np.flatnonzero(~again))
+    repeats.report(listener)
 
 
 def _file(

@@ -32,7 +32,8 @@ def _sliced(rows: NewRows, start: int, stop: int) -> NewRows:
         first, last = np.searchsorted(positions, [start, stop])
         features.append((positions[first:last] - start, matrix[first:last]))
     labels = None if rows.labels is None else rows.labels[start:stop]
-    return NewRows(rows.keys[start:stop], features, labels)
+    keyed = None if rows.keyed is None else rows.keyed[start:stop]
+    return NewRows(rows.keys[start:stop], features, labels, keyed)
 
 
 def _concatenated(blocks: list[NewRows]) -> NewRows:
@@ -51,4 +52,6 @@ def _concatenated(blocks: list[NewRows]) -> NewRows:
     rows = NewRows([key for block in blocks for key in block.keys], features)
     if labels := [block.labels for block in blocks if block.labels is not None]:
         rows.labels = Labels.concatenated(labels)
+    if keyed := [block.keyed for block in blocks if block.keyed is not None]:
+        rows.keyed = np.concatenate(keyed)
     return rows

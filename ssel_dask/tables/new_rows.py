@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Mask
 from ssel_dask.errors import InputError, nearest, some
 from ssel_dask.options import Columns
 from ssel_dask.tables.cells.column import Missing
@@ -150,6 +150,10 @@ class _Reader:
     def key_in(self, own: dict[str, str]) -> str | None:
         return next((own[name] for name in self.keys if name in own), None)
 
+    def keyed(self, keys: list[str], own: dict[str, str]) -> Mask:
+        is_whole = bool(self.keys) and all(name in own for name in self.keys)
+        return np.array([is_whole and bool(key) for key in keys], bool)
+
     def without_empty_rows(self, table: Table, own: dict[str, str]) -> Table:
         key = self.key_in(own)
         return table if key is None or self.as_given else without_empty_rows(table, key)
@@ -184,7 +188,8 @@ def _streamed(reader: _Reader) -> Iterator[NewRows]:
             features = _no_features(reader.schema)
             features[reader.dataset] = (np.arange(len(table)), matrix)
             done += len(table)
-            yield NewRows(part.keys, features, part.labels if reader.measured else None)
+            labels = part.labels if reader.measured else None
+            yield NewRows(part.keys, features, labels, reader.keyed(part.keys, own))
 
 
 def _joined(readers: list[_Reader]) -> NewRows:
@@ -210,4 +215,4 @@ def _joined(readers: list[_Reader]) -> NewRows:
     for reader, rows, matrix in zip(readers, joined.positions, matrices, strict=True):
         order = np.argsort(rows)
         features[reader.dataset] = (rows[order], matrix[order])
-    return NewRows(joined.keys, features, joined.labels if measured else None)
+    return NewRows(joined.keys, features, joined.labels if measured else None, reader.keyed(joined.keys, own))

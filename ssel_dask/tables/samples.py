@@ -74,6 +74,12 @@ class NewRows:
     """For each dataset of the run: which of these rows it has, and their encoded features."""
     labels: Labels | None = None
     """(rows, responses), if they were asked for."""
+    keyed: Mask | None = None
+    """The rows whose key names a sample. A row number does not, nor a key that lacks one of its columns."""
+
+    @property
+    def keyed_rows(self) -> Ints:
+        return np.empty(0, int) if self.keyed is None else np.flatnonzero(self.keyed)
 
 
 def subset(samples: Samples, rows: Ints, training: Mask) -> Samples:

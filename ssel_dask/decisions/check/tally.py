@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.decisions.repeats import Repeats
 from ssel_dask.decisions.suspects import Listing, Suspects
 from ssel_dask.labels import Labels
 from ssel_dask.predict.forecast import Forecast
@@ -24,20 +25,27 @@ class Tally:
         self.store, self._tail = store, (1 - level) / 2
         self.sums: dict[str, Floats] = defaultdict(lambda: np.zeros(len(store.inputs.responses)))
         self.suspects = Listing(store)
-        self.repeated = 0
+        self.repeats = Repeats()
+        self.fitted = 0
         """How many values were left out, because the run was fitted on them."""
+        self.changed = 0
+        """How many of those are not what the run was given under their key."""
 
     def add(self, rows: NewRows, chain: Forecast, fill: Forecast | None) -> None:
         """Both forecasts hide each label."""
         assert rows.labels is not None
         store, labels, keys = self.store, rows.labels.T, np.array(rows.keys, object)
         new, old = self._training_rows(rows, labels, keys)
-        suspects = store.derived(Suspects)
+        suspects, earlier = store.derived(Suspects), self.repeats.add(rows)[1].T
+        is_keyed = np.isin(new, rows.keyed_rows)
         for responses in suspects.sets:
-            given, trained = labels[responses], store.inputs.labels(responses).measured[:, old]
-            fresh = given.measured
-            self.repeated += int((fresh[:, new] & trained).sum())
-            fresh[:, new] &= ~trained
+            given, trained = labels[responses], store.inputs.labels(responses)[:, old]
+            fresh = given.measured & ~earlier[responses]
+            fitted = fresh[:, new] & trained.measured
+            same = np.isclose(given[:, new].stated, trained.stated, atol=0, equal_nan=True)
+            self.fitted += int(fitted.sum())
+            self.changed += int((fitted & ~same & is_keyed).sum())
+            fresh[:, new] &= ~fitted
             predicted, widening = np.full(given.shape, np.nan), np.ones(given.shape)
             for line in np.flatnonzero(given.measured.any(axis=1)):
                 predicted[line], widening[line] = self._add(
@@ -75,6 +83,18 @@ class Tally:
 
     def _training_rows(self, rows: NewRows, labels: Labels, keys: np.ndarray) -> tuple[Ints, Ints]:
         """Those that are given again: their places here, and in the run's table."""
+        keyed = rows.keyed_rows
+        found = np.full(len(keys), -1) if len(keyed) == len(keys) else self._alike(rows, labels, keys)
+        found[keyed] = [self._row_of.get(key, -1) for key in keys[keyed]]
+        return np.flatnonzero(found >= 0), found[found >= 0]
+
+    @cached_property
+    def _row_of(self) -> dict[str, int]:
+        inputs = self.store.inputs
+        return {inputs.keys[row]: int(row) for row in np.flatnonzero(inputs.training)}
+
+    def _alike(self, rows: NewRows, labels: Labels, keys: np.ndarray) -> Ints:
+        """For want of keys: the training row with each row's features and values, or -1."""
         inputs, recall = self.store.inputs, self.store.derived(Recall)
         measured = inputs.stand_ins(labels[recall.responses], recall.responses).T
         found = np.full(len(keys), -1)
@@ -85,7 +105,7 @@ class Tally:
                 # Where many samples look alike, a new one may well equal an old one.
                 same = self._unique[dataset][old] | (keys[new] == inputs.keys[own])
                 found[new[same]] = own[same]
-        return np.flatnonzero(found >= 0), found[found >= 0]
+        return found
 
     @cached_property
     def _unique(self) -> list[Mask]:
