@@ -12,6 +12,7 @@ from ssel_dask.tables.columns.copies import copies
 from ssel_dask.tables.columns.notations import likely_notation
 from ssel_dask.tables.columns.roles import Roles, is_fold_name
 from ssel_dask.tables.columns.unusable_columns import identifiers, remarks, unusable
+from ssel_dask.tables.exports.assembled import Assembled
 from ssel_dask.tables.formats.table import Table
 from ssel_dask.tables.join import Joined
 from ssel_dask.tables.parts import ColumnReader
@@ -68,12 +69,16 @@ def _left_out(
 
 
 def _no_features(table: Table, left_out: list[str], roles: Roles, is_alone: bool) -> InputError:
-    cause = f" {some(left_out)} were left out as identifiers, constant or empty." if left_out else ""
+    cause = f" Left out as identifiers, constant or empty: {some(left_out)}." if left_out else ""
     remedy = "Add columns to predict from, or check --features."
     if flags := _notation_flags(table, [*left_out, *roles.special, *roles.ignored], roles):
         remedy = f"To predict from its molecules or formulas, add {' '.join(flags)}."
+    elif not is_alone and table.pooled_from and not isinstance(table, Assembled):
+        # Only long tables are pooled when they are joined.
+        remedy = "If these hold another table's results, keep them, and give that table with --join instead."
     elif not is_alone:
-        remedy = f"If it holds another table's results, give it as --join {quote(table.source)} instead."
+        joins = " ".join(f"--join {quote(source)}" for source in table.pooled_from or [table.source])
+        remedy = f"If it holds another table's results, give it as {joins} instead."
     return InputError(f"{table.source} has no features.{cause} {remedy}")
 
 

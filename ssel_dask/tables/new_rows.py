@@ -104,7 +104,7 @@ class _Reader:
         missing = Missing(schema.missing)
         self.columns = ColumnReader(missing, as_given, self.notations, readings=readings)
         self.exports = NewExports(
-            schema.form, self.keys, self.features, schema.responses, self.notations, missing
+            schema.form, self.keys, self.features, schema.responses, self.notations, missing, measured
         )
 
     def tables(self, whole: bool) -> Iterator[Table]:

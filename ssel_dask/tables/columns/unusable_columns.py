@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection, Mapping
+from shlex import quote
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtr
 
 from ssel_dask.arrays import Floats, Mask
 from ssel_dask.tables.findings import Findings
@@ -22,6 +24,9 @@ FEWEST_TO_JUDGE = 5
 BY_CHANCE = 0.05
 MANY_ROWS, MANY_BESIDE_TRAINING = 10, 0.1
 """Fewer prediction rows than either are lost samples, which must not decide what is learnt."""
+MANY_MORE_GAPS = 0.25
+"""A smaller difference in the share of empty cells leaves most predictions as good as the scores say."""
+MOST_SPELT_OUT = 50
 
 
 def names_an_identifier(name: str) -> bool:
@@ -102,4 +107,18 @@ def unusable(
     findings.warn(
         f"Kept, though empty on {rows} (--ignore one if new samples will lack it)", *names[absent & ~dropped]
     )
+    often = names[_often_lacking(predicted, share) & ~absent].tolist()
+    ignore = quote(",".join(often)) if len(often) <= MOST_SPELT_OUT else "with a glob or @FILE"
+    findings.warn(
+        "Kept, though many prediction rows lack what most training rows have "
+        f"(if new samples will lack it too, add --ignore {ignore})",
+        *often,
+    )
     return names[(share == 0) | dropped].tolist()
+
+
+def _often_lacking(filled: Mask, share: Floats) -> Mask:
+    """``filled`` is (features, prediction rows), and ``share`` how often each is filled in training."""
+    count, have = filled.shape[1], filled.sum(axis=1)
+    are_many = share * count - have >= max(MANY_ROWS, MANY_MORE_GAPS * count)
+    return (share > 0.5) & are_many & (bdtr(have, count, share) < BY_CHANCE / len(share))

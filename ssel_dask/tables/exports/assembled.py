@@ -67,6 +67,7 @@ def assembled(like: Table, names: list[str], lines: Ints, origin: Callable[[str]
         like.marks,
         {name: twin for name, twin in like.twins.items() if name in names and twin in names},
         like.findings,
+        pooled_from=like.pooled_from,
         origin=origin,
     )
 

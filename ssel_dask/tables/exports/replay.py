@@ -4,7 +4,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+import pyarrow.compute as pc
+
 from ssel_dask.tables.cells.column import Missing
+from ssel_dask.tables.columns.names import Names
 from ssel_dask.tables.columns.roles import set_column_of
 from ssel_dask.tables.exports.assembled import with_empty_columns
 from ssel_dask.tables.exports.batches import pooled
@@ -26,9 +29,13 @@ class NewExports:
         responses: list[str],
         notations: Collection[str],
         missing: Missing,
+        measured: bool,
     ) -> None:
         self.form, self.key, self.features, self.responses = form, key, features, responses
         self.notations, self.missing = notations, missing
+        self._read = [*features, *(responses if measured else ())]
+        self._unqualified: dict[str, bool] = {}
+        """Each qualifier column that a file lacks, and whether its cells show limits themselves."""
         self.findings = Findings()
         self._of_files: list[Findings] = []
         self._joins: list[tuple[Table, list[str]]] = []
@@ -46,6 +53,11 @@ class NewExports:
 
     def all_findings(self) -> Findings:
         findings = Findings.merged([*self._of_files, self.findings])
+        findings.warn(
+            "Limits are read as values, since a qualifier column of the training table is absent "
+            "(add it, or write limits as <5)",
+            *(absent for absent, shows_limits in self._unqualified.items() if not shows_limits),
+        )
         for lookup in self._lookups.values():
             lookup.report(findings)
         return findings
@@ -69,9 +81,22 @@ class NewExports:
             "Not used, though they mark limits (name one after its column, as in Cu_qualifier)", *unclear
         )
         told = {each.qualified for each in found}
-        return with_qualifiers(
-            table, found + [each for each in evident if each.qualified not in told], self.missing
-        )
+        found += [each for each in evident if each.qualified not in told]
+        self._note_unqualified(table, {each.qualified for each in found}, long)
+        return with_qualifiers(table, found, self.missing)
+
+    def _note_unqualified(self, table: Table, qualified: set[str], long: list[str]) -> None:
+        if not self.form.qualifiers:
+            return
+        read = set(table.index.find(self._read).values())
+        if long and Names(self.form.analytes).find(self._read):
+            read.add(long[-1])
+        for name, column in self.form.qualifiers:
+            for own in read.intersection(table.index.like(name)) - qualified:
+                if len(text := table.text(own).drop_null()):
+                    absent = f"{column} (of {own} in {table.source})"
+                    shows_limits = pc.any(pc.match_substring_regex(text, "^[<>≤≥]")).as_py()
+                    self._unqualified[absent] = self._unqualified.get(absent) or shows_limits
 
     def _wide(self, table: Table, key: Sequence[str]) -> Table:
         names, form = table.index, self.form

@@ -39,6 +39,8 @@ class Table:
     findings: Findings = field(default_factory=Findings)
     units: dict[str, str] = field(default_factory=dict)
     """The units that a row of the header gives, as they are written."""
+    pooled_from: list[str] = field(default_factory=list)
+    """The sources of its batches, if it has several."""
 
     def __len__(self) -> int:
         return len(self.lines)
