@@ -69,3 +69,11 @@ def test_nothing_is_suggested_twice_or_when_another_row_has_it(run, goal):
     assert "Repeated keys" in said
     with pytest.raises(InputError, match="'a' is repeated, with values"):
         told(run.suggest, gaps, NEW, budget=4, goal=goal)
+
+
+def test_no_suggestion_says_why(run):
+    gaps = NEW.assign(Cu=np.nan)
+    assert "there is no gap." in told(run.suggest, NEW, budget=0.5)[1]
+    assert "a budget of 0.5 pays for no gap." in told(run.suggest, gaps, budget=0.5)[1]
+    assert "there is no sample" in told(run.suggest, NEW, budget=0.5, goal="Cu>10")[1]
+    assert "0.5 pays for no sample" in told(run.suggest, gaps, budget=0.5, goal="Cu>10")[1]

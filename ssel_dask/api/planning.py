@@ -125,10 +125,11 @@ def suggest(
         raise InputError("The run's own table is already joined. Give join only with new rows.")
     file = _file(store, out, [table, join], lambda columns: _are_suggestions(store, columns), overwrite)
     chunks = [own_candidates(store)] if table is None else _new_candidates(run, table, join, on, listener)
+    purse = Budget(budget)
     if condition:
-        found = for_goal(condition, chunks, prices, Budget(budget))
+        found = for_goal(condition, chunks, prices, purse)
     else:
-        found = for_least_error(store.derived(FillErrors), chunks, prices, Budget(budget))
+        found = for_least_error(store.derived(FillErrors), chunks, prices, purse)
     cells = frame(
         ((KEY, str), *_SUGGESTED),
         [(each.key, names[each.response], prices[each.response], each.gain, each.chance) for each in found],
@@ -138,7 +139,7 @@ def suggest(
         file.write([suggestions])
     if not condition:
         _note_limits(store, listener)
-    listener(Notice(_suggest_sentence(cells, budget, condition)))
+    listener(Notice(_suggest_sentence(cells, budget, purse.fell_short, condition)))
     return suggestions
 
 
@@ -222,10 +223,11 @@ def _panel_sentence(table: pd.DataFrame, errors: FillErrors, whole: bool) -> str
     )
 
 
-def _suggest_sentence(cells: pd.DataFrame, budget: float, goal: Condition | None) -> str:
+def _suggest_sentence(cells: pd.DataFrame, budget: float, fell_short: bool, goal: Condition | None) -> str:
     if cells.empty:
         useful = "gap" if goal is None else f"sample that may still meet {goal.text}"
-        return f"Nothing to measure: there is no {useful}, or a budget of {budget:,.10g} pays for none."
+        cause = f"a budget of {budget:,.10g} pays for" if fell_short else "there is"
+        return f"Nothing to measure: {cause} no {useful}."
     samples = cells[KEY].nunique()
     measure = (
         f"Measure {len(cells):,} value{'s' * (len(cells) > 1)} on {samples:,} sample{'s' * (samples > 1)}, "

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from ssel_dask.arrays import Floats, Mask
 from ssel_dask.errors import InputError
-from ssel_dask.tables.columns.names import Names, entries, match_names
+from ssel_dask.tables.columns.names import Names, entries, match_responses
 
-Cost: TypeAlias = Mapping[str, float] | Sequence[str] | str | None
+Cost: TypeAlias = Mapping[str, float] | pd.Series | Sequence[str] | str | None
 
 # Three times 0.1 is a little more than 0.3.
 _ROUNDING = 1e-9
@@ -20,7 +21,7 @@ _ROUNDING = 1e-9
 def read_prices(cost: Cost, responses: Sequence[str]) -> Floats:
     """1 unless ``cost`` says otherwise. A response's own price wins over a glob's, wherever it stands."""
     given: list[tuple[str, Any]]
-    if isinstance(cost, Mapping):
+    if isinstance(cost, Mapping | pd.Series):
         given = [(str(name), price) for name, price in cost.items()]
     else:
         given = [entry.rpartition("=")[::2] for entry in entries(cost)]
@@ -28,7 +29,7 @@ def read_prices(cost: Cost, responses: Sequence[str]) -> Floats:
     for name, price in sorted(given, key=lambda entry: bool(names.like(entry[0]))):
         if not name.strip():
             raise InputError(f"The cost {price!r} names no response. Write it as NAME=PRICE, such as Au=25.")
-        prices |= dict.fromkeys(match_names([name], responses, "cost"), _price(name, price))
+        prices |= dict.fromkeys(match_responses([name], responses, "--cost"), _price(name, price))
     return np.array(list(prices.values()))
 
 
@@ -50,9 +51,13 @@ def per_price(gains: Floats | float, prices: Floats) -> Floats:
 class Budget:
     def __init__(self, amount: float) -> None:
         self._left = amount * (1 + _ROUNDING)
+        self.fell_short = False
+        """Whether it was asked for anything that it could not afford."""
 
     def affords(self, prices: Floats) -> Mask:
-        return prices <= self._left
+        affordable = prices <= self._left
+        self.fell_short |= not np.all(affordable)
+        return affordable
 
     def spend(self, price: float) -> None:
         self._left -= price

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ssel_dask.errors import InputError, nearest, some
+from ssel_dask.errors import InputError, some
 from ssel_dask.options import Options, Range
 from ssel_dask.options.checks import check_number
 from ssel_dask.options.settings import Settings, Total
-from ssel_dask.tables import Samples, match_names
+from ssel_dask.tables import Samples, match_responses
 
 _TOTAL_TOLERANCE = 0.05
 
@@ -63,7 +63,7 @@ def _total(entry: Any, samples: Samples) -> Total:
         whole = float(number)
     except ValueError:
         whole = math.nan
-    parts = match_names([names], samples.responses, "response") if names and math.isfinite(whole) else []
+    parts = match_responses([names], samples.responses, "--total") if names and math.isfinite(whole) else []
     if len(parts) < 2:
         raise InputError(
             f"The total {entry!r} is not two or more responses and their sum, such as A,B,C=100."
@@ -88,7 +88,7 @@ def _companion_cap(cap: Any) -> int | None:
 def _log_responses(patterns: Any, samples: Samples) -> list[str]:
     if patterns is None or len(patterns) == 0:
         return []
-    wanted = set(match_names(patterns, samples.responses, "response"))
+    wanted = set(match_responses(patterns, samples.responses, "--log"))
     negative = (samples.labels.stated < 0) & samples.training[:, None]
     for column in np.flatnonzero(negative.any(axis=0)):
         if (name := samples.responses[column]) in wanted:
@@ -115,18 +115,15 @@ def _bounds(given: Any, responses: Sequence[str]) -> dict[str, Range]:
     known = set(responses)
     # A response's own bounds win over those for all, wherever they stand.
     for name, pair in sorted(entries, key=lambda entry: (entry[0] is not None, entry[0] in known)):
-        names = responses if name is None else [name] if name in known else _matching(name, responses)
+        names = (
+            responses
+            if name is None
+            else [name]
+            if name in known
+            else match_responses([name], responses, "--bounds")
+        )
         bounds |= dict.fromkeys(names, _range(pair, name))
     return {name: bounds[name] for name in responses if name in bounds}
-
-
-def _matching(pattern: str, responses: Sequence[str]) -> list[str]:
-    try:
-        return match_names([pattern], responses, "response")
-    except InputError:
-        raise InputError(
-            f"The bounds name {pattern!r}, which is not a response.{nearest(pattern, responses)}"
-        ) from None
 
 
 def _range(pair: Any, name: str | None) -> Range:

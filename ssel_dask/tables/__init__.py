@@ -1,7 +1,7 @@
 """Reading tables: files, column roles, encoding and folds."""
 
 from ssel_dask.tables.columns.encoding import Encoding, fit_encoding
-from ssel_dask.tables.columns.names import match_names
+from ssel_dask.tables.columns.names import match_responses
 from ssel_dask.tables.folds.assignment import assign_folds
 from ssel_dask.tables.folds.found_groups import with_found_groups
 from ssel_dask.tables.formats.sources import Tables
@@ -26,7 +26,7 @@ __all__ = [
     "fit_encoding",
     "load_samples",
     "make_schema",
-    "match_names",
+    "match_responses",
     "read_new_rows",
     "spreadsheet_safe",
     "subset",

@@ -3,7 +3,7 @@
 import pytest
 
 from ssel_dask.errors import InputError
-from ssel_dask.tables import match_names, spreadsheet_safe
+from ssel_dask.tables import match_responses, spreadsheet_safe
 from tests.tables.helpers import load, write
 
 KNOWN = ["Cd_ppm", "Cu_ppm", "Co", "CO", "Fe [%]", "Fe %", "1,2-DCE", "a*", "ab", "@home", "Dry mass"]
@@ -24,25 +24,25 @@ KNOWN = ["Cd_ppm", "Cu_ppm", "Co", "CO", "Fe [%]", "Fe %", "1,2-DCE", "a*", "ab"
     ],
 )
 def test_match(patterns, expected):
-    assert match_names(patterns, KNOWN, "--log") == expected
+    assert match_responses(patterns, KNOWN, "--log") == expected
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_list_in_a_file(tmp_path, encoding):
     path = write(tmp_path, "1,2-DCE\r\n\r\n Co \r\n", "names.txt", encoding)
-    assert match_names(f"ab,@{path}", KNOWN, "--log") == ["ab", "1,2-DCE", "Co"]
+    assert match_responses(f"ab,@{path}", KNOWN, "--log") == ["ab", "1,2-DCE", "Co"]
 
 
 def test_refused(tmp_path):
-    with pytest.raises(InputError, match=r"--log: no column matches 'Cd_pm'\. The nearest is 'Cd_ppm'"):
-        match_names("Cd_pm", KNOWN, "--log")
+    with pytest.raises(InputError, match=r"--log: 'Cd_pm' is not one of the --responses\. .* 'Cd_ppm'"):
+        match_responses("Cd_pm", KNOWN, "--log")
     with pytest.raises(InputError, match="Cannot read the list"):
-        match_names(f"@{tmp_path}/absent", KNOWN, "--log")
+        match_responses(f"@{tmp_path}/absent", KNOWN, "--log")
 
 
 def test_many_names():
     names = [f"gene {number}" for number in range(10_000)]
-    assert match_names(",".join(names).upper(), names, "--log") == names
+    assert match_responses(",".join(names).upper(), names, "--log") == names
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+A1", "-", "-x", "@SUM(A1)", "-1+2", "-inf"])

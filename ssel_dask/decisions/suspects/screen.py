@@ -30,6 +30,8 @@ _HINTED_LOG_ODDS = np.log(0.1)
 _MOST_SWAP_CANDIDATES = 100
 # A response with fewer fractions than this is a count or a grade.
 _MOST_FRACTIONS = 0.03
+# Mistakes seldom agree. A value that this many rows and this share have is a floor, a cap or a round number.
+_COMMON_ROWS, _COMMON_SHARE = 5, 0.01
 _FITTED_NUMBERS = 3
 """About how many the regressions fit to the residuals that they leave."""
 
@@ -96,6 +98,7 @@ class Screen:
         self._tails = Tails.of(residuals * (1 + _FITTED_NUMBERS / np.maximum(count, 1)))
         exact = training.labels.measured & ~training.labels.censored
         self._fractions = (_fractional(training).sum(axis=1) + 1) / (exact.sum(axis=1) + 1)
+        self._common = [_common(line[kept]) for line, kept in zip(training.values, exact, strict=True)]
 
     def findings(self, cells: Cells) -> Findings:
         scores, hints = self._scores(cells), np.full(cells.values.shape, "", object)
@@ -108,12 +111,14 @@ class Screen:
         nearest = np.where(np.isnan(cells.values), np.nan, cells.labels.nearest(expected))
         p_values = self._tails.p_values((self._scales.forward(nearest) - centres) / deviations)
 
+        rare = ~np.array([np.isin(*each) for each in zip(cells.values, self._common, strict=True)])
         # Among whole numbers a fraction is evidence of its own. It gets half the chance of a false alarm.
         for response, row in np.argwhere(_fractional(cells) & (self._fractions < _MOST_FRACTIONS)[:, None]):
             p_values[response, row] *= 2 * self._fractions[response]
-            hints[response, row] = fraction_hint(cells.values[response, row])
+            if rare[response, row]:
+                hints[response, row] = fraction_hint(cells.values[response, row])
 
-        odd = (p_values < _HINTED_P) & ~cells.labels.censored & (hints == "")
+        odd = (p_values < _HINTED_P) & ~cells.labels.censored & rare & (hints == "")
         where = np.nonzero(odd)
         for response, row, power, odds in zip(
             *where, *self._slips(cells, centres, deviations, where), strict=True
@@ -201,6 +206,11 @@ class Screen:
                 for line in odd.values.T
             ]
             yield from swaps(np.array(squares), (~np.isnan(odd.values)).sum(axis=0), rows, len(scores.folds))
+
+
+def _common(values: Floats) -> Floats:
+    distinct, counts = np.unique(values, return_counts=True)
+    return distinct[counts >= max(_COMMON_ROWS, _COMMON_SHARE * len(values))]
 
 
 def _fractional(cells: Cells) -> Mask:

@@ -130,6 +130,11 @@ def _listed_in(path: str) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
-def match_names(patterns: str | Sequence[str] | None, known: Sequence[str], what: str) -> list[str]:
-    """The known names that a list of names, globs and ``@file`` entries selects. ``what`` opens any error."""
-    return list(Names(known).select(patterns, what))
+class _Responses(Names):
+    def unknown(self, name: str, what: str) -> InputError:
+        return InputError(f"{what}: {name!r} is not one of the --responses.{nearest(name, self.known)}")
+
+
+def match_responses(patterns: str | Sequence[str] | None, responses: Sequence[str], option: str) -> list[str]:
+    """Those that a list of names, globs and ``@file`` entries selects."""
+    return list(_Responses(responses).select(patterns, option))

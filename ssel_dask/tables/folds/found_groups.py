@@ -54,8 +54,9 @@ def with_found_groups(samples: Samples) -> Samples:
             )
             column = None
     if repeated:
+        sets = int(np.count_nonzero(sizes > 1))
         lines.append(
-            f"Replicates: {repeated:,} training rows form {np.count_nonzero(sizes > 1):,} sets with equal or "
+            f"Replicates: {repeated:,} training rows form {sets:,} set{'s' * (sets > 1)} with equal or "
             "nearly equal features. Each set shares a fold, and counts as one sample."
         )
     if column:
