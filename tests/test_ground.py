@@ -150,7 +150,7 @@ def test_a_gap_costs_what_its_feature_explains():
     new = np.array([[np.nan, 0, 0], [0, np.nan, 0], [0, np.nan, np.nan]])
     chief, idle, _ = found.variances(new)
     assert chief > 9 and idle < 0.3
-    assert list(found.reasons(new)) == ["", "", "most features are empty"]
+    assert [reason.split()[0] for reason in found.reasons(new)] == ["x0", "x1", "most"]
 
 
 def test_gaps_that_cost_nothing_in_training_cost_nothing_later():
