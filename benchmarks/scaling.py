@@ -163,7 +163,7 @@ def draw(results: dict[str, pd.DataFrame], file: Path) -> None:
         figure.subplots(1, len(results), squeeze=False)[0], results.items(), strict=True
     ):
         for style, (case, points) in zip(("-", "--"), table.groupby("case", sort=False), strict=False):
-            for colour, part in enumerate(("wall s", "fitting s", "storage s", "scheduling s")):
+            for colour, part in enumerate(("wall s", "fitting s", "other work s", "scheduling s")):
                 label = f"{part[:-2]}, {case}"
                 axes.loglog(points["size"], points[part], f"C{colour}o{style}", markersize=3, label=label)
         sizes = sorted(set(table["size"]))

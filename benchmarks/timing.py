@@ -1,4 +1,4 @@
-"""One fit on a warm cluster, with its time split into fitting, storage and scheduling."""
+"""One fit on a warm cluster, with its time split into fitting, other work and scheduling."""
 
 import sys
 import time
@@ -68,7 +68,7 @@ class Timing:
 
 
 def timed_fit(client: Client, data: Set, parent: str, **options: Any) -> Timing:
-    """Storage is the tasks' time outside fits, and the client's on products. Scheduling is what is left."""
+    """Fitting is the chain's fits. Joint models, fill, storage and products are other work."""
     name, threads = uuid.uuid4().hex, sum(client.nthreads().values())
     started: dict[str, float] = {}
     ended: dict[str, float] = {}
@@ -102,7 +102,7 @@ def timed_fit(client: Client, data: Set, parent: str, **options: Any) -> Timing:
     figures = {
         "wall s": meter.wall,
         "fitting s": fitting,
-        "storage s": in_tasks - fitting + products,
+        "other work s": in_tasks - fitting + products,
         "scheduling s": meter.wall - in_tasks - products,
         "CPU s": meter.cpu,
         "peak MB": meter.peak_mb,

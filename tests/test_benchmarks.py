@@ -27,7 +27,7 @@ def test_scaling(tmp_path):
     run("benchmarks.scaling", "workers", "overhead", "threads", "--shrink", 250, "--out", tmp_path)
     figures = pd.read_csv(tmp_path / "workers.csv")
     assert {1, 2} <= set(figures["size"])
-    assert (figures[["fitting s", "storage s"]] > 0).all().all()
+    assert (figures[["fitting s", "other work s"]] > 0).all().all()
     assert (tmp_path / "scaling.png").exists()
 
 
