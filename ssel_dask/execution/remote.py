@@ -23,6 +23,17 @@ _CONNECT_SECONDS = 8
 _GATEWAY_WORKERS = 2
 
 
+class _ClosingClient(Client):
+    """Left to the garbage collector, a half-started client takes a lock that the next one's start holds."""
+
+    def start(self, **options: Any) -> None:
+        try:
+            super().start(**options)
+        except Exception:
+            self.close()
+            raise
+
+
 @contextmanager
 def scheduler_client(address: str, options: ClusterOptions) -> Iterator[Client]:
     if holds_secrets(address if "://" in address else f"tcp://{address}"):
@@ -32,7 +43,9 @@ def scheduler_client(address: str, options: ClusterOptions) -> Iterator[Client]:
         address = f"tls://{address}"
     with quiet_dask:
         try:
-            client = Client(address, security=security, timeout=_connect_seconds(), set_as_default=False)
+            client = _ClosingClient(
+                address, security=security, timeout=_connect_seconds(), set_as_default=False
+            )
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             cause = re.sub(r"^in <.*>: ", "", plain_cause(error.__cause__ or error))
             raise ClusterError(

@@ -9,6 +9,9 @@ import pytest
 from distributed import Client
 
 from ssel_dask import open_run
+from ssel_dask.errors import ClusterError
+from ssel_dask.execution.remote import scheduler_client
+from ssel_dask.options import ClusterOptions
 from ssel_dask.predict.replay import Replay
 from tests.cloud.case import FLAGS, TABLE, leaks
 from tests.cloud.machines import Machines, issue_certificates, reserved_port
@@ -65,6 +68,16 @@ def test_an_unreachable_scheduler_leaves_nothing(command, table, bucket, tmp_pat
             printed = command("fit", table, *FLAGS, "--out", out, "--scheduler", address, status=1)
             assert f"The scheduler at {address} cannot be reached" in printed
     assert list(tmp_path.iterdir()) == bucket.keys() == []
+
+
+def test_a_client_that_failed_to_connect_is_closed(machines, monkeypatch, impatient):
+    made, begin = [], Client.start
+    monkeypatch.setattr(
+        Client, "start", lambda client, **options: (made.append(client), begin(client, **options))
+    )
+    with pytest.raises(ClusterError), scheduler_client(machines.address, ClusterOptions()):
+        pass
+    assert [client.status for client in made] == ["closed"]
 
 
 def test_wrong_tls(command, machines, table, tmp_path, impatient):
