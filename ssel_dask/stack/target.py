@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct
 
-from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.arrays import Floats, Ints, Mask, skewness
 from ssel_dask.labels import Labels
 from ssel_dask.learners import BUILT_IN, Sample
 from ssel_dask.stack.censoring import Marginal, tobit_values
@@ -54,8 +54,7 @@ class Target:
         values = self.values[self.measured]
         if self.bounds[0] < 0 or values.min() < 0 or not np.ptp(values):
             return 0.0
-        scores = values / values.max() - np.mean(values / values.max())
-        return float(np.mean(scores**3) / np.mean(scores**2) ** 1.5)
+        return float(skewness(values[:, None] / values.max())[0])
 
     def training_rows(self, dataset: TrainingRows, held_out: int | None) -> Ints:
         return np.flatnonzero(self.measured & (dataset.folds != held_out))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats, Ints, skewness
 from ssel_dask.learners.models.views import Logged, Ranked, Rescaled, Rotated
 from ssel_dask.learners.spectrum import principal_axes
 
@@ -34,13 +34,13 @@ def _before_run(ordered: Floats) -> Ints:
 def logged(z: Floats, sharpest: float = 0.1) -> Logged:
     """For each column with a long right tail, the logarithm that leaves it most symmetric."""
     origin = z.min(axis=0)
-    width, least = np.full(len(origin), _STRAIGHT), _skew(z) - _MILD_SKEW
+    width, least = np.full(len(origin), _STRAIGHT), skewness(z) - _MILD_SKEW
     skewed = np.flatnonzero(least > 0)
     if len(skewed):
         above = z[:, skewed] - origin[skewed]
         typical = np.maximum(np.median(above, axis=0), 0.1)
         multiples = np.array([multiple for multiple in _LOG_WIDTHS if multiple >= sharpest])
-        skews = np.abs([_skew(np.log1p(above / (multiple * typical))) for multiple in multiples])
+        skews = np.abs([skewness(np.log1p(above / (multiple * typical))) for multiple in multiples])
         better = skews.min(axis=0) < least[skewed]
         width[skewed[better]] = (multiples[skews.argmin(axis=0)] * typical)[better]
     return Logged(origin, width)
@@ -60,11 +60,3 @@ def rotated(z: Floats) -> Rotated:
     variances, axes = variances[:_COMPONENTS], axes[:, :_COMPONENTS]
     axes = axes / variances**0.25
     return Rotated(axes / np.sqrt(np.mean(np.sqrt(variances)) / len(z)))
-
-
-def _skew(z: Floats) -> Floats:
-    z = z - z.sum(axis=0) / len(z)
-    squares = z * z
-    return (
-        np.einsum("ij,ij->j", squares, z) * np.sqrt(len(z)) / np.maximum(squares.sum(axis=0), 1e-100) ** 1.5
-    )
