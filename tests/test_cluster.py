@@ -14,14 +14,15 @@ import psutil
 import pytest
 from distributed import Client
 from distributed.core import Status
+from threadpoolctl import ThreadpoolController
 
-from ssel_dask import ClusterError, chain_pipeline
+from ssel_dask import ClusterError, chain_pipeline, open_run
 from ssel_dask.events import Caution, StageStarted
 from ssel_dask.execution import embedded, watch
 from ssel_dask.execution.embedded import embedded_client
 from ssel_dask.products.status import run_status
 from ssel_dask.store import folder_at
-from tests.support import RESPONSES, start, survey, wait_until
+from tests.support import QUICK, RESPONSES, start, survey, wait_until
 
 SMALL = {"learners": ["ridge"], "max_iter": 0, "folds": 2}
 
@@ -137,6 +138,27 @@ def test_a_large_chunk_of_rows_brings_no_warning(threads, tmp_path, monkeypatch)
     ):
         warnings.filterwarnings("error", "Sending large graph")
         assert len(run.predict(rows.assign(id=rows.index), client=threads)) == len(rows)
+
+
+def test_the_client_computes_on_one_blas_thread(threads, tmp_path, monkeypatch):
+    seen = set()
+
+    def watched(function):
+        def call(*arguments, **options):
+            seen.update(library.num_threads for library in blas.lib_controllers)
+            return function(*arguments, **options)
+
+        return call
+
+    blas, table = ThreadpoolController().select(user_api="blas"), survey(gaps=0.2)
+    for name in ("eigh", "inv", "solve"):
+        monkeypatch.setattr(np.linalg, name, watched(getattr(np.linalg, name)))
+    with blas.limit(limits=2):
+        chain_pipeline(table, RESPONSES, tmp_path, client=threads, **QUICK)
+        run = open_run(tmp_path)
+        run.predict(table, fill=True), run.panel(), run.suggest(budget=2), run.suspects
+        run.check(survey(seed=1).drop(columns="id"))
+    assert seen == {1}
 
 
 def test_fits_in_threads_print_nothing_and_leave_nothing(tmp_path):

@@ -16,6 +16,7 @@ from ssel_dask.products.destination import Destination, destination
 from ssel_dask.products.keyed import KEY, with_key
 from ssel_dask.store import folder_at
 from ssel_dask.tables import Tables
+from ssel_dask.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from ssel_dask.api.run import Run
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 CHECK, SUSPECTS = "check.csv", "suspects.csv"
 
 
+@one_blas_thread()
 def check(
     run: "Run",
     table: Tables,

@@ -28,6 +28,7 @@ from ssel_dask.predict.forecast import Forecast
 from ssel_dask.predict.question import DEFAULT_LEVEL, Question, conditions, quantile_levels
 from ssel_dask.store import MemoryFolder, Store, folder_at
 from ssel_dask.tables import load_samples, read_new_rows
+from ssel_dask.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -151,6 +152,7 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         """Of shape (rows, responses, quantiles), or (rows, quantiles) if ``y`` had one dimension."""
         return self._like_y(self._columns(X, Question(quantiles=quantile_levels(quantiles)))[:, :, 3:])
 
+    @one_blas_thread()
     def predict_chance(self, X: Any, condition: str) -> Floats:
         """Each row's chance of meeting a condition such as ``"y0>1 & y1<=5"``."""
         check_is_fitted(self)
@@ -190,10 +192,12 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
             raise InputError(f"y has {labels.shape[1]} responses, and {len(self.responses_)} were fitted.")
         return labels
 
+    @one_blas_thread()
     def _values(self, X: Any, measured: Floats | None = None) -> Floats:
         forecasts = self._forecasts(X, Question(fill=measured is not None), measured)
         return np.hstack([[each.values(r) for r in range(len(self.responses_))] for each in forecasts]).T
 
+    @one_blas_thread()
     def _columns(self, X: Any, question: Question) -> Floats:
         """By row and response: the value, the interval's ends and the quantiles."""
         chunks = [

@@ -30,6 +30,7 @@ from ssel_dask.store import Folder, Store, folder_at
 from ssel_dask.store.folders import STORE
 from ssel_dask.store.recovery import EVALUATION_FILES
 from ssel_dask.tables import NewRows, Samples, Tables, assign_folds, subset
+from ssel_dask.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -146,6 +147,7 @@ def _rows(samples: Samples, keep: Mask) -> Samples:
     return subset(samples, np.flatnonzero(keep), np.ones(keep.sum(), dtype=bool))
 
 
+@one_blas_thread()
 def _predict(store: Store, test: Samples, level: float, trust: bool) -> dict[str, Floats]:
     """For each model, its `_figures` by response and row."""
     chain, responses = Replay(store, trust), range(len(test.responses))

@@ -26,6 +26,7 @@ from ssel_dask.store import Store
 from ssel_dask.tables import Tables
 from ssel_dask.tables.columns.names import entries
 from ssel_dask.tables.given import joined_tables
+from ssel_dask.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from ssel_dask.api.run import Run
@@ -34,6 +35,7 @@ _SUGGESTED = (("response", str), ("cost", float), ("gain", float), ("chance", fl
 _MOST_NAMED = 12
 
 
+@one_blas_thread()
 def panel(
     run: "Run",
     *,
@@ -77,6 +79,7 @@ def panel(
     return table
 
 
+@one_blas_thread()
 def suggest(
     run: "Run",
     table: Tables | None = None,

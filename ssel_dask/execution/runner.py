@@ -16,13 +16,14 @@ from ssel_dask.events import Caution, Listener, Notice, StageStarted, TasksFinis
 from ssel_dask.execution import tasks
 from ssel_dask.execution.cluster import Cluster
 from ssel_dask.execution.preflight import check_cluster
-from ssel_dask.execution.process_wide import dask_config, one_blas_thread
+from ssel_dask.execution.process_wide import dask_config
 from ssel_dask.execution.session import Job, close_session, code_identity
 from ssel_dask.execution.watch import watching
 from ssel_dask.learners.foreign import Pickled
 from ssel_dask.predict.replay import Answer, Question
 from ssel_dask.store.claim import Claim
 from ssel_dask.tables import NewRows
+from ssel_dask.threads import one_blas_thread
 
 
 @contextmanager

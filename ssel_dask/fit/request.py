@@ -21,6 +21,7 @@ from ssel_dask.store.inputs import NewInputs
 from ssel_dask.store.recovery import identify
 from ssel_dask.tables import Samples, assign_folds, make_schema
 from ssel_dask.tables.folds.found_groups import with_found_groups
+from ssel_dask.threads import one_blas_thread
 
 _FOLDS_THAT_LEAK = 10
 
@@ -71,11 +72,13 @@ def rough_seconds(responses: int, labels: int, features: list[Floats]) -> float:
     return sum(0.3 * responses + labels * (1e-3 + 1e-5 * matrix.shape[1]) for matrix in features)
 
 
+@one_blas_thread()
 def grouped(samples: Samples, *folds: Any) -> Samples:
     """With the groups that the user did not name, unless the folds are the user's own."""
     return with_found_groups(samples) if all(isinstance(each, Integral) for each in folds) else samples
 
 
+@one_blas_thread()
 def prepare(samples: Samples, options: Options) -> Request:
     chosen = choose_learners(options.learners)
     settings = resolve_settings(options, samples, describe_learners(chosen))

@@ -7,6 +7,7 @@ from ssel_dask.predict.question import Answer, Question
 from ssel_dask.predict.replayed_rows import ReplayedRows
 from ssel_dask.store import Store
 from ssel_dask.tables import NewRows
+from ssel_dask.threads import one_blas_thread
 
 _CELLS_PER_CHUNK = 40_000_000
 _CELLS_PER_RESPONSE = 24
@@ -32,6 +33,7 @@ class Replay:
             question,
         )
 
+    @one_blas_thread()
     def predict(self, rows: NewRows, question: Question) -> Answer:
         forecast = self.forecast(rows, question)
         columns = list(forecast.columns())

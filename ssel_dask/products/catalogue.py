@@ -15,6 +15,7 @@ from ssel_dask.products.summaries import convergence_table, stitch_table
 from ssel_dask.products.verdicts import verdict_table
 from ssel_dask.store import Store
 from ssel_dask.store.importance import importance_partitions
+from ssel_dask.threads import one_blas_thread
 
 REPORT = "report.html"
 
@@ -34,6 +35,7 @@ _OTHER_PRODUCTS: dict[str, Callable[[Store], Iterable[pd.DataFrame]]] = {
 PRODUCT_FILES = (*(f"{name}.csv" for name in (*_OTHER_PRODUCTS, *LONG_PRODUCTS)), REPORT)
 
 
+@one_blas_thread()
 def product_table(store: Store, name: str) -> pd.DataFrame:
     """A whole product, in memory."""
     if name in LONG_PRODUCTS:
