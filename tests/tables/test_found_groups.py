@@ -100,6 +100,8 @@ def grouped(random, name, levels, effect=1.0, to_predict=None, spelling="g{}"):
         ("Lab batch", {"spelling": None}),
         ("patient_no", {"spelling": None, "to_predict": "new"}),
         ("site", {}),
+        ("MonitoringLocationIdentifier", {}),
+        ("Sampling station", {}),
         ("Bohrung", {"to_predict": "new"}),
     ],
 )

@@ -47,7 +47,7 @@ def test_rows_without_a_match_are_kept_and_shown():
     samples = load(ASSAYS.replace({"a": "A "}), join=COLLARS[:3])
     same(features(samples)["east"], [2.5, 2.5, 1.5, 1.5, NAN, NAN])
     assert "(2), so that its columns are empty for: c." in told(samples)
-    assert "regardless of case and spaces: A." in told(samples)
+    assert "regardless of case, spaces and trailing zeros: A." in told(samples)
 
 
 def test_molecules_match_only_in_their_own_case():
@@ -128,3 +128,9 @@ def test_long_second_tables_are_pooled_in_training_and_in_new_rows():
 def test_a_joined_response_value_is_never_dropped():
     table = pd.DataFrame({"id": list("abc"), "x": [1.5, 2.5, 4.0], "y": [1, 2, NAN]})
     assert "would be lost" in refusal(table, join=pd.DataFrame({"id": ["c"], "y": [3.0]}), on="id")
+
+
+def test_depths_match_whatever_their_trailing_zeros():
+    rows = pd.DataFrame({"top": ["1.5", "3", "10"], "y": [1, 2, 4]})
+    second = pd.DataFrame({"top": ["10.00", "1.00", "3.0", "1.50"], "east": [7, 0, 6, 5]})
+    same(features(load(rows, join=second))["east"], [5, 6, 7])

@@ -220,9 +220,7 @@ def test_what_a_sample_states_once_is_kept_and_a_flag_is_not():
 
 def test_a_key_that_merges_visits_is_pointed_out():
     long = pd.DataFrame({"site": "a", "day": [1, 1, 2, 2], "x": 0.5, "name": list("yzyz"), "value": 1.5})
-    assert "add it to --key if they are distinct samples): day" in told(
-        load(long, long="name,value", key="site")
-    )
+    assert "if they are distinct analytes): day" in told(load(long, long="name,value", key="site"))
 
 
 def test_files_and_blocks_are_put_together(tmp_path, wide, monkeypatch):
@@ -261,3 +259,35 @@ def test_analytes_that_are_not_used_take_no_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4000 * 2000
+
+
+def batch(keys, analytes=("y", "Zn"), **columns):
+    rows = [(key, analyte, 1.0 + at) for at, key in enumerate(keys) for analyte in analytes]
+    return pd.DataFrame(rows, columns=["id", "analyte", "value"]).assign(x=1, **columns)
+
+
+def test_each_batch_and_each_limit_may_have_its_own_unit_column():
+    ppm = batch("ab", unit="ppm")
+    assert "more than one unit" in refusal([ppm, batch("cd", Units="ppb")], long="analyte,value")
+    assert list(features(load([ppm, batch("cd", Units="mg/kg")], long="analyte,value"))) == ["x", "Zn"]
+    undetected = batch("cd", value="BDL", LOD=5, LOD_unit="ppb")
+    assert "more than one unit" in refusal(pd.concat([ppm, undetected]), long="analyte,value")
+
+
+def test_batches_may_spell_a_sample_differently():
+    first, second = batch(["3.0", "h1", "1.1", "1.10"], ["y"]), batch(["3", "H1"], ["Zn"])
+    samples = load([first, second], "y,Zn", long="analyte,value")
+    assert samples.keys == ["3.0", "h1", "1.1", "1.10"]
+    assert samples.labels.measured.sum(axis=1).tolist() == [2, 2, 1, 1]
+
+
+def test_batches_may_spell_an_analyte_differently():
+    samples = load([batch("ab", ["Co", "Zn"]), batch("cd", ["CO", "ZN"])], "Co,Zn", long="analyte,value")
+    assert samples.labels.measured.all() and len(samples.keys) == 4
+    for tables in (
+        [batch("ab", ["Co", "CO", "Zn"]), batch("cd", ["ZN"])],
+        [batch("a", ["Co"]), batch("b", ["CO"])],
+    ):
+        assert "Kept as distinct analytes (spell them alike if they are one): Co and CO" in told(
+            load(tables, "Co,CO", long="analyte,value")
+        )

@@ -3,7 +3,8 @@
 import pandas as pd
 import pytest
 
-from tests.tables.helpers import features, load, read_as_in_training, refusal, same_samples, told, write
+from ssel_dask.errors import InputError
+from tests.tables.helpers import features, load, read_as_in_training, refusal, same, same_samples, told, write
 
 IN_CELLS = pd.DataFrame({"Fe": [5.1, 8.6, 2.2, 3.5], "Cu": ["48.3", "<35", ">90", "1.234"]})
 
@@ -82,5 +83,82 @@ def test_refused():
     rejected = apart("Cu_qualifier", ["R", "<", ">", None])
     assert "row 1, column 'Cu_qualifier': 'R' is no known qualifier" in refusal(rejected, "Cu")
     assert load(rejected, "Cu", missing="R").training.tolist() == [False, True, True, True]
+    assert not load(apart("Cu_qualifier", ["J", "<", ">", None]), "Cu", missing="J").training[0]
     assert "contradicts '>90'" in refusal(IN_CELLS.assign(Cu_qualifier="<"), "Cu")
     assert "--qualifier: no column matches 'q'" in refusal(IN_CELLS, "Cu", qualifier="Cu=q")
+
+
+BELOW = IN_CELLS.assign(Cu=["48.3", "<35", "90", "<1.5"])
+BELOW_VALUES = [48.3, 35, 90, 1.5]
+
+
+def long(wide):
+    return wide.rename(columns={"Cu": "value"}).assign(id=list("abcd"), analyte="Cu")
+
+
+@pytest.mark.parametrize(
+    ("name", "marks"),
+    [
+        ("detect_flag", list("YNYN")),
+        ("detected", [True, False, True, False]),
+        ("censored", ["FALSE", "TRUE", None, "TRUE"]),
+        ("is_nondetect", [0, 1, 0, 1]),
+        ("Cen", [0, 1, 0, 1]),
+        ("DetectionConditionText", [None, "Not Detected", None, "Present Below Quantification Limit"]),
+        ("qualifier", ["B", "U", "J+", "UJ"]),
+    ],
+)
+def test_yes_or_no_and_words(name, marks):
+    wide = apart(f"Cu_{name}", marks, BELOW_VALUES)
+    same_samples(load(wide, "Cu"), load(BELOW, "Cu"))
+    read_as_in_training(wide, load(wide, "Cu"))
+    table = long(apart(name, marks, BELOW_VALUES))
+    same_samples(load(table, "Cu", long="analyte,value"), load(BELOW.assign(id=list("abcd")), "Cu"))
+
+
+def test_yes_or_no_is_not_guessed():
+    assert "name the column after what yes means" in refusal(apart("m", list("YNYN")), "Cu", qualifier="m")
+    assert "on which side" in refusal(apart("Cu_censored", [0, 0, 1, 0]), "Cu")
+    odour = load(long(apart("odour_detected", list("YNYN"))), "Cu", long="analyte,value")
+    assert "odour_detected" in features(odour) and not odour.labels.censored.any()
+    assert load(apart("Cu_detected", [1, 0, 1, 0]), "Cu,Cu_detected").responses == ["Cu", "Cu_detected"]
+
+
+@pytest.mark.parametrize(("name", "flag"), [("Cu_qualifier", "X"), ("Cu_flag", "R")])
+def test_a_rejected_result_is_never_learnt_even_where_no_limit_is_marked(name, flag):
+    table = apart(name, [flag, None, None, None])
+    assert f"--missing {flag}" in refusal(table, "Cu")
+    assert load(table, "Cu", missing=flag).training.tolist() == [False, True, True, True]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"Cu": ["48.3", "BDL", "90", "ND"], "LOD": [1, 35, 1, 1.5]},
+        {"Cu": [48.3, None, 90, None], "flag": [None, "U", None, "U"], "Detection limit": [1, 35, 1, 1.5]},
+        {"Cu": ["48.3", "<LOD", "90", "<LOD"], "MDL": [1, 9, 1, 1.5], "RL": [3, 35, 3, None]},
+    ],
+)
+def test_a_limit_may_stand_in_a_column_of_its_own(columns):
+    wide = IN_CELLS.assign(**{name if name == "Cu" else f"Cu {name}": each for name, each in columns.items()})
+    for table, options in ((wide, {}), (long(IN_CELLS.assign(**columns)), {"long": "analyte,value"})):
+        samples = load(table, "Cu", features="Fe", **options)
+        same(samples.labels.upper[:, 0], BELOW_VALUES)
+        same(samples.labels.censored[:, 0], [False, True, False, True])
+        read_as_in_training(table, samples)
+
+
+@pytest.mark.parametrize("name", ["RL", "collar_RL", "glucose mg/dl"])
+def test_a_height_is_no_limit(name):
+    table = long(IN_CELLS.assign(Cu=["48.3", "BDL", "90", "7"], **{name: [1311, 1290, 1305, 1280]}))
+    assert "gives no detection limit" in refusal(table, "Cu", long="analyte,value")
+
+
+def test_a_response_has_one_unit():
+    mixed = IN_CELLS.assign(Cu_unit=["ppm", "mg/kg", "ppb", "ppm"])
+    assert "'Cu' has more than one unit: ppm" in refusal(mixed, "Cu")
+    assert "more than one unit" in refusal(mixed.rename(columns={"Cu_unit": "Units"}), "Cu")
+    samples = load(IN_CELLS.assign(Cu_unit=["ppm", "mg/kg", None, "ppm"]), "Cu")
+    same_samples(samples, load(IN_CELLS, "Cu"))
+    with pytest.raises(InputError, match="said to be in ppb, but training had it in ppm"):
+        read_as_in_training(IN_CELLS.assign(Cu_unit="ppb"), samples)

@@ -15,6 +15,8 @@ FEWEST_BESIDE_GAP = 8
 has a chance of under 1%."""
 MOST_IN_GAP = 0.05
 """Of the values beside the gap: a few results of a finer method do not close it."""
+USUAL_CODES = {1, 9}
+"""Negated, these often stand for "not measured"."""
 
 
 def has_negative_limits(column: Column, values: Floats) -> bool:
@@ -41,19 +43,31 @@ def has_negative_limits(column: Column, values: Floats) -> bool:
     # Nothing is reported between -5 and 5, and results pile up at -5.
     in_gap = np.count_nonzero(np.abs(values) < limits[0])
     beside_gap = counts.sum() + np.count_nonzero((positive >= limits[0]) & (positive <= 2 * limits[0]))
-    if in_gap > MOST_IN_GAP * beside_gap or (len(limits) > 1 and counts.sum() < 2 * len(limits)):
+    if len(limits) > 1 and counts.sum() < 2 * len(limits):
         return False
     seldom_repeat = 2 * len(levels) > len(positive)
-    # Temperatures of -20, 25 and 37 are settings. Coarse results start at the limit: -10, 10, 20, 30.
-    are_results = len(levels) > 2 * len(limits) and (
-        seldom_repeat or len(levels) > MOST_CODES or levels[0] == limits[0]
-    )
-    if are_results and (
-        beside_gap >= FEWEST_BESIDE_GAP or (seldom_repeat and counts.max() >= FEWEST_REPEATS)
-    ):
-        return True
-    column.warn("Negative numbers kept as values, though they may be limits (see --negative-limits)")
-    return False
+    if in_gap > MOST_IN_GAP * beside_gap:
+        # A finer method fills the gap from above. Values that ran through zero would fill it from below too.
+        if not seldom_repeat or counts.min() < 2:
+            return False
+        are_limits = (
+            column.is_response
+            and counts.min() >= FEWEST_REPEATS
+            and counts.sum() >= FEWEST_BESIDE_GAP
+            and levels[-1] > limits[-1]
+            and not set(limits) <= USUAL_CODES
+        )
+    else:
+        # Temperatures of -20, 25 and 37 are settings. Coarse results start at the limit: -10, 10, 20, 30.
+        are_results = len(levels) > 2 * len(limits) and (
+            seldom_repeat or len(levels) > MOST_CODES or levels[0] == limits[0]
+        )
+        are_limits = are_results and (
+            beside_gap >= FEWEST_BESIDE_GAP or (seldom_repeat and counts.max() >= FEWEST_REPEATS)
+        )
+    if not are_limits:
+        column.warn("Negative numbers kept as values, though they may be limits (see --negative-limits)")
+    return bool(are_limits)
 
 
 def _is_round(number: float) -> bool:

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 import pyarrow.compute as pc
 
+from ssel_dask.tables.cells.categories import level_of
 from ssel_dask.tables.formats.table import Table
 
 SEPARATOR = "|"
 _PART = re.compile(r"((?:[^|\\]|\\.)*)\|", re.DOTALL)
+_DECIMAL = re.compile(r"(-?\d+)[.,](\d*?)0*")
 _ESCAPED = re.compile(r"\\(.)", re.DOTALL)
 
 
@@ -23,6 +25,13 @@ def read_keys(table: Table, columns: Sequence[str | None], first_number: int = 1
             text = pc.replace_substring_regex(text, r"[|\\]", r"\\\0")
         parts.append([""] * len(table) if text is None else text.to_pylist())
     return [SEPARATOR.join(row) if any(row) else "" for row in zip(*parts, strict=True)]
+
+
+def key_level(part: str, keeps_case: bool = False) -> str:
+    """What the spellings of one part of a key share. Depths are written as 3, 3.0 and 3,00."""
+    level = level_of(part, keeps_case)
+    number = _DECIMAL.fullmatch(level)
+    return f"{number[1]}.{number[2]}".removesuffix(".") if number else level
 
 
 def key_parts(key: str, count: int) -> list[str]:

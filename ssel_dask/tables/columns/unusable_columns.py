@@ -13,7 +13,7 @@ from ssel_dask.tables.findings import Findings
 from ssel_dask.tables.formats.table import UNNAMED
 
 IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|nr|serial|idx|barcode)\.?$|^(row|index|sample|specimen)$"
+    r"(?i:(^|[\W_])(id|nr|serial|idx|barcode)\.?$|identifier$|^(row|index|sample|specimen)$"
     r"|^(row|sample|specimen|lab|serial)[\W_]*(id|no\.?|num(ber)?|name|code)$)|[a-z]I[Dd]$|#$"
 )
 MEASURE_NAME = re.compile(

@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.errors import some
 from ssel_dask.options import TableOptions
-from ssel_dask.tables.columns.keys import read_keys
+from ssel_dask.tables.cells.categories import case_has_meaning
+from ssel_dask.tables.columns.keys import key_level, read_keys
 from ssel_dask.tables.columns.names import loose
 from ssel_dask.tables.columns.roles import all_names, find_key
 from ssel_dask.tables.exports.assembled import Assembled
+from ssel_dask.tables.exports.sample_columns import cell_codes, count, first_rows, merged_unless_together
 from ssel_dask.tables.exports.units import shared_units
 from ssel_dask.tables.formats import limits
 from ssel_dask.tables.formats.table import UNNAMED, Cells, Table, as_text
@@ -73,6 +75,18 @@ def pooled(batches: Sequence[Table], verbatim: Collection[str]) -> Table:
         batches=batches,
         batch_of=np.repeat(np.arange(len(batches)), [len(batch) for batch in batches]),
     )
+
+
+def codes_across_batches(table: Table, name: str) -> Ints:
+    """`cell_codes`, with one code for what batches spell differently, unless one batch tells them apart."""
+    codes = cell_codes(table, name)
+    if not isinstance(table, Pooled) or not count(codes):
+        return codes
+    filled = codes >= 0
+    texts = as_text(table.cells(name).take(first_rows(codes))).to_pylist()
+    keeps_case = case_has_meaning(texts)
+    levels = pd.factorize(np.array([key_level(text, keeps_case) for text in texts], object))[0]
+    return np.where(filled, merged_unless_together(codes[filled], levels, table.batch_of[filled])[codes], -1)
 
 
 def _has_typed_numbers(table: Table) -> bool:

@@ -13,7 +13,7 @@ class ExportForm(Struct, frozen=True, omit_defaults=True):
     qualifiers: list[tuple[str, str]] = field(default_factory=list)
     """Each qualified column, and its qualifier."""
     ignored: list[str] = field(default_factory=list)
-    """Columns of qualifiers or units that would have been used, but for ``--ignore``."""
+    """Columns of qualifiers, limits or units that would have been used, but for ``--ignore``."""
     joins: list[list[str]] = field(default_factory=list)
     """For each joined table, the columns that matched it."""
     negative_limits: bool | None = None

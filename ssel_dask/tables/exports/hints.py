@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import permutations
 from shlex import join, quote
 
@@ -11,12 +10,13 @@ import numpy as np
 
 from ssel_dask.errors import InputError
 from ssel_dask.options import TableOptions
-from ssel_dask.tables.columns.names import Names
+from ssel_dask.tables.cells.column import Missing
+from ssel_dask.tables.columns.names import Names, entries
 from ssel_dask.tables.exports.long import Long
 from ssel_dask.tables.exports.lookups import join_columns
 from ssel_dask.tables.exports.qualifiers import evident_qualifiers
 from ssel_dask.tables.exports.sample_columns import cell_codes, combined, count, holds_results
-from ssel_dask.tables.exports.units import likely_unit_column
+from ssel_dask.tables.exports.units import unit_columns
 from ssel_dask.tables.formats.sources import read_blocks
 from ssel_dask.tables.formats.table import Table
 from ssel_dask.tables.given import Given
@@ -65,14 +65,14 @@ def _long_flags(table: Table, names: str, numeric: list[str], options: TableOpti
 
     values = max(numeric, key=likeness)
     flags, taken = ["--long", f"{names},{values}"], {names, values}
-    for qualified, column in evident_qualifiers(table, taken, values, [])[0]:
+    missing = Missing(entries(options.missing))
+    for qualified, column in evident_qualifiers(table, taken, values, [], missing)[0]:
         flags += ["--qualifier", column] if qualified == values and not options.qualifier else []
         taken.add(column)
-    if unit_column := likely_unit_column(table, values, taken):
+    for unit_column in unit_columns(table, values, taken)[:1]:
         flags += [] if options.unit_column else ["--unit-column", unit_column]
         taken.add(unit_column)
-    rest = [name for name in table.names if name in (names, values) or name not in taken]
-    narrow = replace(table, names=rest, cells_at=lambda position: table.cells(rest[position]))
+    narrow = table.without(taken - {names, values})
     key, verdict = Long(narrow, [names], values, None).likely_key()
     if options.key is None and verdict != "numbered":
         flags += ["--key", ",".join(key)]

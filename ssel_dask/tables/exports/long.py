@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from shlex import quote
 from typing import Literal, TypeVar
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from ssel_dask.arrays import Ints, Mask
 from ssel_dask.errors import InputError
 from ssel_dask.options import Columns
+from ssel_dask.tables.cells.categories import case_has_meaning
 from ssel_dask.tables.columns.names import loose
 from ssel_dask.tables.columns.roles import training_rows
 from ssel_dask.tables.columns.unusable_columns import names_an_identifier
 from ssel_dask.tables.exports.assembled import Assembled, Origin, assembled
+from ssel_dask.tables.exports.batches import codes_across_batches
 from ssel_dask.tables.exports.sample_columns import (
     best_key,
     cell_codes,
@@ -23,6 +27,7 @@ from ssel_dask.tables.exports.sample_columns import (
     count,
     determines,
     first_rows,
+    merged_unless_together,
 )
 from ssel_dask.tables.formats.frames import DEFAULT_KEYS, without_empty_rows
 from ssel_dask.tables.formats.table import Table, as_text
@@ -85,7 +90,7 @@ class Long:
     def likely_key(self) -> tuple[list[str], Literal["named", "numbered", "unclear"]]:
         """Samples are numbered when all the other columns together tell them apart best."""
         table, rows = self.table, len(self.table)
-        columns = {name: cell_codes(table, name) for name in self.others}
+        columns = {name: codes_across_batches(table, name) for name in self.others}
         columns = {name: codes for name, codes in columns.items() if not determines(self.codes, codes)}
         for name in table.index.matching(DEFAULT_KEYS):
             if name in columns and companions(combined([columns[name]], rows), self.codes)[0]:
@@ -105,15 +110,16 @@ class Long:
     ) -> Assembled:
         """A row for each key. The ``needed`` columns must describe the sample, and ``optional`` ones may."""
         table = self.table
-        by = [cell_codes(table, name) for name in key]
+        by = [codes_across_batches(table, name) for name in key]
         if set_column:
             by.append(training_rows(table, set_column).astype(int))
         samples = combined(by, len(table))
+        self._merge_spellings(samples)
         origins = {}
         is_first = np.zeros(len(table), bool)
         is_first[first_rows(combined([samples, self.codes], len(table)))] = True
         for name in self.others:
-            codes = cell_codes(table, name)
+            codes = codes_across_batches(table, name)
             filled = np.flatnonzero(codes >= 0)
             rows, firsts = np.unique(samples[filled], return_index=True)
             origin = Origin(table, name, filled[firsts], rows)
@@ -123,6 +129,28 @@ class Long:
                 origins[name] = origin
         origins |= self._analyte_origins(samples, origins)
         return assembled(table, list(origins), table.lines[first_rows(samples)], origins.__getitem__)
+
+    def _merge_spellings(self, samples: Ints) -> None:
+        """``Zn`` and ``ZN`` are one analyte. ``Co`` and ``CO`` may be two, and are if one sample has both."""
+        levels = pd.factorize(np.array([loose(name) for name in self.analytes], object))[0]
+        clashing = list(compress(self.analytes, np.bincount(levels)[levels] > 1))
+        if not clashing:
+            return
+        merged = np.arange(len(levels))
+        if not case_has_meaning(clashing):
+            merged = merged_unless_together(self.codes, levels, samples)
+        spellings: dict[int, list[int]] = {}
+        for code, level in enumerate(levels):
+            spellings.setdefault(level, []).append(code)
+        for codes in (each for each in spellings.values() if len(each) > 1):
+            names = " and ".join(self.analytes[code] for code in codes)
+            if merged[codes[0]] == merged[codes[1]]:
+                self.table.findings.note("Analytes that differ only by case or spaces, merged", names)
+            else:
+                self.table.findings.warn(
+                    "Kept as distinct analytes (spell them alike if they are one)", names
+                )
+        self.codes, self.analytes = merged[self.codes], [self.analytes[code] for code in first_rows(merged)]
 
     def _describes_samples(
         self, origin: Origin, codes: Ints, samples: Ints, is_first: Mask, is_needed: bool, is_optional: bool
@@ -155,7 +183,9 @@ class Long:
             return True
         if is_optional and differs.any() and not varying:
             table.findings.warn(
-                "Left out as differing between repeats (add it to --key if they are distinct samples)", name
+                "Left out as differing between repeats (add it to --key if they are distinct samples, "
+                "or to the names in --long if they are distinct analytes)",
+                name,
             )
         elif is_optional:
             table.findings.note("Left out as describing measurements, not samples", name)
@@ -185,13 +215,6 @@ class Long:
                 origins[analyte] = Origin(own, analyte, picked, samples[picked], self.unit_column)
             elif len(stray := picked[cell_codes(table.take(picked), self.values) >= 0]):
                 raise table.fault(self.names[0], stray[0], "the value has no analyte. Fill it in.")
-        spellings: dict[str, list[str]] = {}
-        for analyte in origins:
-            spellings.setdefault(loose(analyte), []).append(analyte)
-        table.findings.warn(
-            "Kept as distinct analytes, though they differ only by case or spaces",
-            *(" and ".join(each) for each in spellings.values() if len(each) > 1),
-        )
         table.findings.note(
             "Read as a long table",
             f"{table.source} ({len(table):,} rows, {count(samples):,} samples, {len(origins):,} analytes)",

@@ -9,8 +9,9 @@ import numpy as np
 
 from ssel_dask.arrays import Ints, Mask
 from ssel_dask.errors import InputError, some
-from ssel_dask.tables.cells.categories import case_has_meaning, level_of
+from ssel_dask.tables.cells.categories import case_has_meaning
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, folded
+from ssel_dask.tables.columns.keys import key_level
 from ssel_dask.tables.columns.names import entries
 from ssel_dask.tables.exports.assembled import Origin, assembled, origin_of
 from ssel_dask.tables.exports.sample_columns import cell_codes, combined, count, first_rows
@@ -89,7 +90,7 @@ class Lookup:
         self.rows = self.unmatched_rows = 0
 
     def _level(self, key: Key) -> Key:
-        return tuple(map(level_of, key, self.keeps_case))
+        return tuple(map(key_level, key, self.keeps_case))
 
     @cached_property
     def _added(self) -> list[str]:
@@ -164,7 +165,7 @@ class Lookup:
         source, columns = self.second.source, ", ".join(map(str, self.on))
         matched = f"{self.rows - self.unmatched_rows:,} of {self.rows:,} rows matched"
         findings.note("Joined", f"{source} on {columns} ({matched})")
-        findings.note(f"Matched in {source} regardless of case and spaces", *self.respelt)
+        findings.note(f"Matched in {source} regardless of case, spaces and trailing zeros", *self.respelt)
         findings.warn(
             f"Rows with no match in {source} ({self.unmatched_rows:,}), so that its columns are empty for",
             *self.unmatched,

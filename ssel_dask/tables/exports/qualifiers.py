@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from shlex import quote
 from typing import Any, NamedTuple
 
@@ -13,22 +12,32 @@ import pyarrow.compute as pc
 
 from ssel_dask.errors import InputError
 from ssel_dask.tables.cells.column import Missing
-from ssel_dask.tables.cells.qualifiers import NOT_DETECTED, side_of
-from ssel_dask.tables.cells.vocabulary import folded
+from ssel_dask.tables.cells.qualifiers import NO, NOT_DETECTED, REJECTED, YES, YES_OR_NO, side_of
+from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, folded
 from ssel_dask.tables.columns.names import entries
-from ssel_dask.tables.exports.sample_columns import holds_results
+from ssel_dask.tables.exports.sample_columns import named_after
 from ssel_dask.tables.formats.table import Cells, Table, as_text, distinct_texts
 from ssel_dask.tables.readings import ABOVE_LIMIT, BELOW_LIMIT
 
-_WORD = r"qualifiers?|qual|relation|operator|modifier|censor(?:ed|ing)?|prefix|symbol|remark|flag"
-_SHORT_WORD = r"q|rel|op|mod|sign|cen|rmk|lt|r"
+_YES_IS_A_LIMIT = (
+    r"(?:non|not|un)[\W_]?detect(?:ed)?|censor(?:ed|ing)?|(?:(?<![a-z])|(?-i:(?=C)))cen(?![a-z])"
+    r"|(?<![a-z])(?:bdl|below[\W_]?(?:lo[dq]|m?dl|limit|detection))"
+)
+_YES_IS_A_VALUE = r"detect(?:ed)?"
+_WORD = (
+    rf"(?:is[\W_]?)?(?:{_YES_IS_A_LIMIT}|{_YES_IS_A_VALUE})|detection[\W_]?condition"
+    r"|qualifiers?|qual|relation|operator|modifier|prefix|symbol|remark|flag"
+)
+_SHORT_WORD = r"q|rel|op|mod|sign|rmk|lt|r"
 _NAME = re.compile(
-    rf"(.*?)(?:[\W_]*(?:{_WORD})|[\W_]+(?:{_SHORT_WORD}))(?:[\W_]*(?:code|cd))?\W*"
+    rf"(.*?)(?:[\W_]*(?:{_WORD})|[\W_]+(?:{_SHORT_WORD}))(?:[\W_]*(?:code|cd|flag|text))?\W*"
     rf"|(?:{_WORD}|{_SHORT_WORD})[\W_]+(.+)",
     re.IGNORECASE,
 )
 _LIMIT_SIGN = re.compile(r"['\"]?(?:=?[<>≤≥]+=?)['\"]?")
+_ABOUT_RESULTS = re.compile(r"(?:result|value|analyte|conc[a-z]*|left)?", re.IGNORECASE)
 _MOST_SPELLINGS = 30
+_HIGH = 0.75
 
 
 class Qualifier(NamedTuple):
@@ -64,7 +73,7 @@ def named_qualifiers(
 
 
 def evident_qualifiers(
-    table: Table, taken: Collection[str], values: str | None, responses: Sequence[str]
+    table: Table, taken: Collection[str], values: str | None, responses: Sequence[str], missing: Missing
 ) -> tuple[list[Qualifier], list[str]]:
     """The qualifier columns that show what they qualify, and those that do not."""
     found, unclear = [], []
@@ -74,21 +83,35 @@ def evident_qualifiers(
         is_named = bool(_NAME.fullmatch(column))
         spellings = _spellings(table.cells(column), is_named)
         has_sign = any(map(_LIMIT_SIGN.fullmatch, spellings))
-        if has_sign or (is_named and _are_qualifiers(spellings)):
-            if qualified := _by_name(table, column, [values] if values else responses) or values:
+        answers = is_named and _answers(column, spellings) is not None
+        if has_sign or answers or (is_named and _are_qualifiers(column, spellings, missing)):
+            # Whether an odour was detected says nothing of the values.
+            owner = None if answers and not _ABOUT_RESULTS.fullmatch(_stem(column)) else values
+            if qualified := _by_name(table, column, [values] if values else responses) or owner:
                 found.append(Qualifier(qualified, column))
             elif has_sign:
                 unclear.append(column)
     return found, unclear
 
 
-def _are_qualifiers(spellings: list[str]) -> bool:
+def _answers(column: str, spellings: Sequence[str]) -> list[int] | None:
+    """Each spelling's side, in a column of yes and no whose name says which of them marks a limit."""
+    marks_limit = bool(re.search(_YES_IS_A_LIMIT, column, re.IGNORECASE))
+    words = [folded(each) for each in spellings]
+    if not (marks_limit or re.search(_YES_IS_A_VALUE, column, re.IGNORECASE)):
+        return None
+    if not words or not all(word in YES_OR_NO or word in NOT_MEASURED for word in words):
+        return None
+    return [BELOW_LIMIT * (word in (YES if marks_limit else NO)) for word in words]
+
+
+def _are_qualifiers(column: str, spellings: list[str], missing: Missing) -> bool:
     """An unknown flag among known limits is refused later. An operator's initials may be LT by chance."""
     sides = [side_of(text) for text in spellings]
-    is_undetected = any(folded(text) in NOT_DETECTED for text in spellings)
-    return bool(sides) and (
-        None not in sides or is_undetected or (2 * sides.count(None) < len(sides) and any(sides))
-    )
+    flags = {folded(text) for text in spellings} - NOT_MEASURED
+    is_sure = "qualifier" in column.lower() or bool(flags & (NOT_DETECTED | REJECTED | missing.words))
+    is_mostly_known = 2 * sides.count(None) < len(sides) and any(sides)
+    return bool(sides) and (None not in sides or is_sure or is_mostly_known)
 
 
 def unclear_qualifier(table: Table, column: str, responses: Sequence[str]) -> InputError:
@@ -101,63 +124,62 @@ def unclear_qualifier(table: Table, column: str, responses: Sequence[str]) -> In
 
 def _spellings(cells: Cells, is_named: bool) -> list[str]:
     """Empty unless the column is a few words, or is a blank column with a qualifier's name."""
-    if isinstance(cells, np.ndarray):
-        return [""] if is_named and pd.isna(cells).all() else []
+    if isinstance(cells, np.ndarray) and not is_named:
+        return []
     filled = as_text(cells).drop_null()
     if not len(filled):
         return [""] if is_named else []
-    if re.search(r"\d", filled[0].as_py()):
+    first = filled[0].as_py()
+    if re.search(r"\d", first) and not (is_named and first in YES_OR_NO):
         return []
     distinct = filled.unique()
     return distinct.to_pylist() if len(distinct) <= _MOST_SPELLINGS else []
 
 
-def _by_name(table: Table, column: str, preferred: Sequence[str]) -> str | None:
-    """``Cu_qualifier`` belongs to ``Cu``, or else to the one column such as ``Cu_ppm``."""
+def _stem(column: str) -> str:
     match = _NAME.fullmatch(column)
-    if not match or not (stem := match[1] or match[2]):
-        return None
-    longer = re.compile(rf"{re.escape(stem)}[\W_]")
-    alike = table.index.like(stem) or filter(longer.match, table.names)
-    found = [name for name in alike if name != column and holds_results(table, name)]
-    found = [name for name in found if name in preferred] or found
-    return found[0] if len(found) == 1 else None
+    return (match and (match[1] or match[2])) or ""
+
+
+def _by_name(table: Table, column: str, preferred: Sequence[str]) -> str | None:
+    return named_after(table, column, _stem(column), preferred)
 
 
 def with_qualifiers(table: Table, qualifiers: Sequence[Qualifier], missing: Missing) -> Table:
     """The table without its qualifier columns."""
-    if not qualifiers:
-        return table
-    columns: dict[str, list[str]] = {}
-    for qualified, column in qualifiers:
-        columns.setdefault(qualified, []).append(column)
-    used = {column for _, column in qualifiers}
-    names = [name for name in table.names if name not in used]
-
-    def cells_at(position: int) -> Cells:
-        cells = table.cells(names[position])
-        for column in columns.get(names[position], ()):
-            cells = _qualified(table, as_text(cells), column, missing)
-        return cells
-
     table.findings.note("Qualifiers", *(f"{column} (of {qualified})" for qualified, column in qualifiers))
-    # Typed numbers become text with a point.
-    is_typed = any(isinstance(table.cells(name), np.ndarray) for name in columns)
-    return replace(
-        table, names=names, cells_at=cells_at, marks=table.marks | {"."} if is_typed else table.marks
-    )
+    return table.merged(qualifiers, lambda cells, column: _qualified(table, as_text(cells), column, missing))
+
+
+def refuse_run_outs(table: Table, qualifiers: Sequence[Qualifier]) -> None:
+    """To chemists "censored" means below a limit, and to those who time failures it means above one."""
+    for name, column in qualifiers:
+        spellings, codes = distinct_texts(table.text(column))
+        if "cen" in column.lower() and (answers := _answers(column, spellings)):
+            numbers = pd.to_numeric(table.text(name).to_pandas().str.replace(",", "."), errors="coerce")
+            censored = np.array(answers)[codes] != 0
+            if numbers[censored].median() > numbers[~censored].quantile(_HIGH):
+                raise InputError(
+                    f"{table.source}: {column!r} marks the highest values of {name!r} as censored, and does "
+                    "not say on which side. Write < or > in it."
+                )
 
 
 def _qualified(table: Table, text: pa.Array, column: str, missing: Missing) -> pa.Array:
     spellings, codes = distinct_texts(table.text(column))
-    known = [side_of(each) for each in spellings]
+    known = [
+        None if each and folded(each) in missing.words else side
+        for each, side in zip(spellings, _answers(column, spellings) or map(side_of, spellings), strict=True)
+    ]
     for position, spelling in enumerate(spellings):
         if known[position] is None and folded(spelling) not in missing.words:
+            remedy = f"fit with --missing {quote(spelling)} to take such results as not measured"
+            if folded(spelling) in YES_OR_NO:
+                remedy = "name the column after what yes means, as in Cu_detected or Cu_nondetect"
             raise table.fault(
                 column,
                 int(np.argmax(codes == position)),
-                f"{spelling!r} is no known qualifier. Write <, > or =, or fit with --missing "
-                f"{quote(spelling)} to take such results as not measured, or --ignore the column.",
+                f"{spelling!r} is no known qualifier. Write <, > or =, or {remedy}, or --ignore the column.",
             )
     sides = np.array([side or 0 for side in known], np.int8)[codes]
 

@@ -1,6 +1,7 @@
 """Which columns of a long table describe a sample, and which a measurement."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,13 @@ def determines(codes: Ints, other: Ints) -> bool:
     return bool((other[first_rows(codes)][codes] == other).all())
 
 
+def merged_unless_together(codes: Ints, levels: Ints, places: Ints) -> Ints:
+    """A new code for each old one. Those of one level share it, unless some place holds two of them."""
+    seen = pd.DataFrame({"code": codes, "level": levels[codes], "place": places}).drop_duplicates()
+    apart = np.isin(levels, seen["level"][seen.duplicated(["level", "place"])])
+    return pd.factorize(np.where(apart, -1 - np.arange(len(levels)), levels))[0]
+
+
 def companions(samples: Ints, analytes: Ints) -> tuple[int, int]:
     """How many cells share their sample with an earlier one, and how many cells there are.
 
@@ -70,6 +78,17 @@ def best_key(columns: Mapping[str, Ints], analytes: Ints) -> list[str]:
         names.remove(key[-1])
         samples = combined([samples, columns[key[-1]]], rows)
     return key
+
+
+def named_after(table: Table, column: str, stem: str | None, preferred: Collection[str]) -> str | None:
+    """A column whose stem is ``Cu`` belongs to ``Cu``, or else to the one column such as ``Cu_ppm``."""
+    if not stem:
+        return None
+    longer = re.compile(rf"{re.escape(stem)}[\W_]")
+    alike = table.index.like(stem) or filter(longer.match, table.names)
+    found = [name for name in alike if name != column and holds_results(table, name)]
+    found = [name for name in found if name in preferred] or found
+    return found[0] if len(found) == 1 else None
 
 
 def holds_results(table: Table, name: str) -> bool:

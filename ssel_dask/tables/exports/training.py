@@ -12,17 +12,25 @@ from ssel_dask.tables.columns.names import Names, entries
 from ssel_dask.tables.columns.roles import all_names, named_key, set_column_of
 from ssel_dask.tables.exports.batches import find_batches, pooled
 from ssel_dask.tables.exports.form import ExportForm
+from ssel_dask.tables.exports.limit_columns import limit_columns, with_limits
 from ssel_dask.tables.exports.long import Long, long_columns, long_ones_pooled
 from ssel_dask.tables.exports.lookups import Lookup, join_columns, nothing_to_join_on, on_for_each
 from ssel_dask.tables.exports.qualifiers import (
     evident_qualifiers,
     named_qualifiers,
     qualifier_entries,
+    refuse_run_outs,
     unclear_qualifier,
     with_qualifiers,
 )
 from ssel_dask.tables.exports.sample_columns import cell_codes, count
-from ssel_dask.tables.exports.units import UNIT_NAME, likely_unit_column
+from ssel_dask.tables.exports.units import (
+    UNIT_NAME,
+    response_units,
+    unit_columns,
+    with_one_unit_column,
+    with_response_units,
+)
 from ssel_dask.tables.formats.frames import DEFAULT_KEYS
 from ssel_dask.tables.formats.table import Table
 
@@ -87,7 +95,9 @@ class Exports:
                 self._unmet = [other for other in self._unmet if other != entry]
             found += named
         taken = {*self._named(names), *long, *(each.column for each in found)}
-        evident, unclear = evident_qualifiers(table, taken, values, responses)
+        taken.update(name for piece in names.split(options.responses) for name in names.like(piece))
+        missing = Missing(entries(options.missing))
+        evident, unclear = evident_qualifiers(table, taken, values, responses, missing)
         ignored = set(names.matching(options.ignore))
         self._remember_ignored(ignored.intersection([*unclear, *(each.column for each in evident)]))
         unclear = [column for column in unclear if column not in ignored]
@@ -102,7 +112,14 @@ class Exports:
             if count(cell_codes(table, column)) or qualified in told
         ]
         self.form = changed(self.form, qualifiers=list(dict.fromkeys([*self.form.qualifiers, *kept])))
-        return with_qualifiers(table, found, Missing(entries(options.missing)))
+        refuse_run_outs(table, [] if long else found)
+        table = with_qualifiers(table, found, missing)
+        table = with_limits(table, self._heeded(limit_columns(table, values, responses), ignored), missing)
+        return with_response_units(table, self._heeded(response_units(table, responses, taken), ignored))
+
+    def _heeded(self, columns: dict[str, str], ignored: set[str]) -> dict[str, str]:
+        self._remember_ignored(ignored.intersection(columns))
+        return {column: owner for column, owner in columns.items() if column not in ignored}
 
     def _remember_ignored(self, columns: Iterable[str]) -> None:
         self.form = changed(self.form, ignored=sorted({*self.form.ignored, *columns}))
@@ -122,12 +139,11 @@ class Exports:
         options, names = self.options, table.index
         *analytes, values = columns = long_columns(table, options.long)
         needed, ignored = [*self._named(names), *names.find(on).values()], names.matching(options.ignore)
-        if options.unit_column is None:
-            unit_column = likely_unit_column(table, values, [*needed, *ignored, *columns])
-            self._remember_ignored(filter(UNIT_NAME.search, ignored))
-        else:
-            (unit_column,) = names.select([options.unit_column], f"{table.source}, --unit-column")
-        long = Long(table, analytes, values, unit_column)
+        named = list(names.select(entries(options.unit_column), f"{table.source}, --unit-column"))
+        units = unit_columns(table, values, [*needed, *ignored, *columns], *named[:1])
+        self._remember_ignored(filter(UNIT_NAME.search, ignored))
+        unit_column = next(iter(units), None)
+        long = Long(with_one_unit_column(table, units), analytes, values, unit_column)
         key = key or list(names.select(named_key(names, options), f"{table.source}, --key"))
         if not key:
             key, is_name = long.find_key()
@@ -136,8 +152,7 @@ class Exports:
         chosen = table.names if options.features is None else names.matching(options.features)
         optional = set(chosen).difference(ignored)
         wide = long.widened(key, set_column_of(table, options.set_column), needed, optional)
-        if unit_column:
-            table.findings.note("Unit column", unit_column)
+        table.findings.note("Unit column", *units)
         known = [*self.form.analytes, *filter(None, long.analytes)]
         self.form = changed(self.form, long=columns, unit_column=unit_column, analytes=known)
         return wide

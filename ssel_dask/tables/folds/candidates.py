@@ -17,14 +17,15 @@ _MANY_LEVELS = 20
 _TO_PREDICT = 0.1
 """As a share of the training rows. A few rows without an assay do not show what a run is for."""
 _FEW_NEW = 0.1
-_NUMBERED = r"(?: ?(?:id|no|nr|num|number|name|code|#))?"
+_NUMBERED = r"(?: ?(?:id|identifier|no|nr|num|number|name|code|#))?"
 _GROUP_NAME = re.compile(
     r"(?:(?:.* )?(?:(?:drill|bore)?hole|batch|patient|subject|participant|donor)"
     rf"|bh|dh|ddh|well|core|lot|plate|run|animal|mouse|sample|specimen|heat|study|paper|doi){_NUMBERED}"
 )
 # People return to these, so one may as well be a predictor.
 _PLACE_NAME = re.compile(
-    rf"(?:site|station|plot|field|farm|pit|profile|location|group|cluster|series|family|reference){_NUMBERED}"
+    r"(?:(?:.* )?(?:site|station|location)|plot|field|farm|pit|profile|group|cluster|series|family|reference)"
+    + _NUMBERED
 )
 _WORD_BREAK = re.compile(r"(?:[^\w#]|_)+|(?<=[a-z])(?=[A-Z])")
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -71,6 +71,28 @@ class Table:
         return replace(
             self, cells_at=lambda position: self.cells_at(position).take(rows), lines=self.lines[rows]
         )
+
+    def without(self, columns: Collection[str]) -> "Table":
+        names = [name for name in self.names if name not in columns]
+        return replace(self, names=names, cells_at=lambda position: self.cells(names[position]))
+
+    def merged(
+        self, pairs: Sequence[tuple[str, str]], merge: Callable[[Cells, str], Cells], drop: bool = True
+    ) -> "Table":
+        """The second column of each pair goes into the cells of the first, when those are read."""
+        if not pairs:
+            return self
+        sources: dict[str, list[str]] = {}
+        for name, column in pairs:
+            sources.setdefault(name, []).append(column)
+
+        def cells_at(position: int) -> Cells:
+            return reduce(merge, sources.get(self.names[position], ()), self.cells_at(position))
+
+        # Typed numbers become text with a point.
+        is_typed = any(isinstance(self.cells(name), np.ndarray) for name in sources)
+        table = replace(self, cells_at=cells_at, marks=self.marks | {"."} if is_typed else self.marks)
+        return table.without({column for _, column in pairs}) if drop else table
 
     def place(self, row: int) -> str:
         return f"{self.source}, {self.line_word} {self.lines[row]}"
