@@ -58,6 +58,11 @@ class Labels:
     def errors(self, predictions: Floats) -> Floats:
         return predictions - self.nearest(predictions)
 
+    def reached(self, low: Floats, high: Floats) -> Mask:
+        """By an interval, but for rounding. It need only reach the right side of a limit."""
+        rounding = 1e-9 * np.maximum(np.abs(low), np.abs(high))
+        return (self.upper >= low - rounding) & (self.lower <= high + rounding)
+
     def nearest(self, predictions: Floats) -> Floats:
         """What a prediction is scored against: one on the right side of a limit has no error."""
         return np.clip(predictions, self.lower, self.upper)

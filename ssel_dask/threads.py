@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from threading import Lock
 
@@ -33,9 +33,10 @@ class Shared:
 def one_blas_thread() -> Iterator[None]:
     """Our matrices are small, so more threads only spin, and their count would change the last digits.
 
-    A BLAS build's limit is the process's, or else a thread's.
+    A BLAS build's limit is the process's, or else a thread's. If the caller's thread has ever set OpenBLAS's,
+    no other thread can, so a fit holds the limit for its tasks too.
     """
-    with _process_limit, _blas().limit(limits=1):
+    with _process_limit, _limit():
         yield
 
 
@@ -44,16 +45,24 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _is_limited() -> bool:
+    return all(library.num_threads == 1 for library in _blas().lib_controllers)
+
+
+def _limit() -> AbstractContextManager[object]:
+    return nullcontext() if _is_limited() else _blas().limit(limits=1)
+
+
 @Shared
 @contextmanager
 def _process_limit() -> Iterator[None]:
     """On a thread of its own, since threadpoolctl lets only the thread that set OpenBLAS's limit lift it."""
-    if all(library.num_threads == 1 for library in _blas().lib_controllers):
+    if _is_limited():
         yield
         return
     with ThreadPoolExecutor(1, "ssel-blas") as thread:
         limit = ExitStack()
-        thread.submit(lambda: limit.enter_context(_blas().limit(limits=1))).result()
+        thread.submit(lambda: limit.enter_context(_limit())).result()
         try:
             yield
         finally:

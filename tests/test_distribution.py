@@ -196,8 +196,24 @@ def test_a_limit_is_neither_a_tie_nor_an_error(side):
     ends = np.sort([np.where(past, side * 0.3, y), np.where(past, side * np.inf, y)], axis=0)
     found = calibrate(plain(values), Labels(*ends), None, FREE).distribution(plain(values), FREE)
     truth = values[:, None] + 0.7 * stats.norm.ppf([0.05, 0.5, 0.95])
-    assert np.abs(found.quantile([0.05, 0.5, 0.95]) - truth).mean() < 0.1
+    assert np.abs(found.quantile([0.05, 0.5, 0.95]) - truth)[side * truth < 0.3].mean() < 0.1
+    assert np.abs(found.mean() - values).mean() < 0.1
     assert found.below(side * 0.3, True) == pytest.approx(found.below(side * 0.3, False))
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+@pytest.mark.parametrize("share_hidden", [1.0, 0.5])
+def test_only_a_tail_that_was_never_seen_is_doubted(side, share_hidden):
+    """The model is sure of itself, and beyond the limit it finds only half of the depth."""
+    random = np.random.default_rng(0)
+    y = random.normal(size=1_000)
+    past, hidden = side * y > 0, random.random(len(y)) < share_hidden
+    values = np.where(past & (share_hidden == 1), y / 2, y) + random.normal(0, 0.05, len(y))
+    ends = np.sort([np.where(past & hidden, 0, y), np.where(past & hidden, side * np.inf, y)], axis=0)
+    found = calibrate(plain(values), Labels(*ends), None, FREE).distribution(plain(values), FREE)
+    low, high = found.quantile([0.05, 0.95]).T
+    assert np.mean(((low <= y) & (y <= high))[past]) > 0.8
+    assert np.mean((high - low)[~past | (share_hidden < 1)]) < 0.25
 
 
 def test_fill_is_calibrated_at_each_level_of_knowledge():

@@ -31,8 +31,25 @@ def test_training_rows_that_look_alike_are_all_left_out(run):
         run.check(OLD)
 
 
-def test_a_new_key_is_a_new_sample_whatever_it_looks_like(run):
-    assert run.check(OLD[10:20].assign(id=list(NEW["id"])))["n"].tolist() == [10, 10, 10]
+def test_a_new_key_is_a_new_sample_unless_it_is_a_very_copy(run):
+    copies = OLD[10:20].assign(id=list(NEW["id"].str.upper() + "?"))
+    assert run.check(copies.assign(x1=copies["x1"] + 1e-3))["n"].tolist() == [10, 10, 10]
+    assert told(run.check, copies, NEW[:4])[0]["n"].tolist() == [4, 4, 4]
+
+
+def test_a_key_is_known_however_it_is_spelt(threads, tmp_path):
+    old = OLD.assign(hole="dh1", top=np.arange(30) * 1.5).drop(columns="id")
+    run = chain_pipeline(
+        old, RESPONSES, tmp_path, key="hole,top", client=threads, learners="ridge", max_iter=0
+    )
+    respelt = old.round(1).assign(hole="DH1", top=old["top"].map("{:.2f}".format))
+    assert told(run.check, respelt, NEW.assign(hole="dh2", top=NEW.index))[0]["n"].tolist() == [10, 10, 10]
+
+
+def test_what_the_run_was_trained_on_is_not_bought_again(run):
+    sites = OLD.drop(columns=RESPONSES)
+    assert run.suggest(sites, budget=5)[["id", "response"]].to_numpy().tolist() == [["s009", "Cu"]]
+    assert len(run.suggest(sites.assign(x1=sites["x1"] + 1), budget=5)) == 5
 
 
 def test_of_a_known_sample_only_a_newly_measured_response_counts(run):

@@ -85,6 +85,7 @@ def test_the_estimator_gives_quantiles_and_chances(threads):
     quantiles = model.predict_quantiles(table[["x"]], [0.05, 0.5, 0.95])
     assert quantiles.shape == (100, 2, 3)
     np.testing.assert_allclose(quantiles[:, :, ::2], model.predict_interval(table[["x"]]))
+    assert model.predict_chance(table[["x"]][:3], ["A>0", "A<1"]).shape == (3, 2)
     assert model.predict_chance(table[["x"]][:1], f"A>{quantiles[0, 0, 2]}") == pytest.approx(
         [0.05], abs=1e-3
     )
@@ -184,6 +185,23 @@ def test_parts_sum_to_their_whole_in_predictions_and_fills(threads, tmp_path):
     assert (filled["silt_upper"] <= 100 - filled["sand"] + 1e-6).all()
     run.predict(new, out=tmp_path / "new.csv")
     np.testing.assert_allclose(pd.read_csv(tmp_path / "new.csv")[parts], run.predict(new)[parts])
+
+
+def test_what_a_total_settles_has_no_chance_and_is_not_bought(threads, tmp_path):
+    parts = ["sand", "silt", "clay"]
+    options = {"total": "sand,silt,clay=100", "fill": True, "learners": "ridge", "max_iter": 0}
+    run, new = chain_pipeline(soils(80), parts, tmp_path, client=threads, **options), soils(30, seed=1)
+    sandy = new.assign(sand=60.1, silt=np.nan, clay=np.nan)
+    assert not run.predict(sandy, fill=True, chance="silt>39.9")["P(silt>39.9)"].any()
+    found = run.predict(new, chance=["sand>50 & silt>50", "sand>30 & silt>30"]).filter(like="P(")
+    assert found.any().tolist() == [False, True]
+    assert not run.predict(new, chance="sand<0")["P(sand<0)"].any()
+    clashing = run.predict(sandy.assign(silt=30, clay="<1"), fill=True, chance="clay<1")
+    assert (clashing["P(clay<1)"] == 1).all() and clashing["extrapolating"].all()
+    assert (run.check(new)["coverage_fill"] == 1).all()
+    for goal in (None, "clay>20"):
+        assert run.suggest(new.assign(clay=np.nan), budget=9, goal=goal).empty
+    assert run.suggest(sandy, budget=60)["row"].is_unique
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, fields
 from functools import partial
@@ -25,7 +25,7 @@ from ssel_dask.fit.request import grouped, prepare
 from ssel_dask.options import ChainOptions
 from ssel_dask.options.checks import split_options
 from ssel_dask.predict.forecast import Forecast
-from ssel_dask.predict.question import DEFAULT_LEVEL, Question, conditions, quantile_levels
+from ssel_dask.predict.question import DEFAULT_LEVEL, Condition, Question, quantile_levels
 from ssel_dask.store import MemoryFolder, Store, folder_at
 from ssel_dask.tables import load_samples, read_new_rows
 from ssel_dask.threads import one_blas_thread
@@ -153,11 +153,13 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         return self._like_y(self._columns(X, Question(quantiles=quantile_levels(quantiles)))[:, :, 3:])
 
     @one_blas_thread()
-    def predict_chance(self, X: Any, condition: str) -> Floats:
-        """Each row's chance of meeting a condition such as ``"y0>1 & y1<=5"``."""
+    def predict_chance(self, X: Any, condition: str | Sequence[str]) -> Floats:
+        """Each row's chance of meeting a condition such as ``"y0>1 & y1<=5"``. A list gives a column each."""
         check_is_fitted(self)
-        (parsed,) = conditions(condition, self.responses_)
-        return np.concatenate([forecast.chance(parsed) for forecast in self._forecasts(X, Question())])
+        texts = [condition] if isinstance(condition, str) else condition
+        parsed = [Condition.of(text, self.responses_) for text in texts]
+        chances = np.hstack([list(map(each.chance, parsed)) for each in self._forecasts(X, Question())]).T
+        return chances[:, 0] if isinstance(condition, str) else chances
 
     def impute(self, X: Any, y: Any) -> Floats:
         """``y`` with each NaN filled from the row's features and its measured responses."""

@@ -212,7 +212,8 @@ def _scores(samples: Samples, held_out: dict[str, Floats], level: float) -> pd.D
                 relative = compare(labels.errors(values), labels.errors(guessed[scored]), None).ratio
                 missed = (lower - labels.upper).clip(0) + (labels.lower - upper).clip(0)
                 interval_score = np.mean(upper - lower + 2 / (1 - level) * missed)
-                row += [found.rmse, relative, found.r2, np.mean(missed == 0), interval_score, crps.mean()]
+                coverage = labels.reached(lower, upper).mean()
+                row += [found.rmse, relative, found.r2, coverage, interval_score, crps.mean()]
             rows.append(dict(zip(_SCORE_COLUMNS, row, strict=False)))
     return pd.DataFrame(rows, columns=list(_SCORE_COLUMNS))
 

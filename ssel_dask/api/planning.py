@@ -3,12 +3,14 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from ssel_dask.decisions.fill_errors import FillErrors
+from ssel_dask.decisions.known_samples import KnownSamples
 from ssel_dask.decisions.panel import COLUMNS, enough, panel_table, unaided
 from ssel_dask.decisions.prices import Budget, Cost, read_prices
 from ssel_dask.decisions.repeats import Repeats
@@ -171,6 +173,7 @@ def _new_candidates(
                 f"The key {rows.keys[row]!r} is repeated, with values that its first row lacks. "
                 "Put each sample's values in one row, or give different samples their own keys."
             )
+        rows = replace(rows, labels=run.store.derived(KnownSamples).with_known_values(rows))
         # A measured value counts even in a run that cannot fill from it.
         with_labels = replay.forecast(rows, Question(fill=True)).rows
         yield Candidates(rows.keys, Forecast(with_labels, question), np.flatnonzero(~again))

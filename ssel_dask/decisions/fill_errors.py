@@ -28,7 +28,7 @@ class FillErrors:
     """
 
     def __init__(self, store: Store, last_iteration: int) -> None:
-        inputs, self.responses = store.inputs, np.array(store.fitted)
+        self.store, inputs, self.responses = store, store.inputs, np.array(store.fitted)
         self.names = [inputs.responses[response] for response in store.fitted]
         rows = np.flatnonzero(inputs.training)
         rows = _thinned(rows, max(_MOST_CELLS // len(self.responses), _ROWS_SCORED))

@@ -17,6 +17,11 @@ from ssel_dask.predict.question import Condition, Question, Term
 from ssel_dask.predict.rows import OwnRows
 from ssel_dask.store import Store
 
+_SETTLED = 1e-9
+"""Far below any chance that a distribution's tail gives."""
+_EXACT = 0.01
+"""A total whose measured sums lie within this share of it."""
+
 
 class Candidates(NamedTuple):
     """Some samples. Their forecast passes every measured value through."""
@@ -55,7 +60,7 @@ def for_least_error(
 
     A measurement changes only its own sample's fills, so each sample waits in a queue with its best pick.
     """
-    prices = prices[errors.responses]
+    prices, totals = prices[errors.responses], _exact_totals(errors.store, errors.responses)
 
     def picks(place: int, sample: _Sample) -> Iterator[_Pick]:
         if (allowed := budget.affords(prices) & ~sample.measured & ~np.isnan(sample.errors)).any():
@@ -65,7 +70,7 @@ def for_least_error(
             )
             yield _Pick(-float(per_price(gain, prices[response])), place, response, gain, sample)
 
-    samples = (sample for chunk in chunks for sample in _samples(errors, chunk))
+    samples = (sample for chunk in chunks for sample in _samples(errors, chunk, totals))
     first_picks = (pick for place, sample in enumerate(samples) for pick in picks(place, sample))
     # One more, so that a budget that buys nothing still has the table read and checked.
     queue = heapq.nsmallest(budget.most_measurements(prices) + 1, first_picks)
@@ -74,6 +79,7 @@ def for_least_error(
         if budget.affords(prices[response]):
             budget.spend(prices[response])
             sample.measured[response] = True
+            sample.measured[:] = _known(sample.measured, totals)
             yield Suggestion(sample.key, int(errors.responses[response]), gain)
         for pick in picks(place, sample):
             heapq.heappush(queue, pick)
@@ -95,10 +101,28 @@ class _Pick(NamedTuple):
     sample: _Sample
 
 
-def _samples(errors: FillErrors, chunk: Candidates) -> Iterator[_Sample]:
+def _exact_totals(store: Store, responses: Ints) -> list[Ints]:
+    """The places among ``responses`` of each total's parts, if all the others leave no doubt of the last."""
+    places = {store.inputs.responses[response]: place for place, response in enumerate(responses)}
+    return [
+        np.array([places[part] for part in total.parts])
+        for total in store.settings.totals
+        if places.keys() >= set(total.parts) and total.spread <= _EXACT * abs(total.whole)
+    ]
+
+
+def _known(measured: Mask, totals: list[Ints]) -> Mask:
+    """Responses are on the last axis."""
+    known = measured.copy()
+    for parts in totals:
+        known[..., parts] |= (~measured[..., parts]).sum(axis=-1, keepdims=True) == 1
+    return known
+
+
+def _samples(errors: FillErrors, chunk: Candidates, totals: list[Ints]) -> Iterator[_Sample]:
     forecast, responses = chunk.forecast, errors.responses
     measured = np.array([forecast.rows.labels(response[None])[0].measured for response in responses]).T
-    deviations = np.zeros(measured.shape)
+    measured, deviations = _known(measured, totals), np.zeros(measured.shape)
     for place in np.flatnonzero(~measured.all(axis=0)):
         deviations[:, place] = forecast.prediction(int(responses[place])).distribution.deviation()
     for row in chunk.rows[~measured[chunk.rows].all(axis=1)]:
@@ -126,13 +150,16 @@ def _unsettled(
     """Each sample's key, chance and missing responses. First comes the cheapest way to rule it out."""
     forecast, labels = chunk.forecast, chunk.forecast.rows.labels(responses)
     chances, missing = forecast.chance(goal), ~labels.measured
-    hopeful = (chances > 0) & missing.any(axis=0)
+    hopeful = chances > _SETTLED
     failing = np.empty(missing.shape)
     for place, response in enumerate(responses):
         terms = tuple(term for term in goal.terms if term.response == response)
         failing[place] = 1 - forecast.chance(Condition(goal.text, terms))
         for term in terms:
             hopeful &= missing[place] | _surely_holds(term, labels[place])
+    # A total, or a bound, can settle what was never measured.
+    missing &= failing > _SETTLED
+    hopeful &= missing.any(axis=0)
     order = np.argsort(-per_price(failing.T, prices[responses]), axis=1, kind="stable")
     for row in chunk.rows[hopeful[chunk.rows]]:
         yield chunk.keys[row], float(chances[row]), responses[order[row][missing[order[row], row]]]

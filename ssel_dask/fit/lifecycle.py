@@ -19,6 +19,7 @@ from ssel_dask.store.header import library_versions
 from ssel_dask.store.recovery import Found, examine, finish_replacement, repair, start_afresh
 from ssel_dask.store.replacement import discard_staging, mark_complete, reopen_staging, staging_folder, switch
 from ssel_dask.store.sources import record_sources
+from ssel_dask.threads import one_blas_thread
 
 Connect = Callable[[float], AbstractContextManager[Cluster]]
 """Gives a cluster for about that many seconds of work."""
@@ -32,6 +33,7 @@ class Products:
     write: Callable[[Store], None]
 
 
+@one_blas_thread()
 def fit(
     request: Request,
     folder: Folder,
@@ -122,6 +124,7 @@ class _Fit:
         finish_replacement(self.folder)
 
 
+@one_blas_thread()
 def resume(
     folder: Folder, max_iter: int | None, trust: bool, connect: Connect, emit: Listener, products: Products
 ) -> Store:

@@ -10,10 +10,8 @@ import numpy as np
 from ssel_dask.errors import InputError, some
 from ssel_dask.options import Options, Range
 from ssel_dask.options.checks import check_number
-from ssel_dask.options.settings import Settings, Total
+from ssel_dask.options.settings import TOTAL_TOLERANCE, Settings, Total
 from ssel_dask.tables import Samples, match_responses
-
-_TOTAL_TOLERANCE = 0.05
 
 
 def resolve_settings(options: Options, samples: Samples, learners: dict[str, str] | None) -> Settings:
@@ -70,7 +68,7 @@ def _total(entry: Any, samples: Samples) -> Total:
         )
     labels = samples.labels[samples.training][:, [samples.responses.index(name) for name in parts]]
     sums = labels.lower[(labels.lower == labels.upper).all(axis=1)].sum(axis=1)
-    if len(sums) and abs(np.median(sums) - whole) > _TOTAL_TOLERANCE * abs(whole or np.abs(sums).max() + 1):
+    if len(sums) and abs(np.median(sums) - whole) > TOTAL_TOLERANCE * abs(whole or np.abs(sums).max() + 1):
         raise InputError(
             f"The measured values of {some(parts)} usually sum to {np.median(sums):g}, not {whole:g}. "
             "Name every part in --total, and give their sum in their own units."

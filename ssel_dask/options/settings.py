@@ -4,12 +4,18 @@ from msgspec import Struct
 
 from ssel_dask.options.field import Range
 
+TOTAL_TOLERANCE = 0.05
+"""Parts that miss their whole by a larger share of it are not its parts."""
+
 
 class Total(Struct, frozen=True):
     parts: list[str]
     whole: float
     spread: float
     """How far the measured sums lie from it, as a root mean square."""
+
+    def __repr__(self) -> str:
+        return f"{','.join(self.parts)}={self.whole:g}"
 
 
 class Settings(Struct, frozen=True):

@@ -1,24 +1,41 @@
 """The chance that a row meets a condition on one response or several."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ssel_dask.arrays import Floats, Mask
-from ssel_dask.labels import Labels
+from ssel_dask.predict.prediction import Prediction
 from ssel_dask.predict.question import Term
-from ssel_dask.stack.distribution import Dependence, Distribution, joint_chance
+from ssel_dask.stack.distribution import Dependence, joint_chance
 
 
-def term_levels(term: Term, values: Floats, distribution: Distribution, labels: Labels) -> Floats:
+def term_levels(term: Term, found: Prediction, bounds: tuple[float, float]) -> Floats:
     """(2, rows): the probability levels between which the term holds."""
-    above = term.operator.startswith(">")
-    split = distribution.below(term.threshold, inclusive=term.operator in ("<=", ">"))
-    # A measured value decides it, as does the one value of a response without a distribution.
-    decided = np.isnan(distribution.quantiles[:, 0]) | (labels.measured & ~labels.censored)
-    split = np.where(decided, term.holds(values) != above, split)
+    values, labels, quantiles = found.values, found.labels, found.distribution.quantiles
+    above, inclusive = term.operator.startswith(">"), term.operator in ("<=", ">")
+    split = found.distribution.below(term.threshold, inclusive)
+    # A tail keeps some chance past its last quantile, but not past a bound or a limit.
+    is_below = np.less_equal if inclusive else np.less
+    split[~is_below(bounds[0], term.threshold) | (labels.lower >= term.threshold)] = 0
+    split[is_below(bounds[1], term.threshold) | (labels.upper <= term.threshold)] = 1
+    # A value that is known decides it, as does the one value of a response without a distribution.
+    is_point = quantiles[:, 0] == quantiles[:, -1]
+    decided = np.isnan(quantiles[:, 0]) | (is_point & ~labels.censored)
+    split = np.where(decided, term.holds(np.where(is_point, quantiles[:, 0], values)) != above, split)
     levels = np.stack([split, np.ones(len(split))] if above else [np.zeros(len(split)), split])
     return np.where(np.isnan(values), np.nan, levels)
+
+
+def exceeds_total(terms: Sequence[Term], least: Mapping[int, Floats], most: Floats) -> Mask:
+    """Where the terms ask more of a whole than it has. ``least`` is the least that each part can be."""
+    asked, is_strict = dict(least), np.array(False)
+    for term in terms:
+        if term.response in asked and term.operator.startswith(">"):
+            is_strict = is_strict | ((term.operator == ">") & (term.threshold >= asked[term.response]))
+            asked[term.response] = np.maximum(asked[term.response], term.threshold)
+    total = np.sum(list(asked.values()), axis=0)
+    return np.where(np.isclose(total, most, 1e-12, 0), is_strict, total > most)
 
 
 def chance_of_all(

@@ -7,12 +7,13 @@ import numpy as np
 
 from ssel_dask.arrays import Floats
 from ssel_dask.labels import Labels
-from ssel_dask.predict.chances import chance_of_all, term_levels
+from ssel_dask.options.settings import TOTAL_TOLERANCE
+from ssel_dask.predict.chances import chance_of_all, exceeds_total, term_levels
 from ssel_dask.predict.model_prediction import ModelPrediction
 from ssel_dask.predict.prediction import Prediction, beyond_limit
 from ssel_dask.predict.question import Condition, Question
 from ssel_dask.predict.rows import Rows
-from ssel_dask.predict.totals import summed_up
+from ssel_dask.predict.totals import SLACK, summed_up
 from ssel_dask.stack.distribution import Distribution
 
 _RESPONSES_KEPT = 16
@@ -75,24 +76,21 @@ class Forecast:
         return columns
 
     def chance(self, condition: Condition) -> Floats:
-        responses = [term.response for term in condition.terms]
+        responses, bounds = [term.response for term in condition.terms], self.inputs.shown_bounds
         found = {response: self.prediction(response) for response in responses}
-        levels = [
-            term_levels(
-                term,
-                found[term.response].values,
-                found[term.response].distribution,
-                found[term.response].labels,
-            )
-            for term in condition.terms
-        ]
+        levels = [term_levels(term, found[term.response], bounds(term.response)) for term in condition.terms]
         low, high = np.transpose(levels, (1, 2, 0))
-        if len(responses) == 1:
-            return high[:, 0] - low[:, 0]
-        measured = None
-        if self.question.fill:
-            measured = np.vstack([self.rows.labels(block).measured for block in self.inputs.blocks()]).T
-        return chance_of_all(low, high, responses, self.rows.calibrations.dependence, measured)
+        chances, measured = high[:, 0] - low[:, 0], None
+        if len(responses) > 1:
+            if self.question.fill:
+                measured = np.vstack([self.rows.labels(block).measured for block in self.inputs.blocks()]).T
+            chances = chance_of_all(low, high, responses, self.rows.calibrations.dependence, measured)
+        # The copula does not know that two parts cannot both be over half.
+        for parts, total in dict(self._totals[each] for each in responses if each in self._totals).items():
+            least = {part: self.prediction(part).distribution.quantiles[:, 0] for part in parts}
+            most = np.maximum(total.whole + SLACK * total.spread, np.sum(list(least.values()), axis=0))
+            chances[exceeds_total(condition.terms, least, most) & (chances > 0)] = 0
+        return chances
 
     @cached_property
     def reasons(self) -> np.ndarray:
@@ -119,6 +117,10 @@ class Forecast:
                 far = model.beyond & ~self._labels(response).measured & (self.reasons == "")
                 self.reasons[far] = f"{name} was not measured near here"
                 self.error_ratios[response] = model.error_ratio
+        for parts, total in dict(self._totals.values()).items():
+            off = np.abs(np.sum([self.values(part) for part in parts], axis=0) - total.whole)
+            off = off > SLACK * total.spread + TOTAL_TOLERANCE * abs(total.whole or np.inf)
+            self.reasons[off & (self.reasons == "")] = f"its measured parts cannot sum to {total.whole:g}"
         for condition in self.question.chances:
             yield self.chance(condition)[None]
 

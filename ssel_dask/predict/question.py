@@ -120,7 +120,7 @@ def column_names(responses: Sequence[str], question: Question) -> list[str]:
         "",
         "_lower",
         "_upper",
-        *(f"_q{np.format_float_positional(level)}" for level in question.quantiles),
+        *(f"_q{np.format_float_positional(level, 12)}" for level in question.quantiles),
     ]
     names = [name + ending for name in responses for ending in endings]
     return names + [f"P({condition.text})" for condition in question.chances]

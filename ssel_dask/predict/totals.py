@@ -9,6 +9,10 @@ from ssel_dask.arrays import Floats, Mask
 from ssel_dask.predict.prediction import Prediction
 from ssel_dask.stack.distribution import LEVELS, Distribution
 
+SLACK = 3
+"""In deviations of the measured sums: how far a laboratory's rounding may take a row from its whole."""
+_DIGITS = 12
+
 
 def summed_up(
     parts: Sequence[Prediction], bounds: Sequence[tuple[float, float]], whole: float, spread: float
@@ -21,10 +25,10 @@ def summed_up(
     ceiling = np.minimum(ceiling, whole) if (floor >= 0).all() else ceiling
     lower, upper = np.array([[part.labels.lower, part.labels.upper] for part in parts]).transpose(1, 0, 2)
     free: Mask = lower != upper
-    low, high = (
-        np.fmax(lower, np.where(free, floor, -np.inf)),
-        np.fmin(upper, np.where(free, ceiling, np.inf)),
+    ends = np.array(
+        [np.fmax(lower, np.where(free, floor, -np.inf)), np.fmin(upper, np.where(free, ceiling, np.inf))]
     )
+    low, high = ends.copy()
     before = np.array([part.values for part in parts])
     after = _shared_out(
         before, np.array([part.distribution.deviation() ** 2 for part in parts]), low, high, whole
@@ -32,19 +36,17 @@ def summed_up(
     alone = (free.sum(axis=0) == 1) & ~np.isnan(after).any(axis=0)
     # No part can take more than the others leave, give or take the laboratory's rounding.
     for place in range(len(parts)) if (floor >= 0).all() else ():
-        left = whole + 3 * spread - np.delete(low, place, axis=0).sum(axis=0)
+        left = whole + SLACK * spread - np.delete(low, place, axis=0).sum(axis=0)
         high[place] = np.fmin(high[place], np.fmax(left, after[place]))
     found = []
     for place, part in enumerate(parts):
         quantiles = part.distribution.quantiles + np.nan_to_num(after - before)[place, :, None]
         quantiles[alone & free[place]] = after[place, alone & free[place], None] + spread * ndtri(LEVELS)
-        found.append(
-            Prediction(
-                after[place],
-                Distribution(quantiles.clip(low[place, :, None], high[place, :, None])),
-                part.labels,
-            )
-        )
+        quantiles = quantiles.clip(low[place, :, None], high[place, :, None])
+        # Without the noise of subtraction, which would put a part that is at most 40 just above it.
+        quantiles = quantiles.round(_DIGITS - int(np.log10(abs(whole) or 1)))
+        inside = quantiles.clip(*ends[:, place, :, None])
+        found.append(Prediction(after[place], Distribution(inside), part.labels))
     return found
 
 

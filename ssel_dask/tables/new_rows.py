@@ -161,6 +161,9 @@ class _Reader:
     def read(self, table: Table, own: dict[str, str], first_number: int = 1) -> tuple[Part, Floats]:
         responses = self.schema.responses if self.measured else []
         labels = self.columns.labels(table, responses, own)
+        if len(self.schema.datasets) == 1 and not self.as_given:
+            absent = [name for name in responses if name not in own]
+            table.findings.note("Responses that the table has no column for, taken as not measured", *absent)
         names = {name: own[name] for name in self.features}
         features = self.columns.new_features(table, names)
         warn_of_unparsed(features, self.notations, table.findings)

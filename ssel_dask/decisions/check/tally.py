@@ -1,18 +1,16 @@
 """Sums of how a run's predictions met new labels, kept a chunk of rows at a time."""
 
 from collections import defaultdict
-from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.arrays import Floats, Mask
+from ssel_dask.decisions.known_samples import KnownSamples
 from ssel_dask.decisions.repeats import Repeats
 from ssel_dask.decisions.suspects import Listing, Suspects
 from ssel_dask.labels import Labels
 from ssel_dask.predict.forecast import Forecast
 from ssel_dask.predict.prediction import Prediction
-from ssel_dask.predict.recall import Recall
 from ssel_dask.store import Store
 from ssel_dask.tables import NewRows
 
@@ -35,7 +33,8 @@ class Tally:
         """Both forecasts hide each label."""
         assert rows.labels is not None
         store, labels, keys = self.store, rows.labels.T, np.array(rows.keys, object)
-        new, old = self._training_rows(rows, labels, keys)
+        known = store.derived(KnownSamples).training_rows(rows)
+        new, old = np.flatnonzero(known >= 0), known[known >= 0]
         suspects, earlier = store.derived(Suspects), self.repeats.add(rows)[1].T
         is_keyed = np.isin(new, rows.keyed_rows)
         for responses in suspects.sets:
@@ -74,46 +73,8 @@ class Tally:
         return found.values, np.fmax(np.sqrt(expected) / (usual or np.inf), 1)
 
     def _errors(self, found: Prediction, labels: Labels, scored: Mask) -> tuple[Floats, Mask]:
-        """An interval covers a censored label if it reaches the right side of the limit."""
         labels, (low, high) = (
             labels[scored],
             found.distribution[scored].quantile([self._tail, 1 - self._tail]).T,
         )
-        return labels.errors(found.values[scored]), (labels.upper >= low) & (labels.lower <= high)
-
-    def _training_rows(self, rows: NewRows, labels: Labels, keys: np.ndarray) -> tuple[Ints, Ints]:
-        """Those that are given again: their places here, and in the run's table."""
-        keyed = rows.keyed_rows
-        found = np.full(len(keys), -1) if len(keyed) == len(keys) else self._alike(rows, labels, keys)
-        found[keyed] = [self._row_of.get(key, -1) for key in keys[keyed]]
-        return np.flatnonzero(found >= 0), found[found >= 0]
-
-    @cached_property
-    def _row_of(self) -> dict[str, int]:
-        inputs = self.store.inputs
-        return {inputs.keys[row]: int(row) for row in np.flatnonzero(inputs.training)}
-
-    def _alike(self, rows: NewRows, labels: Labels, keys: np.ndarray) -> Ints:
-        """For want of keys: the training row with each row's features and values, or -1."""
-        inputs, recall = self.store.inputs, self.store.derived(Recall)
-        measured = inputs.stand_ins(labels[recall.responses], recall.responses).T
-        found = np.full(len(keys), -1)
-        for dataset, (places, features) in enumerate(rows.features):
-            if len(places):
-                new, old = recall.matches(dataset, features, measured[places])
-                new, own = places[new], inputs.datasets[dataset].rows[old]
-                # Where many samples look alike, a new one may well equal an old one.
-                same = self._unique[dataset][old] | (keys[new] == inputs.keys[own])
-                found[new[same]] = own[same]
-        return found
-
-    @cached_property
-    def _unique(self) -> list[Mask]:
-        """For each dataset: the rows whose features no other training row has."""
-        hashes = (
-            pd.util.hash_pandas_object(
-                pd.DataFrame(each.features).assign(training=each.training), index=False
-            )
-            for each in self.store.inputs.datasets
-        )
-        return [~each.duplicated(keep=False).to_numpy() for each in hashes]
+        return labels.errors(found.values[scored]), labels.reached(low, high)

@@ -27,6 +27,7 @@ _TOLERATED_SHIFT, _TOLERATED_SPREAD = 0.25, 1.2
 _FALSE_ALARMS = 0.05
 _FEWEST_TO_FAIL, _FEWEST_TO_HOLD = 3, 8
 _NOTABLE_ERROR = 1.5
+_WILD = "a few large errors: see the suspects"
 
 
 def check_table(tally: Tally) -> pd.DataFrame:
@@ -60,7 +61,7 @@ def check_table(tally: Tally) -> pd.DataFrame:
             "values run higher than predicted",
             "values run lower than predicted",
             "errors are larger than expected",
-            "a few large errors: see the suspects",
+            _WILD,
         ],
         "",
     )
@@ -90,11 +91,17 @@ def conclusion(table: pd.DataFrame) -> str:
             "Look at the suspects and the units. If the values are right, fit again with these rows added."
         )
     open_ = having(UNCLEAR) + having(TOO_FEW)
+    wild = table["response"][table["reason"] == _WILD].tolist()
+    but = f" But a few values of {some(wild)} lie far beyond their predictions: see the suspects." * bool(
+        wild
+    )
     if not holding:
         return f"These rows cannot tell whether the run holds. Measure more samples of {some(open_)}."
     if open_:
-        return f"The run holds for {len(holding):,} of {checked:,}. More rows would settle {some(open_)}."
-    return "The run still holds for every response that was checked."
+        return (
+            f"The run holds for {len(holding):,} of {checked:,}. More rows would settle {some(open_)}.{but}"
+        )
+    return f"The run still holds for every response that was checked.{but}"
 
 
 def _chances(store: Store, responses: np.ndarray, count: Floats, mean: Floats, square: Floats) -> Floats:

@@ -11,6 +11,7 @@ from ssel_dask.labels import Labels
 from ssel_dask.stack.distribution.blend import Blend, fit_blend
 from ssel_dask.stack.distribution.quantiles import LEVELS, SCORES, Bounds, Distribution
 from ssel_dask.stack.distribution.samples import evenly_spread, ranks
+from ssel_dask.stack.distribution.unseen import UnseenTail, unseen_tails
 from ssel_dask.stack.estimates import Estimates
 
 # More rows than this change no quantile that matters.
@@ -28,13 +29,17 @@ class Calibration(Struct, frozen=True):
     """One for each band of knowledge. The chain has one band."""
     edges: Floats
     """The knowledge at which each band after the first starts."""
+    unseen: tuple[UnseenTail, ...] = ()
 
     def distribution(self, estimates: Estimates, bounds: Bounds) -> Distribution:
         quantiles = np.empty((len(estimates.values), len(LEVELS)))
         for blend, band in zip(self.blends, _bands(estimates, self.edges), strict=True):
             for start in range(0, len(band), _ROWS_AT_ONCE):
                 rows = band[start : start + _ROWS_AT_ONCE]
-                quantiles[rows] = blend.quantiles(estimates[rows]).clip(*bounds)
+                found = blend.quantiles(estimates[rows]).clip(*bounds)
+                for tail in self.unseen:
+                    found = tail.spread(found).clip(*bounds)
+                quantiles[rows] = found
         return Distribution(quantiles)
 
 
@@ -47,7 +52,7 @@ def calibrate(estimates: Estimates, labels: Labels, groups: Ints | None, bounds:
         rows = band if len(band) <= _MOST_ROWS else band[evenly_spread(band) < _MOST_ROWS / len(band)]
         numbered = np.unique(groups[rows], return_inverse=True)[1]
         blends.append(_fit_band(estimates[rows], labels[rows], numbered, bounds))
-    return Calibration(blends, edges)
+    return Calibration(blends, edges, unseen_tails(labels))
 
 
 def _edges(knowledge: Floats) -> Floats:

@@ -156,8 +156,12 @@ class Location:
         order = order[np.lexsort((-furthest[order], self.strays.rows[order]))]
         order = order[np.unique(self.strays.rows[order], return_index=True)[1]]
         worst = self.strays.where(order)
+        # A molecule or a formula has many columns, and no range.
+        described = sources.total(sources.ranged) > 1
         return {
-            row: f"{sources.names[sources.of_column[column]]} is {'far ' if size > 1 else ''}"
+            row: f"{sources.names[sources.of_column[column]]} is unlike any in training"
+            if described[sources.of_column[column]]
+            else f"{sources.names[sources.of_column[column]]} is {'far ' if size > 1 else ''}"
             f"{'above' if excess > 0 else 'below'} its training range"
             + (", and other features are outside theirs" if outside[row] > 1 else "")
             for row, column, excess, size in zip(
