@@ -25,6 +25,9 @@ from ssel_dask.store.claim import Claim
 from ssel_dask.tables import NewRows
 from ssel_dask.threads import one_blas_thread
 
+# Enough that no thread waits long for the last one, and that a cluster which grows finds work.
+_TASKS_A_THREAD, _LARGEST_BUNDLE = 32, 8
+
 
 @contextmanager
 def running(
@@ -76,6 +79,11 @@ def _perform(function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
 
 
+def _in_turn(*results: Any) -> tuple[Any, ...]:
+    """Dask runs the tasks that are a task's arguments in its own thread."""
+    return results
+
+
 class Runner:
     def __init__(self, cluster: Cluster, job: Job, emit: Listener, claim: Claim | None = None) -> None:
         self.cluster, self.client, self.job, self._emit = cluster, cluster.client, job, emit
@@ -112,18 +120,42 @@ class Runner:
             self._claim.confirm()  # Tasks write to the run.
         if title:
             self._emit(StageStarted(title, len(wanted)))
-        graph = {task.key: task for task in (*wanted, *needed)}
-        futures = self.client.get(graph, [task.key for task in wanted], sync=False)
+        bundles = self._bundles(wanted, needed)
+        graph = {task.key: task for task in needed} | {
+            key: Task(key, _in_turn, *bundle) if len(bundle) > 1 else bundle[0]
+            for key, bundle in bundles.items()
+        }
+        futures = self.client.get(graph, list(bundles), sync=False)
         try:
             for batch in as_completed(futures, loop=self.client.loop).batches():
                 for future in batch:
                     if future.status in ("error", "cancelled"):
                         future.result()
                 if title:
-                    self._emit(TasksFinished(len(batch)))
-            return self.client.gather(futures)
+                    self._emit(TasksFinished(sum(len(bundles[future.key]) for future in batch)))
+            found = dict(zip(bundles, self.client.gather(futures), strict=True))
+            for key, bundle in bundles.items():
+                if len(bundle) > 1:
+                    found.update(zip([task.key for task in bundle], found[key], strict=True))
+            return [found[task.key] for task in wanted]
         finally:
             self._release(futures)
+
+    def _bundles(self, wanted: Sequence[Task], needed: Sequence[Task]) -> dict[Any, list[Task]]:
+        """By the key of the first. Scheduling a task can cost as much as a small fit.
+
+        Tasks go together if they wait for the same ones, and none waits for them.
+        """
+        size = min(len(wanted) // (_TASKS_A_THREAD * max(self.cluster.threads(), 1)), _LARGEST_BUNDLE)
+        awaited = {key for task in (*wanted, *needed) for key in task.dependencies}
+        bundles: dict[Any, list[Task]] = {}
+        filling: dict[Any, list[Task]] = {}
+        for task in wanted:
+            kind = task.key if task.key in awaited else frozenset(task.dependencies)
+            if kind not in filling or len(filling[kind]) >= size:
+                filling[kind] = bundles[task.key] = []
+            filling[kind].append(task)
+        return bundles
 
     def _release(self, futures: Iterable[Future]) -> None:
         # A traceback would otherwise keep them, and their work, alive.

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
-from ssel_dask.learners.gaussian.solving import invert
+from ssel_dask.learners.gaussian.covariance import narrowest_floats
+from ssel_dask.learners.gaussian.solving import factored, invert_factor
 from ssel_dask.learners.models.min_max import MinMax, MinMaxModel, as_counts, combined, count_columns
 from ssel_dask.learners.models.similarity import as_centres, as_queries, similarity
 from ssel_dask.learners.scaling import Scaler
@@ -46,7 +47,7 @@ class MinMaxProcess(BuiltIn):
             logs = np.mean(tunings, axis=0)
         else:
             first = slice(min(_TUNING_ROWS, len(kept)))
-            together = None if groups is None else groups[first, None] == groups[first]
+            together = False if groups is None else groups[first, None] == groups[first]
             logs = _tuned(counts[first], points[first].astype(float) * unit, together, y[first])
         values = np.exp(logs).tolist()
         model = MinMaxModel(
@@ -72,35 +73,39 @@ def _by_relevance(data: Standardised, wanted: Mask) -> Scaler:
     return replace(scaler, spread=scaler.spread / stretch, reach=reach)
 
 
-def _tuned(counts: np.ndarray, points: Floats, together: Mask | None, y: Floats) -> Floats:
+def _tuned(counts: np.ndarray, points: Floats, together: Mask | bool, y: Floats) -> Floats:
     """The most probable tuning, by the marginal likelihood."""
     from scipy.optimize import minimize
 
-    min_max, squares = MinMax(counts)(counts), as_queries(points) @ as_centres(points)
+    terms = MinMax(counts)(counts), as_queries(points) @ as_centres(points), np.asarray(together)
+    by_width: dict[type, list[Floats]] = {
+        width: [each.astype(width) for each in terms] for width in (np.float32, np.float64)
+    }
 
     def loss(logs: Floats) -> tuple[float, Floats]:
-        values = np.exp(logs)
+        values = np.exp(logs).tolist()
+        trace = len(y) * (1 + sum(values[_AMPLITUDES]) + values[_GROUP])
+        min_max, squares, same_group = by_width[narrowest_floats(values[_NOISE], trace)]
         scaled = squares * values[_INVERSE_LENGTH] ** 2
         radial, decay = similarity("matern", scaled.copy())
-        covariance = combined(values[_AMPLITUDES], min_max, radial) + 1
+        covariance = combined(values[_AMPLITUDES], min_max, radial) + values[_GROUP] * same_group + 1
         covariance.flat[:: len(y) + 1] += values[_NOISE]
-        if together is not None:
-            covariance += values[_GROUP] * together
-        log_determinant = 2 * np.log(np.linalg.cholesky(covariance).diagonal()).sum()
-        inverse = invert(covariance)
-        weights = inverse @ y
-        slope = inverse - np.outer(weights, weights)
+        factor = factored(covariance)
+        log_determinant = 2 * np.log(factor.diagonal()).sum(dtype=float)
+        slope = invert_factor(factor)
+        weights = slope @ y.astype(slope.dtype)
+        slope -= np.outer(weights, weights)
         pulls = [
             np.vdot(slope, min_max),
             np.vdot(slope, radial),
             np.vdot(slope, min_max * radial),
             -np.vdot(slope * (values[1] + values[2] * min_max), scaled * decay) / values[_INVERSE_LENGTH],
-            0.0 if together is None else slope[together].sum(),
+            (slope * same_group).sum(),
             slope.trace(),
         ]
         surprise = (logs - _EXPECTED) / _PRIOR_DEVIATIONS
         total = y @ weights + log_determinant + surprise @ surprise
-        return total / 2, values * pulls / 2 + surprise / _PRIOR_DEVIATIONS
+        return total / 2, np.multiply(values, pulls) / 2 + surprise / _PRIOR_DEVIATIONS
 
     bounds = np.column_stack([_EXPECTED - 4 * _PRIOR_DEVIATIONS, _EXPECTED + 4 * _PRIOR_DEVIATIONS])
     options = {"maxiter": _TUNING_STEPS}

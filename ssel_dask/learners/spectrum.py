@@ -1,14 +1,22 @@
-"""Principal axes of a table, from whichever of its two Gram matrices is smaller."""
+"""Eigendecompositions of tables and of correlations."""
 
 import numpy as np
+from scipy.linalg import eigh
 
 from ssel_dask.arrays import Floats
 
 
 def principal_axes(z: Floats) -> tuple[Floats, Floats]:
     """The positive eigenvalues of ``z.T @ z``, largest first, and their unit eigenvectors as columns."""
+    # From whichever of its two Gram matrices is smaller.
     tall = len(z) > z.shape[1]
     values, vectors = np.linalg.eigh(z.T @ z if tall else z @ z.T)
     keep = np.flatnonzero(values > values[-1] * 1e-12)[::-1]
     values, vectors = values[keep], vectors[:, keep]
     return values, (vectors if tall else z.T @ (vectors / np.sqrt(values)))
+
+
+def eigh_single(correlation: Floats) -> tuple[Floats, Floats]:
+    """As ``np.linalg.eigh``, which always works in float64 and takes twice as long."""
+    values, vectors = eigh(correlation.astype(np.float32), driver="evd", check_finite=False)
+    return values.astype(float), vectors.astype(float)

@@ -20,6 +20,11 @@ _LEAST_NOISE = 1e-7
 _NOISE_FOR_SINGLE = 2e-6
 
 
+def narrowest_floats(noise: float, trace: float) -> type:
+    """In which a covariance can be solved."""
+    return np.float32 if noise > _NOISE_FOR_SINGLE * trace else np.float64
+
+
 @dataclass(frozen=True)
 class Rows:
     """Training rows as a Gaussian process sees them."""
@@ -91,11 +96,10 @@ class Covariance:
         return math.exp(self.logs[NOISE]) + _LEAST_NOISE * (1 + signal)
 
     def precision(self, rows: Rows) -> type:
-        """The narrowest floats in which these rows' covariance can be solved."""
         trace = len(rows.y) * (1 + self._amplitude + self.group) + self.trend * np.vdot(
             rows.points, rows.points
         )
-        return np.float32 if self.noise > _NOISE_FOR_SINGLE * trace else np.float64
+        return narrowest_floats(self.noise, trace)
 
     def matrix(self, rows: Rows, precision: type = np.float64) -> tuple[Floats, Callable[..., Floats]]:
         """The labels' covariance, and a function from a loss's gradient in it to its gradient in ``logs``."""

@@ -24,7 +24,11 @@ class Posterior(NamedTuple):
 
 def invert(matrix: Floats) -> Floats:
     """The inverse of a positive definite matrix, which is overwritten."""
-    lower = _lapack("potri", _factor(matrix), overwrite_c=True)
+    return invert_factor(factored(matrix))
+
+
+def invert_factor(factor: Floats) -> Floats:
+    lower = _lapack("potri", factor, overwrite_c=True)
     inverse = lower.T + lower
     inverse.flat[:: len(inverse) + 1] /= 2
     return inverse
@@ -33,7 +37,7 @@ def invert(matrix: Floats) -> Floats:
 def solve_exactly(covariance: Covariance, rows: Rows, robust: bool, leave_out: bool = True) -> Posterior:
     """With ``robust``, rows that the others predict badly get more noise, as under Student's t."""
     matrix = covariance.matrix(rows, covariance.precision(rows))[0]
-    factor = _factor(matrix.copy() if robust else matrix)
+    factor = factored(matrix.copy() if robust else matrix)
     weights = _solve(factor, rows.y)
     if robust or leave_out:
         root = _lapack("trtri", factor, overwrite_c=True).T
@@ -45,7 +49,7 @@ def solve_exactly(covariance: Covariance, rows: Rows, robust: bool, leave_out: b
         surprise = weights**2 / precision
         excess = np.maximum(surprise / (surprise.mean() + 1e-30) - 1, 0) / (_TAIL_DEGREES + 1)
         matrix.flat[:: len(matrix) + 1] += excess / precision
-        weights = _solve(_factor(matrix), rows.y)
+        weights = _solve(factored(matrix), rows.y)
     slopes = covariance.trend * (weights @ rows.points)
     return Posterior(rows.points, weights, slopes, weights.sum(), estimates)
 
@@ -72,12 +76,12 @@ def solve_through(centres: Floats, covariance: Covariance, rows: Rows) -> Poster
     normal += (covariance.noise + (0 if rows.groups is None else covariance.group)) * penalty
     # Repeated or close centres make the system singular to rounding.
     normal.flat[:: size + 1] *= 1 + 1e-12
-    solution = _solve(_factor(normal), moments)
+    solution = _solve(factored(normal), moments)
     estimates = design(rows.points[: 4 * _CHUNK]) @ solution
     return Posterior(centres, solution[:count], axes @ solution[count:-1], solution[-1], estimates)
 
 
-def _factor(matrix: Floats) -> Floats:
+def factored(matrix: Floats) -> Floats:
     """Cholesky's lower factor, in the matrix's place."""
     return _lapack("potrf", matrix.T, overwrite_a=True)
 

@@ -36,6 +36,8 @@ def count_columns(x: Floats) -> Mask:
 
 def as_counts(values: Floats) -> np.ndarray:
     """Whole numbers from 0 to the highest count, as bytes. A gap counts as 0."""
+    if values.dtype == np.uint8:
+        return np.minimum(values, _HIGHEST_COUNT)
     return np.rint(np.fmin(np.fmax(values, 0), _HIGHEST_COUNT)).astype(np.uint8)
 
 
@@ -47,34 +49,38 @@ class MinMax:
     """
 
     def __init__(self, centres: Floats) -> None:
-        units = _units(centres)
-        self._sizes = np.diff(units.indptr)
-        holders = np.bincount(units.indices, minlength=units.shape[1])
-        self._common = np.flatnonzero(holders > _COMMON * len(centres))
-        self._rare = np.flatnonzero((holders > 0) & (holders <= _COMMON * len(centres)))
-        self._dense, self._sparse = units[:, self._common].toarray().T, units[:, self._rare].T.tocsr()
+        centres = as_counts(centres)
+        highest = centres.max(axis=0, initial=0).astype(int)
+        self._columns = np.repeat(np.arange(len(highest)), highest)
+        self._before = (np.arange(highest.sum()) - np.repeat(highest.cumsum() - highest, highest)).astype(
+            np.uint8
+        )
+        units = self._units(centres)
+        self._common = np.count_nonzero(units, axis=1) > _COMMON * len(centres)
+        self._dense, self._sparse = self._split(units)
+        self._sizes = centres.sum(axis=1, dtype=float)
 
     def __call__(self, counts: Floats) -> Floats:
         """(rows, centres)."""
-        units = _units(counts)
-        shared = units[:, self._common].toarray() @ self._dense
-        shared += (units[:, self._rare] @ self._sparse).toarray()
-        either = np.add.outer(np.diff(units.indptr), self._sizes, dtype=float)
+        counts = as_counts(counts)
+        dense, sparse = self._split(self._units(counts))
+        shared = dense.T @ self._dense
+        shared += (sparse.T @ self._sparse).toarray()
+        either = np.add.outer(counts.sum(axis=1, dtype=float), self._sizes)
         either -= shared
         return np.divide(shared, either, out=np.ones(shared.shape), where=either > 0)
 
+    def _units(self, counts: np.ndarray) -> Mask:
+        """(units, rows): the first, second, ... occurrence of each substructure that a centre has."""
+        return np.ascontiguousarray(counts.T)[self._columns] > self._before[:, None]
 
-def _units(values: Floats) -> Any:
-    """A sparse matrix of ones, with a column for the first, second, ... occurrence of each substructure."""
-    from scipy.sparse import csr_array
+    def _split(self, units: Mask) -> tuple[Floats, Any]:
+        from scipy.sparse import csr_array
 
-    counts = values if values.dtype == np.uint8 else as_counts(values)
-    rows, columns = np.nonzero(counts)
-    repeats = np.minimum(counts[rows, columns], _HIGHEST_COUNT).astype(int)
-    occurrence = np.arange(repeats.sum()) - np.repeat(np.cumsum(repeats) - repeats, repeats)
-    places = np.repeat(rows, repeats), np.repeat(columns, repeats) * _HIGHEST_COUNT + occurrence
-    shape = len(counts), counts.shape[1] * _HIGHEST_COUNT
-    return csr_array((np.ones(len(occurrence), np.float32), places), shape=shape)
+        rare = units[~self._common]
+        places = np.divmod(np.flatnonzero(rare), rare.shape[1])
+        sparse = csr_array((np.ones(len(places[0]), np.float32), places), shape=rare.shape)
+        return units[self._common].astype(np.float32), sparse
 
 
 class MinMaxModel(msgspec.Struct, frozen=True, tag="min_max"):

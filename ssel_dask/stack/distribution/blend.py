@@ -29,8 +29,8 @@ _PARTS = hats(SCORES, ndtri([0.1, 0.5, 0.9]))
 _WEIGHT_STEPS = 4
 # The likelihood that the pinball loss stands for is too sure of itself in the tails, where few rows decide.
 _TEMPERING = 0.3
-# In independent rows: how many it takes to go half way to the level that they show. Narrowing is the risk.
-_ROWS_TO_WIDEN, _ROWS_TO_NARROW = 50, 100
+# In independent rows: how many it takes to go half way to the level that they show.
+_ROWS_TO_MOVE = 150
 # In normal scores. A larger one comes from a few wild labels, which the sources' tails already hold.
 _LARGEST_SHIFT = 0.7
 # Quantiles of the predictions.
@@ -144,8 +144,7 @@ def _recalibrated(scores: Floats, independent: float) -> Floats:
     """For each level, the blend's normal score that really has that share of the labels below it."""
     expected = ndtri(np.arange(1, len(scores) + 1) / (len(scores) + 1))
     shift = np.interp(SCORES, expected, np.sort(scores) - expected).clip(-_LARGEST_SHIFT, _LARGEST_SHIFT)
-    half_way = np.where(shift * SCORES > 0, _ROWS_TO_WIDEN, _ROWS_TO_NARROW)
-    return _ascending((SCORES + shift * independent / (independent + half_way))[None])[0]
+    return _ascending((SCORES + shift * independent / (independent + _ROWS_TO_MOVE))[None])[0]
 
 
 def _least_ratios(values: Floats, y: Floats, widening: Floats) -> Floats | None:

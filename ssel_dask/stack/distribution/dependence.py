@@ -7,6 +7,7 @@ from msgspec import Struct
 from scipy.special import ndtr, ndtri
 
 from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.learners.spectrum import eigh_single
 
 # The factors come from this many responses, and the others are regressed on them, so time is linear.
 _MOST_ANCHORS = 512
@@ -42,7 +43,7 @@ def fit_dependence(scores: Floats) -> Dependence:
     if len(anchors) < 2:
         return Dependence(np.zeros((len(scores), 0)), np.ones(len(scores)))
     correlations = _shrunk(*_correlations(scores, anchors), anchors)
-    variances, directions = np.linalg.eigh(correlations[anchors])
+    variances, directions = eigh_single(correlations[anchors])
     left_out = max(len(anchors) - _MOST_FACTORS, 1)
     rest = max(variances[:left_out].mean(), _LEAST_NOISE)
     kept = left_out + np.flatnonzero(variances[left_out:] > rest)[::-1]

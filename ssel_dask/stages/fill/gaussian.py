@@ -4,6 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats
+from ssel_dask.learners.spectrum import eigh_single
 
 _PRIOR_ROWS = 4
 _MOST_FACTORS = 32
@@ -20,13 +21,14 @@ class Gaussian(Struct, frozen=True):
     @classmethod
     def of(cls, residuals: Floats) -> "Gaussian":
         known = ~np.isnan(residuals)
-        present, filled = known.astype(float), np.where(known, residuals, 0.0)
-        pairs, squares = present.T @ present, np.square(filled).T @ present
-        variance = np.maximum(np.diag(squares) / np.maximum(np.diag(pairs), 1), 1e-12)
-        correlation = filled.T @ filled / np.maximum(np.sqrt(squares * squares.T), 1e-300)
+        filled = np.where(known, residuals, 0.0)
+        variance = np.maximum(np.vecdot(filled.T, filled.T) / np.maximum(known.sum(axis=0), 1), 1e-12)
+        present, scores = known.astype(np.float32), (filled / np.sqrt(variance)).astype(np.float32)
+        pairs, sizes = present.T @ present, np.sqrt(np.square(scores).T @ present)
+        correlation = scores.T @ scores / np.maximum(sizes * sizes.T, 1e-30)
         correlation *= pairs / (pairs + _PRIOR_ROWS)
         np.fill_diagonal(correlation, 1.0)
-        values, vectors = np.linalg.eigh(correlation)
+        values, vectors = eigh_single(correlation)
         loadings = (vectors * np.sqrt(np.maximum(values, 0)))[:, -_MOST_FACTORS:]
         # Pairs come from different rows and may contradict each other. A negative eigenvalue says how much.
         contradiction = max(-values[0], 0) * 0.3 * min(MOST_GIVEN / len(values), 1) ** 0.5
