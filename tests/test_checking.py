@@ -92,6 +92,16 @@ def test_a_tenth_of_a_response_in_other_units_does_not_hide_itself():
     assert all(hint.startswith("another unit: 1,000 times too high") for hint in found.hints[0, :20])
 
 
+def test_slips_in_a_noisy_response_go_before_the_tails_of_precise_ones():
+    random = np.random.default_rng(0)
+    signal, noise = random.normal(3, 1, (8, 1_000)), np.array([0.8, *[0.05] * 7])[:, None]
+    values = np.exp(signal + noise * random.normal(size=signal.shape))
+    values[0, :20] *= random.choice([0.1, 10], 20)
+    found = Screen(slipped := cells(values, np.exp(signal))).findings(slipped).p_values
+    assert np.mean(found[0, :20] < 0.01) >= 0.7
+    assert 0.005 < np.mean(found[:, 20:] < 0.01) < 0.015
+
+
 def test_a_fraction_among_grades_is_suspect():
     values = np.random.default_rng(0).choice([0.0, 0, 1, 3, 5], (1, 400))
     values[0, :2] = 0.3, 30

@@ -27,12 +27,15 @@ def misfit(squares: Floats, values: Floats | int = 1) -> Floats:
     return (_FREEDOM + values) / 2 * np.log1p(squares / _FREEDOM)
 
 
-def slips(values: Floats, centres: Floats, deviations: Floats, scales: Scales) -> tuple[Ints, Floats]:
+def slips(
+    values: Floats, centres: Floats, deviations: Floats, scales: Scales, where: tuple[Ints, ...]
+) -> tuple[Ints, Floats]:
     """The power of ten by which each value is most likely too high, or 0, and the log odds that it is.
 
-    The arrays have a line for each cell, and one column.
+    The arrays are (responses, rows), and ``where`` picks the cells.
     """
-    powers = np.append(0, _POWERS)
+    values, centres, deviations = (each[where][:, None] for each in (values, centres, deviations))
+    scales, powers = scales[where[0]], np.append(0, _POWERS)
     mended = values / 10.0**powers
     scores = (scales.forward(mended) - centres) / deviations
     fits = scales.log_slope(mended) - powers * np.log(10) - misfit(scores**2)

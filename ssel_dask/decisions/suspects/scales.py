@@ -15,7 +15,7 @@ _LARGEST_SIZE = 4.0
 # A response that is mostly one value is uncertain by this share of its usual step away from that value.
 _STEP_SHARE = 0.5
 _LEAST_SCALE = 1e-3
-_LARGEST_VALUE = 1e100
+_LARGEST_VALUE, _LARGEST_LOG = 1e100, 230
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Scales:
         return self.forward(np.maximum(values, self.lowest))
 
     def back(self, scores: Floats) -> Floats:
-        return self.bend * np.sinh(scores * self.unit + self.centre)
+        return self.bend * np.sinh((scores * self.unit + self.centre).clip(-_LARGEST_LOG, _LARGEST_LOG))
 
     def log_slope(self, values: Floats) -> Floats:
         """Of `forward`, but for a constant."""

@@ -15,6 +15,7 @@ from ssel_dask.decisions.suspects.hints import FITS, fraction_hint, slip_hint, s
 from ssel_dask.decisions.suspects.others import FOLDS, Others
 from ssel_dask.decisions.suspects.regression import Regression
 from ssel_dask.decisions.suspects.scales import Scales, least_scales
+from ssel_dask.decisions.suspects.suspicion import Suspicion
 from ssel_dask.decisions.suspects.tails import Tails
 from ssel_dask.labels import Labels
 
@@ -92,10 +93,13 @@ class Screen:
             trusted, centres, deviations = self._set_aside(scores, self._plausible(scores))
         residuals = (values - centres) / deviations
         far = np.nonzero(np.abs(residuals) > FITS)
-        slipped = self._slips(training, centres, deviations, far)[1] > 0
+        slipped = slips(training.values, centres, deviations, scales, far)[1] > 0
         residuals[far[0][slipped], far[1][slipped]] = np.nan
         count = (~np.isnan(residuals)).sum(axis=1, keepdims=True)
         self._tails = Tails.of(residuals * (1 + _FITTED_NUMBERS / np.maximum(count, 1)))
+        self._suspicion = Suspicion.of(
+            scales, self._tails, np.where(np.isnan(values), np.nan, centres), deviations
+        )
         exact = training.labels.measured & ~training.labels.censored
         self._fractions = (_fractional(training).sum(axis=1) + 1) / (exact.sum(axis=1) + 1)
         self._common = [_common(line[kept]) for line, kept in zip(training.values, exact, strict=True)]
@@ -118,10 +122,12 @@ class Screen:
             if rare[response, row]:
                 hints[response, row] = fraction_hint(cells.values[response, row])
 
-        odd = (p_values < _HINTED_P) & ~cells.labels.censored & rare & (hints == "")
+        may_slip = ~cells.labels.censored & rare
+        p_values = self._suspicion.p_values(cells.values, centres, deviations, p_values, may_slip)
+        odd = (p_values < _HINTED_P) & may_slip & (hints == "")
         where = np.nonzero(odd)
         for response, row, power, odds in zip(
-            *where, *self._slips(cells, centres, deviations, where), strict=True
+            *where, *slips(cells.values, centres, deviations, self._scales, where), strict=True
         ):
             if odds > _HINTED_LOG_ODDS:
                 hints[response, row] = slip_hint(cells.values[response, row], int(power))
@@ -182,12 +188,6 @@ class Screen:
             rows = rows[odd]
             trusted[sizes.argmax(axis=0)[odd], rows] = False
         return trusted, centres, deviations
-
-    def _slips(
-        self, cells: Cells, centres: Floats, deviations: Floats, where: tuple[np.ndarray, ...]
-    ) -> tuple[Ints, Floats]:
-        values, centres, deviations = (each[where][:, None] for each in (cells.values, centres, deviations))
-        return slips(values, centres, deviations, self._scales[where[0]])
 
     def _swapped_rows(self, scores: _Scores) -> Iterator[tuple[int, int]]:
         """Among the rows in which several values contradict the features."""

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from scipy.special import softmax, stdtr
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Mask
 
 _EDGES = np.concatenate([np.expm1(np.linspace(0, 3, 51)), np.geomspace(22, 1e15, 40)])
 _SCALES = np.exp(np.linspace(-1.5, 1.5, 41))
@@ -64,3 +64,12 @@ class Tails:
         line = np.arange(len(scores))[:, None], (scores > 0).astype(int)
         low, high = self.log_chances[(*line, edge)], self.log_chances[(*line, edge + 1)]
         return np.where(np.isnan(scores), np.nan, np.exp(np.minimum(low + (place - edge) * (high - low), 0)))
+
+    def scores(self, p_values: Floats, above: Mask) -> Floats:
+        """The residuals that have these p-values."""
+        sizes = [
+            [np.interp(-np.log(line), -side, np.log1p(_EDGES)) for side in sides]
+            for line, sides in zip(p_values, self.log_chances, strict=True)
+        ]
+        low, high = np.expm1(sizes).transpose(1, 0, 2)
+        return np.where(above, high, -low)
