@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from ssel_dask import ChainRegressor, measured_scorer
-from tests.support import RESPONSES, survey, wait_until
+from ssel_dask import ChainRegressor, chain_pipeline, measured_scorer
+from tests.support import QUICK, RESPONSES, survey, wait_until
 
 TABLE = survey(90, 0, gaps=0.2)
 X, Y = TABLE[["x1", "x2", "x3", "x4"]], TABLE[RESPONSES]
@@ -103,3 +103,13 @@ def test_groups_are_routed_through_a_pipeline_and_scores_skip_gaps(threads):
             pipeline, x, y, cv=GroupKFold(2), params=groups, scoring=measured_scorer(), error_score="raise"
         )
     assert (-y.std().mean() < scores).all() and (scores < 0).all()
+
+
+def test_it_learns_limits_as_a_fit_does(threads, tmp_path):
+    table = survey(60, 0)
+    X, y = table.filter(like="x"), table[RESPONSES].astype(object).mask(table[RESPONSES] < 9, "<9")
+    model = ChainRegressor(client=threads, fill=True, **QUICK).fit(X, y)
+    run = chain_pipeline(X.join(y), RESPONSES, tmp_path, client=threads, fill=True, **QUICK)
+    np.testing.assert_allclose(model.predict(X), run.predict(X)[RESPONSES])
+    assert (model.impute(X, y)[y == "<9"] < 9).all()
+    assert model.score(X, y) > model.score(X, y.replace("<9", 9))

@@ -22,12 +22,13 @@ from ssel_dask.events import Caution, log_event
 from ssel_dask.execution.cluster import connect
 from ssel_dask.fit import lifecycle
 from ssel_dask.fit.request import grouped, prepare
+from ssel_dask.labels import Labels
 from ssel_dask.options import ChainOptions
 from ssel_dask.options.checks import split_options
 from ssel_dask.predict.forecast import Forecast
 from ssel_dask.predict.question import DEFAULT_LEVEL, Condition, Question, quantile_levels
 from ssel_dask.store import MemoryFolder, Store, folder_at
-from ssel_dask.tables import load_samples, read_new_rows
+from ssel_dask.tables import NewRows, load_samples, read_new_rows
 from ssel_dask.threads import one_blas_thread
 
 if TYPE_CHECKING:
@@ -97,6 +98,7 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         X : array or DataFrame of shape (rows, features)
             May hold NaN. A DataFrame may hold text.
         y : array, Series or DataFrame of shape (rows,) or (rows, responses)
+            May hold NaN, and limits as text such as ``"<5"``.
         groups : array of shape (rows,), optional
             Rows of one group stay in one fold.
         """
@@ -170,10 +172,14 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The mean coefficient of determination, each response's on the rows where it is measured.
 
-        A response with no model counts as 0, the score of guessing its mean.
+        A response with no model counts as 0, the score of guessing its mean. A prediction on the right side
+        of a limit has no error.
         """
         check_is_fitted(self)
-        return measured_r2(self._aligned(y), self._values(X), sample_weight=sample_weight)
+        parts = [rows.labels for rows in self._read(X, self._aligned(y))]
+        labels, values = Labels.concatenated([part for part in parts if part is not None]), self._values(X)
+        observed = np.where(np.isnan(values), labels.stated, labels.nearest(values))
+        return measured_r2(observed, values, sample_weight=sample_weight)
 
     def _features(self, X: Any, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):
@@ -210,21 +216,25 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
 
     def _forecasts(self, X: Any, question: Question, measured: Floats | None = None) -> Iterator[Forecast]:
         check_is_fitted(self)
-        table, replay = self._features(X, reset=False), self.run_.replay(question)
+        replay = self.run_.replay(question)
+        return (replay.forecast(rows, question) for rows in self._read(X, measured))
+
+    def _read(self, X: Any, measured: Floats | None) -> Iterator[NewRows]:
+        table, size = self._features(X, reset=False), self.run_.replay(Question()).chunk_rows
         if measured is not None:
             check_consistent_length(table, measured)
             table = pd.concat([table, pd.DataFrame(measured, columns=self.responses_)], axis=1)
         schema = self.run_.store.inputs.schema
-        chunks = read_new_rows(
-            table, schema, measured=question.fill, chunk_rows=replay.chunk_rows, as_given=True
-        )
-        return (replay.forecast(rows, question) for rows in chunks)
+        return read_new_rows(table, schema, measured=measured is not None, chunk_rows=size, as_given=True)
 
     def _like_y(self, values: Floats) -> Floats:
         return values[:, 0] if self._flat else values
 
 
 def _labels(y: Any) -> Floats:
+    cells = np.asarray(y)
+    if cells.dtype.kind in "OU" and any(isinstance(cell, str) for cell in cells.flat):
+        return cells.astype(object)
     return check_array(y, dtype=float, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y")
 
 

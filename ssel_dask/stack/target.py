@@ -40,7 +40,8 @@ class Target:
     """A number for each label: the measured value, or a stand-in beyond the limit."""
     bounds: tuple[float, float] = (-np.inf, np.inf)
     log: bool = False
-    _learnt: dict[int | None, Floats] = field(default_factory=dict, init=False)
+    estimated: dict[tuple[str, int | None], Floats] = field(default_factory=dict)
+    """`learnt`, by dataset and fold. Every stage needs the same, and with limits it takes many fits."""
 
     @cached_property
     def measured(self) -> Mask:
@@ -70,7 +71,7 @@ class Target:
 
     def learnt(self, dataset: TrainingRows, held_out: int | None) -> Floats:
         """What the model without a fold trains on. Its limits are estimated without that fold too."""
-        if held_out not in self._learnt:
+        if (key := (dataset.name, held_out)) not in self.estimated:
             rows = self.training_rows(dataset, held_out)
             labels, values = self.labels[rows], self.values[rows]
             if labels.censored.any():
@@ -82,8 +83,8 @@ class Target:
                     values = tobit_values(
                         labels, marginal, self.bounds, lambda y: _from_the_others(x, y, seed)
                     )
-            self._learnt[held_out] = values
-        return self._learnt[held_out]
+            self.estimated[key] = values
+        return self.estimated[key]
 
     def obstacle(self, dataset: TrainingRows) -> Problem | None:
         """Why this response cannot be fitted on a dataset, if so."""

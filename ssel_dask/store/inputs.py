@@ -252,9 +252,12 @@ class Inputs:
         labels = self.labels(only).only(self.training)
         values = self.stand_ins(labels, only)[0]
         learnt = labels[0] if self.reader.estimates_limits else Labels.exactly(values)
-        return Target(
-            self.responses[response], learnt, values, self.bounds(response), bool(self.logged[response])
-        )
+        estimated: dict[tuple[str, int | None], Floats] = {}
+        if learnt.censored.any():
+            size = values.nbytes * (int(self.folds.max()) + 2) * len(self.manifest.datasets)
+            estimated = self._cache.get(("estimated", response), lambda: ({}, size))
+        name, logged = self.responses[response], bool(self.logged[response])
+        return Target(name, learnt, values, self.bounds(response), logged, estimated)
 
     def constant(self, response: int) -> float:
         """What stands in for a response with no model: its one value if it is constant, else NaN."""
