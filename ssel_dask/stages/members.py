@@ -87,11 +87,13 @@ def fill_members(target: Target) -> list[Member]:
     scales = {target.log: smooth + flexible}
     if not target.log and target.skewness() > _SKEWED and (target.values[target.measured] > 0).all():
         scales[True] = smooth
-    return [
+    members = [
         _built_in(f"fill_{'log_' * log}{name}", learner, reads, log, rows, _FILL_COLUMNS)
         for log, declared in scales.items()
         for name, learner, reads in declared
     ]
+    # The kernel reads the most responses for little time, and pilots that share a few rows can miss its gain.
+    return [replace(m, seconds=0.0) if (m.reads, m.log) == ("kernel", target.log) else m for m in members]
 
 
 def _built_in(name: str, learner: str | None, reads: str, log: bool, rows: int, columns: int) -> Member:
