@@ -10,6 +10,7 @@ from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.learners.models import LinearModel
 from ssel_dask.learners.scaling import centre_within
+from ssel_dask.learners.spectrum import principal_axes
 
 _SIGNAL_TO_NOISE = np.logspace(-2.5, 4, 14)
 
@@ -39,12 +40,10 @@ def _averaged_ridge(z: Floats, y: Floats, freedom: int) -> Floats:
 
     Half of the priors favour the directions that many companions share.
     """
-    values, vectors = np.linalg.eigh(z.T @ z)
-    real = values > values[-1] * 1e-12
-    values, vectors = values[real], vectors[:, real]
+    values, vectors = principal_axes(z)
     along = y @ z @ vectors / np.sqrt(values)
     signal = np.hstack(
-        [np.outer((values / values[-1]) ** power, len(y) * _SIGNAL_TO_NOISE) for power in (1, 2)]
+        [np.outer((values / values[0]) ** power, len(y) * _SIGNAL_TO_NOISE) for power in (1, 2)]
     )
     kept = signal / (1 + signal)
     unexplained = np.maximum(y @ y - np.square(along) @ kept, 1e-12 * (y @ y))
