@@ -201,6 +201,7 @@ def test_what_a_total_settles_has_no_chance_and_is_not_bought(threads, tmp_path)
     assert (run.check(new)["coverage_fill"] == 1).all()
     for goal in (None, "clay>20"):
         assert run.suggest(new.assign(clay=np.nan), budget=9, goal=goal).empty
+    assert len(run.suggest(sandy.assign(clay="<20"), budget=9)) == 9
     assert run.suggest(sandy, budget=60)["row"].is_unique
 
 

@@ -189,7 +189,7 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(X.shape[1])])
         return X.set_axis(list(names), axis=1).reset_index(drop=True)
 
-    def _aligned(self, y: Any) -> Floats:
+    def _aligned(self, y: Any) -> np.ndarray:
         if isinstance(y, pd.DataFrame) and self._named_responses:
             for name in set(self.responses_) - set(map(str, y.columns)):
                 raise InputError(f"y has no column {name!r}.{nearest(name, map(str, y.columns))}")
@@ -231,7 +231,8 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         return values[:, 0] if self._flat else values
 
 
-def _labels(y: Any) -> Floats:
+def _labels(y: Any) -> np.ndarray:
+    """Numbers, or objects if some are limits."""
     cells = np.asarray(y)
     if cells.dtype.kind in "OU" and any(isinstance(cell, str) for cell in cells.flat):
         return cells.astype(object)

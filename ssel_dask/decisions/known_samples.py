@@ -49,12 +49,13 @@ class KnownSamples:
 
     @cached_property
     def _row_like(self) -> dict[tuple[str, ...], int]:
-        """Empty if the run's own keys tell such spellings apart, as 1.1 and 1.10 may."""
+        """Empty if the run's own keys tell such spellings apart, as a and A."""
         rows = {self._level(key): row for key, row in self._row_of.items()}
         return rows if len(rows) == len(self._row_of) else {}
 
     def _level(self, key: str) -> tuple[str, ...]:
-        return tuple(map(key_level, key_parts(key, len(self._inputs.schema.key_names))))
+        names = self._inputs.schema.key_names
+        return tuple(map(key_level, key_parts(key, len(names)), names))
 
     def _alike(self, rows: NewRows) -> Ints:
         """The training row with each row's features and values, or -1."""

@@ -79,7 +79,7 @@ def for_least_error(
         if budget.affords(prices[response]):
             budget.spend(prices[response])
             sample.measured[response] = True
-            sample.measured[:] = _known(sample.measured, totals)
+            sample.measured[:] = _known(sample.measured, sample.totals)
             yield Suggestion(sample.key, int(errors.responses[response]), gain)
         for pick in picks(place, sample):
             heapq.heappush(queue, pick)
@@ -91,6 +91,8 @@ class _Sample:
     measured: Mask
     errors: Floats
     """The relative squared errors to expect if nothing were measured. NaN without a prediction."""
+    totals: list[Ints]
+    """Those of which its last part follows from the others."""
 
 
 class _Pick(NamedTuple):
@@ -112,24 +114,24 @@ def _exact_totals(store: Store, responses: Ints) -> list[Ints]:
 
 
 def _known(measured: Mask, totals: list[Ints]) -> Mask:
-    """Responses are on the last axis."""
     known = measured.copy()
     for parts in totals:
-        known[..., parts] |= (~measured[..., parts]).sum(axis=-1, keepdims=True) == 1
+        known[parts] |= np.count_nonzero(~measured[parts]) == 1
     return known
 
 
 def _samples(errors: FillErrors, chunk: Candidates, totals: list[Ints]) -> Iterator[_Sample]:
     forecast, responses = chunk.forecast, errors.responses
-    measured = np.array([forecast.rows.labels(response[None])[0].measured for response in responses]).T
-    measured, deviations = _known(measured, totals), np.zeros(measured.shape)
+    labels = Labels.concatenated([forecast.rows.labels(response[None]) for response in responses]).T
+    measured, censored, deviations = labels.measured, labels.censored, np.zeros(labels.shape)
     for place in np.flatnonzero(~measured.all(axis=0)):
         deviations[:, place] = forecast.prediction(int(responses[place])).distribution.deviation()
     for row in chunk.rows[~measured[chunk.rows].all(axis=1)]:
-        squares = np.square(deviations[row] / errors.mean_rmse)
-        if forecast.question.fill and measured[row].any():
-            squares /= errors.left(Conditioned(errors.dependence, measured[row]).variances)
-        yield _Sample(chunk.keys[row], measured[row].copy(), squares)
+        exact = [parts for parts in totals if not censored[row, parts].any()]
+        squares, known = np.square(deviations[row] / errors.mean_rmse), _known(measured[row], exact)
+        if forecast.question.fill and known.any():
+            squares /= errors.left(Conditioned(errors.dependence, known).variances)
+        yield _Sample(chunk.keys[row], known, squares, exact)
 
 
 def for_goal(

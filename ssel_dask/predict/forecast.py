@@ -89,7 +89,7 @@ class Forecast:
         for parts, total in dict(self._totals[each] for each in responses if each in self._totals).items():
             least = {part: self.prediction(part).distribution.quantiles[:, 0] for part in parts}
             most = np.maximum(total.whole + SLACK * total.spread, np.sum(list(least.values()), axis=0))
-            chances[exceeds_total(condition.terms, least, most) & (chances > 0)] = 0
+            chances[exceeds_total(condition.terms, least, most) & (chances < 1)] = 0
         return chances
 
     @cached_property

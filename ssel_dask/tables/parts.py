@@ -100,6 +100,7 @@ class ColumnReader:
             read = read_values(column, known, as_given=self.as_given)
         unit = written.units.get(own_name, "")
         if origin and origin.unit_column:
-            unit = one_unit(written, origin.unit_column, name, ~pd.isna(read.values), is_long=True)
+            remedy = f"keep them apart by adding {origin.unit_column!r} to the names in --long NAMES,VALUES"
+            unit = one_unit(written, origin.unit_column, name, ~pd.isna(read.values), remedy)
         self.readings[name] = with_unit(read.reading, unit, column)
         return one_a_row(read, origin.rows, len(table), column) if origin else read

@@ -134,3 +134,6 @@ def test_depths_match_whatever_their_trailing_zeros():
     rows = pd.DataFrame({"top": ["1.5", "3", "10"], "y": [1, 2, 4]})
     second = pd.DataFrame({"top": ["10.00", "1.00", "3.0", "1.50"], "east": [7, 0, 6, 5]})
     same(features(load(rows, join=second))["east"], [5, 6, 7])
+    assert "No row" in refusal(
+        rows[:1].rename(columns={"top": "plot"}), join=second.rename(columns={"top": "plot"})
+    )

@@ -270,19 +270,19 @@ def test_each_batch_and_each_limit_may_have_its_own_unit_column():
     ppm = batch("ab", unit="ppm")
     assert "more than one unit" in refusal([ppm, batch("cd", Units="ppb")], long="analyte,value")
     assert list(features(load([ppm, batch("cd", Units="mg/kg")], long="analyte,value"))) == ["x", "Zn"]
-    undetected = batch("cd", value="BDL", LOD=5, LOD_unit="ppb")
+    undetected = batch("cd", value="BDL", unit="ppm", LOD=5, LOD_unit="ppb")
     assert "more than one unit" in refusal(pd.concat([ppm, undetected]), long="analyte,value")
 
 
 def test_batches_may_spell_a_sample_differently():
-    first, second = batch(["3.0", "h1", "1.1", "1.10"], ["y"]), batch(["3", "H1"], ["Zn"])
+    first, second = batch(["3.0", "h1", "1.1"], ["y"]), batch(["3", "H1", "1.10"], ["Zn"])
     samples = load([first, second], "y,Zn", long="analyte,value")
     assert samples.keys == ["3.0", "h1", "1.1", "1.10"]
     assert samples.labels.measured.sum(axis=1).tolist() == [2, 2, 1, 1]
 
 
 def test_batches_may_spell_an_analyte_differently():
-    samples = load([batch("ab", ["Co", "Zn"]), batch("cd", ["CO", "ZN"])], "Co,Zn", long="analyte,value")
+    samples = load([batch("ab", ["Co", "Cu"]), batch("cd", ["CO", "CU"])], "Co,Cu", long="analyte,value")
     assert samples.labels.measured.all() and len(samples.keys) == 4
     for tables in (
         [batch("ab", ["Co", "CO", "Zn"]), batch("cd", ["ZN"])],
@@ -291,3 +291,8 @@ def test_batches_may_spell_an_analyte_differently():
         assert "Kept as distinct analytes (spell them alike if they are one): Co and CO" in told(
             load(tables, "Co,CO", long="analyte,value")
         )
+
+
+def test_a_unit_may_be_named_after_the_analyte():
+    table = batch("ab", **{"analyte.code": [7, 8] * 2, "analyte.unit": ["ppm", "ppm", "ppb", "ppm"]})
+    assert "more than one unit" in refusal(table, long="analyte,value")

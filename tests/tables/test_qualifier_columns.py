@@ -1,5 +1,6 @@
 """Limits that are marked in a column of their own."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -103,7 +104,9 @@ def long(wide):
         ("detected", [True, False, True, False]),
         ("censored", ["FALSE", "TRUE", None, "TRUE"]),
         ("is_nondetect", [0, 1, 0, 1]),
-        ("Cen", [0, 1, 0, 1]),
+        ("Cen", ["0.0", "1.0", None, "1.0"]),
+        ("no_detect", [0, 1, 0, 1]),
+        ("ND_flag", list("NYNY")),
         ("DetectionConditionText", [None, "Not Detected", None, "Present Below Quantification Limit"]),
         ("qualifier", ["B", "U", "J+", "UJ"]),
     ],
@@ -119,6 +122,15 @@ def test_yes_or_no_and_words(name, marks):
 def test_yes_or_no_is_not_guessed():
     assert "name the column after what yes means" in refusal(apart("m", list("YNYN")), "Cu", qualifier="m")
     assert "on which side" in refusal(apart("Cu_censored", [0, 0, 1, 0]), "Cu")
+    assert "on which side" in refusal(long(apart("censored", [0, 0, 1, 0])), "Cu", long="analyte,value")
+    survival = pd.DataFrame(
+        {"x": np.arange(60) % 7, "y": np.arange(60) * 1.1, "y_censored": np.arange(60) % 2}
+    )
+    assert "on which side" in refusal(survival)
+    assert load(apart("Cu_right_censored", [0, 0, 1, 0]), "Cu").labels.upper[2, 0] == np.inf
+    assert "--qualifier Cu=censored" in refusal(apart("censored", [0, 1, 0, 0]), "Cu")
+    cracks = IN_CELLS.assign(crack_length=[1, None, 2, 0], crack_detected=list("YNYN"))
+    assert "crack_detected" in features(load(cracks, "Cu"))
     odour = load(long(apart("odour_detected", list("YNYN"))), "Cu", long="analyte,value")
     assert "odour_detected" in features(odour) and not odour.labels.censored.any()
     assert load(apart("Cu_detected", [1, 0, 1, 0]), "Cu,Cu_detected").responses == ["Cu", "Cu_detected"]
@@ -136,19 +148,20 @@ def test_a_rejected_result_is_never_learnt_even_where_no_limit_is_marked(name, f
     [
         {"Cu": ["48.3", "BDL", "90", "ND"], "LOD": [1, 35, 1, 1.5]},
         {"Cu": [48.3, None, 90, None], "flag": [None, "U", None, "U"], "Detection limit": [1, 35, 1, 1.5]},
-        {"Cu": ["48.3", "<LOD", "90", "<LOD"], "MDL": [1, 9, 1, 1.5], "RL": [3, 35, 3, None]},
+        {"Cu": ["48.3", "<RL", "90", "<LOD"], "RL": [3, 35, 3, 3], "MDL": [1, 9, 1, 1.5]},
     ],
 )
 def test_a_limit_may_stand_in_a_column_of_its_own(columns):
     wide = IN_CELLS.assign(**{name if name == "Cu" else f"Cu {name}": each for name, each in columns.items()})
     for table, options in ((wide, {}), (long(IN_CELLS.assign(**columns)), {"long": "analyte,value"})):
-        samples = load(table, "Cu", features="Fe", **options)
+        samples = load(table, "Cu", **options)
+        assert list(features(samples)) == ["Fe"]
         same(samples.labels.upper[:, 0], BELOW_VALUES)
         same(samples.labels.censored[:, 0], [False, True, False, True])
         read_as_in_training(table, samples)
 
 
-@pytest.mark.parametrize("name", ["RL", "collar_RL", "glucose mg/dl"])
+@pytest.mark.parametrize("name", ["RL", "mRL", "RL (m)", "collar_RL", "glucose mg/dl"])
 def test_a_height_is_no_limit(name):
     table = long(IN_CELLS.assign(Cu=["48.3", "BDL", "90", "7"], **{name: [1311, 1290, 1305, 1280]}))
     assert "gives no detection limit" in refusal(table, "Cu", long="analyte,value")
@@ -157,8 +170,33 @@ def test_a_height_is_no_limit(name):
 def test_a_response_has_one_unit():
     mixed = IN_CELLS.assign(Cu_unit=["ppm", "mg/kg", "ppb", "ppm"])
     assert "'Cu' has more than one unit: ppm" in refusal(mixed, "Cu")
-    assert "more than one unit" in refusal(mixed.rename(columns={"Cu_unit": "Units"}), "Cu")
-    samples = load(IN_CELLS.assign(Cu_unit=["ppm", "mg/kg", None, "ppm"]), "Cu")
+    assert "more than one unit" in refusal(IN_CELLS.assign(Units=["hr", "min"] * 2), "Cu")
+    for other in (
+        {"Unit": ["Km", "Jm"] * 2},
+        {"unit_of_depth": ["m", "ft"] * 2},
+        {"dose": [1, 2, 3, 5], "unit": ["mg", "g"] * 2},
+    ):
+        assert set(other) < set(features(load(IN_CELLS.assign(**other), "Cu")))
+    samples = load(IN_CELLS.assign(Cu_unit=["ppm", "mg/kg", None, "mg kg-1"]), "Cu")
     same_samples(samples, load(IN_CELLS, "Cu"))
     with pytest.raises(InputError, match="said to be in ppb, but training had it in ppm"):
         read_as_in_training(IN_CELLS.assign(Cu_unit="ppb"), samples)
+
+
+@pytest.mark.parametrize(("name", "limit"), [("Cu LOD (ug/kg)", 5), ("Cu LOD", -999)])
+def test_a_limit_in_another_unit_or_a_code_is_not_taken(name, limit):
+    table = pd.DataFrame({"Fe": [1, 3, 2], "Cu (mg/kg)": ["4", "BDL", "7"], name: limit})
+    assert "gives no detection limit" in refusal(table, "Cu (mg/kg)")
+
+
+@pytest.mark.parametrize("cells", [list("BEHB"), list("ABCR"), ["ND", "AK", "JS", "AK"]])
+@pytest.mark.parametrize("name", ["horizon_symbol", "operator"])
+def test_classes_and_initials_in_a_long_table_stay_features(name, cells):
+    assert name in features(load(long(IN_CELLS.assign(**{name: cells})), "Cu", long="analyte,value"))
+
+
+def test_an_unknown_flag_in_new_rows_does_not_switch_off_its_neighbours():
+    new = IN_CELLS.assign(Fe_detected=["no", "trace", "yes", "yes"])
+    with pytest.raises(InputError, match="'trace' is no known qualifier"):
+        read_as_in_training(new, load(IN_CELLS, "Cu"))
+    read_as_in_training(new, load(IN_CELLS.assign(Fe_detected="some"), "Cu", ignore="Fe_detected"))

@@ -91,10 +91,9 @@ def conclusion(table: pd.DataFrame) -> str:
             "Look at the suspects and the units. If the values are right, fit again with these rows added."
         )
     open_ = having(UNCLEAR) + having(TOO_FEW)
-    wild = table["response"][table["reason"] == _WILD].tolist()
-    but = f" But a few values of {some(wild)} lie far beyond their predictions: see the suspects." * bool(
-        wild
-    )
+    but = ""
+    if wild := table["response"][table["reason"] == _WILD].tolist():
+        but = f" But a few values of {some(wild)} lie far beyond their predictions: see the suspects."
     if not holding:
         return f"These rows cannot tell whether the run holds. Measure more samples of {some(open_)}."
     if open_:

@@ -12,8 +12,6 @@ EQUAL = {"=", "==", "eq", "equal", "~", "≈", "ca", "ca.", "approx", "approx.",
 CAVEATS = {"j+", "j-", "jb", "bj", "jh", "jl", "nj", "b", "d", "e", "h"}
 """Estimated, found in the blank, diluted or held too long. Such a result is still a measurement."""
 REJECTED = {"r", "rej", "rejected"}
-YES, NO = {"y", "yes", "t", "true", "1"}, {"n", "no", "f", "false", "0"}
-YES_OR_NO = YES | NO
 
 _IN_WORDS = re.compile(r"(?:present|detected)?(below|above)[a-z]*(?:limit|level|range)")
 

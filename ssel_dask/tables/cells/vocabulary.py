@@ -32,6 +32,7 @@ UNIT = (
     r"|[kmμn]g|[kcmμn]m|ml|[kmg]pa|ntu)"
 )
 """Units that cannot be mistaken for the letters of a code such as ``12A``."""
+_SAME_AS = {"mg/kg": "ppm", "g/t": "ppm", "μg/g": "ppm", "μg/kg": "ppb", "ng/g": "ppb", "pct": "%"}
 SHORT_UNIT = re.compile(
     r"m|ft|feet|in|inch(es)?|met(er|re)s?|å|g|t|lbs?|oz|l|[μu]l|um|cc|k|s|ms|secs?|min|h|hrs?|hours?|d|days?"
     r"|wk|weeks?|months?|y|yrs?|years?|ma|ka|pa|hpa|m?bar|atm|[kp]si|[km]?[vw]|k?j|k?n|[kmg]?hz|[km]?ev|rpm|k?da"
@@ -49,3 +50,16 @@ def compact(text: str) -> str:
 def folded(text: str) -> str:
     """The text without the differences that people do not mean: case, spaces and Unicode form."""
     return compact(text).casefold()
+
+
+def unit_form(unit: str) -> str:
+    """What all spellings of one unit share."""
+    form = re.sub(r"^u(?=[a-z])", "μ", folded(unit))
+    form = re.sub(r"^([mμn]?g)[.·]?(k?g|t|m?l)-1$", r"\1/\2", form)
+    return _SAME_AS.get(form, form)
+
+
+def unit_in_name(name: str) -> str:
+    """The form of the unit that ends a name such as ``Cu_ppm`` or ``P (mg/kg)``, or ``""``."""
+    last = re.split(r"[\s_(\[]", name.rstrip(")] "))[1:][-1:]
+    return next((form for form in map(unit_form, last) if re.fullmatch(UNIT, form)), "")

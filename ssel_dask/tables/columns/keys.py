@@ -11,6 +11,7 @@ from ssel_dask.tables.formats.table import Table
 SEPARATOR = "|"
 _PART = re.compile(r"((?:[^|\\]|\\.)*)\|", re.DOTALL)
 _DECIMAL = re.compile(r"(-?\d+)[.,](\d*?)0*")
+_DEPTH_NAME = re.compile(r"depth|from|(?<![a-z])(?:to|top|base|bottom)(?![a-z])", re.IGNORECASE)
 _ESCAPED = re.compile(r"\\(.)", re.DOTALL)
 
 
@@ -27,11 +28,13 @@ def read_keys(table: Table, columns: Sequence[str | None], first_number: int = 1
     return [SEPARATOR.join(row) if any(row) else "" for row in zip(*parts, strict=True)]
 
 
-def key_level(part: str, keeps_case: bool = False) -> str:
-    """What the spellings of one part of a key share. Depths are written as 3, 3.0 and 3,00."""
+def key_level(part: str, column: str, keeps_case: bool = False) -> str:
+    """What the spellings of one part of a key share, such as 3 and 3.0. Only in a depth is 1.10 also 1.1."""
     level = level_of(part, keeps_case)
     number = _DECIMAL.fullmatch(level)
-    return f"{number[1]}.{number[2]}".removesuffix(".") if number else level
+    if not number or (number[2] and not _DEPTH_NAME.search(column)):
+        return level
+    return f"{number[1]}.{number[2]}".removesuffix(".")
 
 
 def key_parts(key: str, count: int) -> list[str]:

@@ -85,7 +85,7 @@ def codes_across_batches(table: Table, name: str) -> Ints:
     filled = codes >= 0
     texts = as_text(table.cells(name).take(first_rows(codes))).to_pylist()
     keeps_case = case_has_meaning(texts)
-    levels = pd.factorize(np.array([key_level(text, keeps_case) for text in texts], object))[0]
+    levels = pd.factorize(np.array([key_level(text, name, keeps_case) for text in texts], object))[0]
     return np.where(filled, merged_unless_together(codes[filled], levels, table.batch_of[filled])[codes], -1)
 
 

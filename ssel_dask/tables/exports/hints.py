@@ -69,7 +69,7 @@ def _long_flags(table: Table, names: str, numeric: list[str], options: TableOpti
     for qualified, column in evident_qualifiers(table, taken, values, [], missing)[0]:
         flags += ["--qualifier", column] if qualified == values and not options.qualifier else []
         taken.add(column)
-    for unit_column in unit_columns(table, values, taken)[:1]:
+    for unit_column in unit_columns(table, [names, values], taken)[:1]:
         flags += [] if options.unit_column else ["--unit-column", unit_column]
         taken.add(unit_column)
     narrow = table.without(taken - {names, values})

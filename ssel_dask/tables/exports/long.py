@@ -13,7 +13,6 @@ import pyarrow as pa
 from ssel_dask.arrays import Ints, Mask
 from ssel_dask.errors import InputError
 from ssel_dask.options import Columns
-from ssel_dask.tables.cells.categories import case_has_meaning
 from ssel_dask.tables.columns.names import loose
 from ssel_dask.tables.columns.roles import training_rows
 from ssel_dask.tables.columns.unusable_columns import names_an_identifier
@@ -36,7 +35,7 @@ SLIPS = 0.1
 """A column that differs within at most this share of the samples describes them, and has slips."""
 MOST_REPEATS = 4
 """A key that piles more rows than this into the average cell is too coarse to be suggested."""
-
+_ALSO_COMPOUNDS = {"co", "no", "hf"}
 
 T = TypeVar("T")
 
@@ -131,13 +130,13 @@ class Long:
         return assembled(table, list(origins), table.lines[first_rows(samples)], origins.__getitem__)
 
     def _merge_spellings(self, samples: Ints) -> None:
-        """``Zn`` and ``ZN`` are one analyte. ``Co`` and ``CO`` may be two, and are if one sample has both."""
+        """``Zn`` and ``ZN`` are one analyte. So are ``Co`` and ``CO``, if others show a habit of capitals."""
         levels = pd.factorize(np.array([loose(name) for name in self.analytes], object))[0]
         clashing = list(compress(self.analytes, np.bincount(levels)[levels] > 1))
         if not clashing:
             return
         merged = np.arange(len(levels))
-        if not case_has_meaning(clashing):
+        if {loose(name) for name in clashing} - _ALSO_COMPOUNDS:
             merged = merged_unless_together(self.codes, levels, samples)
         spellings: dict[int, list[int]] = {}
         for code, level in enumerate(levels):

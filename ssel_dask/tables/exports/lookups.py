@@ -90,7 +90,7 @@ class Lookup:
         self.rows = self.unmatched_rows = 0
 
     def _level(self, key: Key) -> Key:
-        return tuple(map(key_level, key, self.keeps_case))
+        return tuple(map(key_level, key, [own for own, _ in self.on], self.keeps_case))
 
     @cached_property
     def _added(self) -> list[str]:

@@ -2,42 +2,37 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from shlex import quote
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ssel_dask.errors import InputError
+from ssel_dask.tables.cells.categories import level_of
 from ssel_dask.tables.cells.column import Missing
-from ssel_dask.tables.cells.qualifiers import NO, NOT_DETECTED, REJECTED, YES, YES_OR_NO, side_of
+from ssel_dask.tables.cells.qualifiers import CAVEATS, REJECTED, side_of
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, folded
-from ssel_dask.tables.columns.names import entries
-from ssel_dask.tables.exports.sample_columns import named_after
+from ssel_dask.tables.columns.names import entries, loose
+from ssel_dask.tables.exports.sample_columns import ABOUT_RESULTS, named_after
+from ssel_dask.tables.exports.yes_or_no import NO, QUESTION, YES, answers
 from ssel_dask.tables.formats.table import Cells, Table, as_text, distinct_texts
 from ssel_dask.tables.readings import ABOVE_LIMIT, BELOW_LIMIT
 
-_YES_IS_A_LIMIT = (
-    r"(?:non|not|un)[\W_]?detect(?:ed)?|censor(?:ed|ing)?|(?:(?<![a-z])|(?-i:(?=C)))cen(?![a-z])"
-    r"|(?<![a-z])(?:bdl|below[\W_]?(?:lo[dq]|m?dl|limit|detection))"
-)
-_YES_IS_A_VALUE = r"detect(?:ed)?"
-_WORD = (
-    rf"(?:is[\W_]?)?(?:{_YES_IS_A_LIMIT}|{_YES_IS_A_VALUE})|detection[\W_]?condition"
-    r"|qualifiers?|qual|relation|operator|modifier|prefix|symbol|remark|flag"
-)
-_SHORT_WORD = r"q|rel|op|mod|sign|rmk|lt|r"
+_FLAG_WORD = r"qualifiers?|qual|censor(?:ed|ing)?|detection[\W_]?condition|remark|flag"
+_WORD = rf"{_FLAG_WORD}|relation|operator|modifier|prefix|symbol"
+_SHORT_WORD = r"q|rel|op|mod|sign|cen|rmk|lt|r"
 _NAME = re.compile(
-    rf"(.*?)(?:[\W_]*(?:{_WORD})|[\W_]+(?:{_SHORT_WORD}))(?:[\W_]*(?:code|cd|flag|text))?\W*"
+    rf"(.*?)(?:[\W_]*(?:{_WORD})|[\W_]+(?:{_SHORT_WORD}))(?:[\W_]*(?:code|cd|text))?\W*"
     rf"|(?:{_WORD}|{_SHORT_WORD})[\W_]+(.+)",
     re.IGNORECASE,
 )
+_FLAG_NAME = re.compile(rf"{_FLAG_WORD}|detect|(?<![a-z])(?:q|rmk)(?![a-z])", re.IGNORECASE)
+"""Such a column holds a laboratory's flags. The others may as well hold initials or classes."""
 _LIMIT_SIGN = re.compile(r"['\"]?(?:=?[<>≤≥]+=?)['\"]?")
-_ABOUT_RESULTS = re.compile(r"(?:result|value|analyte|conc[a-z]*|left)?", re.IGNORECASE)
 _MOST_SPELLINGS = 30
-_HIGH = 0.75
 
 
 class Qualifier(NamedTuple):
@@ -72,6 +67,10 @@ def named_qualifiers(
     return named
 
 
+def names_a_qualifier(name: str) -> bool:
+    return bool(_NAME.fullmatch(name) or QUESTION.fullmatch(name))
+
+
 def evident_qualifiers(
     table: Table, taken: Collection[str], values: str | None, responses: Sequence[str], missing: Missing
 ) -> tuple[list[Qualifier], list[str]]:
@@ -80,38 +79,40 @@ def evident_qualifiers(
     for column in table.names:
         if column in taken:
             continue
-        is_named = bool(_NAME.fullmatch(column))
+        is_named = names_a_qualifier(column)
         spellings = _spellings(table.cells(column), is_named)
         has_sign = any(map(_LIMIT_SIGN.fullmatch, spellings))
-        answers = is_named and _answers(column, spellings) is not None
-        if has_sign or answers or (is_named and _are_qualifiers(column, spellings, missing)):
-            # Whether an odour was detected says nothing of the values.
-            owner = None if answers and not _ABOUT_RESULTS.fullmatch(_stem(column)) else values
-            if qualified := _by_name(table, column, [values] if values else responses) or owner:
-                found.append(Qualifier(qualified, column))
-            elif has_sign:
+        if not (has_sign or (is_named and spellings)):
+            continue
+        own = _by_name(table, column, [values] if values else responses)
+        if not (qualified := own or values):
+            if has_sign or _marks_some_limit(column, spellings):
                 unclear.append(column)
+        elif has_sign or _are_qualifiers(column, qualified, spellings, missing, is_by_name=bool(own)):
+            found.append(Qualifier(qualified, column))
     return found, unclear
 
 
-def _answers(column: str, spellings: Sequence[str]) -> list[int] | None:
-    """Each spelling's side, in a column of yes and no whose name says which of them marks a limit."""
-    marks_limit = bool(re.search(_YES_IS_A_LIMIT, column, re.IGNORECASE))
-    words = [folded(each) for each in spellings]
-    if not (marks_limit or re.search(_YES_IS_A_VALUE, column, re.IGNORECASE)):
-        return None
-    if not words or not all(word in YES_OR_NO or word in NOT_MEASURED for word in words):
-        return None
-    return [BELOW_LIMIT * (word in (YES if marks_limit else NO)) for word in words]
+def _marks_some_limit(column: str, spellings: list[str]) -> bool:
+    """As a bare "censored" does. A bare "detected" may be about anything."""
+    match = QUESTION.fullmatch(column)
+    return bool(match and not match["stem"] and not match["detected"] and YES & set(map(level_of, spellings)))
 
 
-def _are_qualifiers(column: str, spellings: list[str], missing: Missing) -> bool:
-    """An unknown flag among known limits is refused later. An operator's initials may be LT by chance."""
-    sides = [side_of(text) for text in spellings]
-    flags = {folded(text) for text in spellings} - NOT_MEASURED
-    is_sure = "qualifier" in column.lower() or bool(flags & (NOT_DETECTED | REJECTED | missing.words))
-    is_mostly_known = 2 * sides.count(None) < len(sides) and any(sides)
-    return bool(sides) and (None not in sides or is_sure or is_mostly_known)
+def _are_qualifiers(
+    column: str, qualified: str, spellings: list[str], missing: Missing, is_by_name: bool
+) -> bool:
+    """One flag that is known is enough. The others are then refused, and not passed over with it."""
+    words, sides = {level_of(text) for text in spellings} - NOT_MEASURED, list(map(side_of, spellings))
+    if not _FLAG_NAME.search(column) and not QUESTION.fullmatch(column):
+        is_mostly_known = 2 * sides.count(None) < len(sides) and any(sides)
+        return not words & CAVEATS and (None not in sides or is_mostly_known)
+    if "qualifier" in column.lower() or any(sides):
+        return True
+    if words & (YES | NO):
+        return bool(answers(column, qualified))
+    is_about_results = is_by_name or bool(ABOUT_RESULTS.fullmatch(loose(_stem(column))))
+    return is_about_results and (None not in sides or bool(words & (REJECTED | missing.words)))
 
 
 def unclear_qualifier(table: Table, column: str, responses: Sequence[str]) -> InputError:
@@ -130,13 +131,15 @@ def _spellings(cells: Cells, is_named: bool) -> list[str]:
     if not len(filled):
         return [""] if is_named else []
     first = filled[0].as_py()
-    if re.search(r"\d", first) and not (is_named and first in YES_OR_NO):
+    if re.search(r"\d", first) and not (is_named and level_of(first) in YES | NO):
         return []
     distinct = filled.unique()
     return distinct.to_pylist() if len(distinct) <= _MOST_SPELLINGS else []
 
 
 def _stem(column: str) -> str:
+    if question := QUESTION.fullmatch(column):
+        return question["stem"]
     match = _NAME.fullmatch(column)
     return (match and (match[1] or match[2])) or ""
 
@@ -148,33 +151,21 @@ def _by_name(table: Table, column: str, preferred: Sequence[str]) -> str | None:
 def with_qualifiers(table: Table, qualifiers: Sequence[Qualifier], missing: Missing) -> Table:
     """The table without its qualifier columns."""
     table.findings.note("Qualifiers", *(f"{column} (of {qualified})" for qualified, column in qualifiers))
-    return table.merged(qualifiers, lambda cells, column: _qualified(table, as_text(cells), column, missing))
+    return table.merged(qualifiers, partial(_qualified, table, missing))
 
 
-def refuse_run_outs(table: Table, qualifiers: Sequence[Qualifier]) -> None:
-    """To chemists "censored" means below a limit, and to those who time failures it means above one."""
-    for name, column in qualifiers:
-        spellings, codes = distinct_texts(table.text(column))
-        if "cen" in column.lower() and (answers := _answers(column, spellings)):
-            numbers = pd.to_numeric(table.text(name).to_pandas().str.replace(",", "."), errors="coerce")
-            censored = np.array(answers)[codes] != 0
-            if numbers[censored].median() > numbers[~censored].quantile(_HIGH):
-                raise InputError(
-                    f"{table.source}: {column!r} marks the highest values of {name!r} as censored, and does "
-                    "not say on which side. Write < or > in it."
-                )
-
-
-def _qualified(table: Table, text: pa.Array, column: str, missing: Missing) -> pa.Array:
+def _qualified(table: Table, missing: Missing, cells: Cells, pair: tuple[str, str]) -> pa.Array:
+    text, (qualified, column) = as_text(cells), pair
     spellings, codes = distinct_texts(table.text(column))
+    answered = answers(column, qualified)
     known = [
-        None if each and folded(each) in missing.words else side
-        for each, side in zip(spellings, _answers(column, spellings) or map(side_of, spellings), strict=True)
+        None if each and folded(each) in missing.words else answered.get(level_of(each), side_of(each))
+        for each in spellings
     ]
     for position, spelling in enumerate(spellings):
         if known[position] is None and folded(spelling) not in missing.words:
             remedy = f"fit with --missing {quote(spelling)} to take such results as not measured"
-            if folded(spelling) in YES_OR_NO:
+            if level_of(spelling) in YES | NO:
                 remedy = "name the column after what yes means, as in Cu_detected or Cu_nondetect"
             raise table.fault(
                 column,

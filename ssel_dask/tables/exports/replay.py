@@ -12,16 +12,15 @@ from ssel_dask.tables.columns.roles import set_column_of
 from ssel_dask.tables.exports.assembled import with_empty_columns
 from ssel_dask.tables.exports.batches import pooled
 from ssel_dask.tables.exports.form import ExportForm
-from ssel_dask.tables.exports.limit_columns import limit_columns, with_limits
 from ssel_dask.tables.exports.long import Long, long_columns, long_ones_pooled
 from ssel_dask.tables.exports.lookups import Lookup, On, join_columns, nothing_to_join_on
-from ssel_dask.tables.exports.qualifiers import Qualifier, evident_qualifiers, with_qualifiers
+from ssel_dask.tables.exports.qualifiers import Qualifier, evident_qualifiers
+from ssel_dask.tables.exports.side_columns import with_side_columns
 from ssel_dask.tables.exports.units import (
-    response_units,
     unit_columns,
     with_one_unit_column,
-    with_response_units,
 )
+from ssel_dask.tables.exports.yes_or_no import refuse_unclear_side
 from ssel_dask.tables.findings import Findings
 from ssel_dask.tables.formats.table import Table
 
@@ -81,7 +80,8 @@ class NewExports:
             if {one, other} <= own.keys()
         ]
         long = long_columns(table, self.form.long)
-        taken = {*self.key, *self.features, *self.responses, *long, *own.values(), *self.form.ignored}
+        named = table.index.find([*self.key, *self.features, *self.responses, *self.form.ignored])
+        taken = {*named.values(), *long, *own.values()}
         table = replace(table, findings=self.findings)
         values = long[-1] if long else None
         evident, unclear = evident_qualifiers(table, taken, values, self.responses, self.missing)
@@ -91,11 +91,10 @@ class NewExports:
         told = {each.qualified for each in found}
         found += [each for each in evident if each.qualified not in told]
         self._note_unqualified(table, {each.qualified for each in found}, long)
-        table = with_qualifiers(table, found, self.missing)
-        limits = limit_columns(table, values, self.responses)
-        table = with_limits(table, {c: limits[c] for c in limits if c not in self.form.ignored}, self.missing)
-        read = [] if long or not self._measured else list(table.index.find(self.responses).values())
-        return with_response_units(table, response_units(table, read, taken))
+        for qualified, column in set(found).intersection(evident):
+            refuse_unclear_side(table, column, qualified, long[:-1])
+        read = list(table.index.find(self.responses).values()) if self._measured else []
+        return with_side_columns(table, found, values, read, taken, self.missing)
 
     def _note_unqualified(self, table: Table, qualified: set[str], long: list[str]) -> None:
         if not self.form.qualifiers:
@@ -115,8 +114,8 @@ class NewExports:
         *analytes, values = columns = long_columns(table, form.long)
         needed = set(names.find(self.features).values())
         stated = names.like(form.unit_column) if form.unit_column else []
-        units = unit_columns(table, values, [*needed, *columns, *form.ignored], *stated[:1])
-        long = Long(with_one_unit_column(table, units), analytes, values, next(iter(units), None))
+        units = unit_columns(table, columns, [*needed, *form.ignored], *stated[:1])
+        long = Long(with_one_unit_column(table, values, units), analytes, values, next(iter(units), None))
         own_key = list(names.find(key).values())
         if not key or len(own_key) < len(key):
             own_key = long.find_key()[0]

@@ -8,10 +8,12 @@ import pandas as pd
 
 from ssel_dask.arrays import Ints
 from ssel_dask.tables.cells.tokens import is_value
-from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, folded
+from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, folded, unit_in_name
 from ssel_dask.tables.columns.unusable_columns import names_an_identifier
 from ssel_dask.tables.formats.table import Table, as_text
 
+ABOUT_RESULTS = re.compile(r"(?:result|value|measure(?:ment)?|analy(?:te|sis)|conc[a-z]*|lab|data|q[ac])*")
+"""A name that starts so, in ``loose`` form, is about the results and not about the sample."""
 MOST_KEY_COLUMNS = 4
 NEARLY = 0.8
 """In a sparse table, samples merged by chance seldom collide, so an identifier need only come close."""
@@ -80,12 +82,14 @@ def best_key(columns: Mapping[str, Ints], analytes: Ints) -> list[str]:
     return key
 
 
-def named_after(table: Table, column: str, stem: str | None, preferred: Collection[str]) -> str | None:
+def named_after(
+    table: Table, column: str, stem: str, preferred: Collection[str], but_for_unit: bool = False
+) -> str | None:
     """A column whose stem is ``Cu`` belongs to ``Cu``, or else to the one column such as ``Cu_ppm``."""
     if not stem:
         return None
-    longer = re.compile(rf"{re.escape(stem)}[\W_]")
-    alike = table.index.like(stem) or filter(longer.match, table.names)
+    longer = filter(re.compile(rf"{re.escape(stem)}[\W_]").match, table.names)
+    alike = table.index.like(stem) or (filter(unit_in_name, longer) if but_for_unit else longer)
     found = [name for name in alike if name != column and holds_results(table, name)]
     found = [name for name in found if name in preferred] or found
     return found[0] if len(found) == 1 else None

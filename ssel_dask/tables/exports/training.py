@@ -12,25 +12,21 @@ from ssel_dask.tables.columns.names import Names, entries
 from ssel_dask.tables.columns.roles import all_names, named_key, set_column_of
 from ssel_dask.tables.exports.batches import find_batches, pooled
 from ssel_dask.tables.exports.form import ExportForm
-from ssel_dask.tables.exports.limit_columns import limit_columns, with_limits
 from ssel_dask.tables.exports.long import Long, long_columns, long_ones_pooled
 from ssel_dask.tables.exports.lookups import Lookup, join_columns, nothing_to_join_on, on_for_each
 from ssel_dask.tables.exports.qualifiers import (
     evident_qualifiers,
     named_qualifiers,
     qualifier_entries,
-    refuse_run_outs,
     unclear_qualifier,
-    with_qualifiers,
 )
 from ssel_dask.tables.exports.sample_columns import cell_codes, count
+from ssel_dask.tables.exports.side_columns import names_a_side_column, with_side_columns
 from ssel_dask.tables.exports.units import (
-    UNIT_NAME,
-    response_units,
     unit_columns,
     with_one_unit_column,
-    with_response_units,
 )
+from ssel_dask.tables.exports.yes_or_no import refuse_unclear_side
 from ssel_dask.tables.formats.frames import DEFAULT_KEYS
 from ssel_dask.tables.formats.table import Table
 
@@ -99,7 +95,12 @@ class Exports:
         missing = Missing(entries(options.missing))
         evident, unclear = evident_qualifiers(table, taken, values, responses, missing)
         ignored = set(names.matching(options.ignore))
-        self._remember_ignored(ignored.intersection([*unclear, *(each.column for each in evident)]))
+        self._remember_ignored(
+            {
+                *filter(names_a_side_column, ignored),
+                *ignored.intersection([*unclear, *(each.column for each in evident)]),
+            }
+        )
         unclear = [column for column in unclear if column not in ignored]
         told = {each.qualified for each in found}
         found += [each for each in evident if each.qualified not in told and each.column not in ignored]
@@ -112,14 +113,9 @@ class Exports:
             if count(cell_codes(table, column)) or qualified in told
         ]
         self.form = changed(self.form, qualifiers=list(dict.fromkeys([*self.form.qualifiers, *kept])))
-        refuse_run_outs(table, [] if long else found)
-        table = with_qualifiers(table, found, missing)
-        table = with_limits(table, self._heeded(limit_columns(table, values, responses), ignored), missing)
-        return with_response_units(table, self._heeded(response_units(table, responses, taken), ignored))
-
-    def _heeded(self, columns: dict[str, str], ignored: set[str]) -> dict[str, str]:
-        self._remember_ignored(ignored.intersection(columns))
-        return {column: owner for column, owner in columns.items() if column not in ignored}
+        for qualified, column in found:
+            refuse_unclear_side(table, column, qualified, long[:-1])
+        return with_side_columns(table, found, values, responses, taken | ignored, missing)
 
     def _remember_ignored(self, columns: Iterable[str]) -> None:
         self.form = changed(self.form, ignored=sorted({*self.form.ignored, *columns}))
@@ -140,10 +136,9 @@ class Exports:
         *analytes, values = columns = long_columns(table, options.long)
         needed, ignored = [*self._named(names), *names.find(on).values()], names.matching(options.ignore)
         named = list(names.select(entries(options.unit_column), f"{table.source}, --unit-column"))
-        units = unit_columns(table, values, [*needed, *ignored, *columns], *named[:1])
-        self._remember_ignored(filter(UNIT_NAME.search, ignored))
+        units = unit_columns(table, columns, [*needed, *ignored], *named[:1])
         unit_column = next(iter(units), None)
-        long = Long(with_one_unit_column(table, units), analytes, values, unit_column)
+        long = Long(with_one_unit_column(table, values, units), analytes, values, unit_column)
         key = key or list(names.select(named_key(names, options), f"{table.source}, --key"))
         if not key:
             key, is_name = long.find_key()

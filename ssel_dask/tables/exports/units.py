@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Collection, Mapping, Sequence
+from shlex import quote
 
 import numpy as np
 import pyarrow.compute as pc
@@ -11,79 +12,106 @@ from msgspec.structs import replace
 from ssel_dask.arrays import Mask
 from ssel_dask.errors import InputError, some
 from ssel_dask.tables.cells.column import Column
-from ssel_dask.tables.cells.vocabulary import BLANKS, UNIT, folded
+from ssel_dask.tables.cells.vocabulary import BLANKS, NOT_MEASURED, SHORT_UNIT, UNIT, unit_form
 from ssel_dask.tables.exports.limit_columns import LIMIT_NAME
 from ssel_dask.tables.exports.sample_columns import cell_codes, holds_results, named_after
-from ssel_dask.tables.formats.table import Table, as_text, distinct_texts
+from ssel_dask.tables.formats.table import Cells, Table, as_text, distinct_texts
 from ssel_dask.tables.readings import Reading
 
 UNIT_NAME = re.compile(r"unit|uom", re.IGNORECASE)
-STEM = 4
-"""The first letters of a unit column's name, which say whose unit it is."""
-SAME_AS = {"mg/kg": "ppm", "g/t": "ppm", "μg/g": "ppm", "μg/kg": "ppb", "ng/g": "ppb", "pct": "%"}
+_SHARED_LETTERS = 4
+"""A long table's unit column starts as the column does whose unit it is."""
+_LIKE_A_UNIT = re.compile(rf"{UNIT}|{SHORT_UNIT.pattern}|[pnμm]m|.*[a-z](?:/|-1).*")
 
 
-def unit_form(unit: str) -> str:
-    """What all spellings of one unit share."""
-    form = re.sub(r"^u(?=[a-z])", "μ", folded(unit))
-    return SAME_AS.get(form, form)
-
-
-def unit_columns(table: Table, values: str, taken: Collection[str], named: str | None = None) -> list[str]:
+def unit_columns(
+    table: Table, long: Sequence[str], taken: Collection[str], named: str | None = None
+) -> list[str]:
     """Those of a long table's values, the chief one first. Batches may each have their own, as may limits.
 
     The name alone does not tell: a geological unit is a feature, and ``depth_unit`` is the depth's.
     """
     found, of_limits = [named] if named else [], []
     for name in filter(UNIT_NAME.search, table.names):
-        if name in taken or name == named or not _holds_units(table, name):
+        is_sure = any(re.fullmatch(rf"{UNIT}|[pnμm]m", form) for form in _forms(table, name))
+        if name in (*taken, *long, named) or not is_sure:
             continue
-        stem = UNIT_NAME.split(name)[0][:STEM].lower()
-        owners = [other for other in table.names if stem and other.lower().startswith(stem)]
-        if LIMIT_NAME.match(name):
+        start = _stem(name)[:_SHARED_LETTERS].lower()
+        owners = [other for other in table.names if start and other.lower().startswith(start)]
+        if LIMIT_NAME.search(name):
             of_limits.append(name)
-        elif values in owners or not any(holds_results(table, other) for other in owners):
+        elif set(long).intersection(owners) or not any(holds_results(table, other) for other in owners):
             filled = cell_codes(table, name) >= 0
-            found += [name] * (not any((filled & (cell_codes(table, each) >= 0)).any() for each in found))
+            if not any((filled & (cell_codes(table, each) >= 0)).any() for each in found):
+                found.append(name)
     return found + of_limits if found else []
 
 
-def with_one_unit_column(table: Table, columns: Sequence[str]) -> Table:
-    """The first of them, with its gaps filled from the others."""
-    pairs = [(columns[0], column) for column in columns[1:]]
-    return table.merged(pairs, lambda cells, column: pc.coalesce(as_text(cells), table.text(column)))
+def with_one_unit_column(table: Table, values: str, columns: Sequence[str]) -> Table:
+    """The first of them, with its gaps filled from the others. A limit is in the limits' unit."""
+
+    def merge(cells: Cells, pair: tuple[str, str]) -> Cells:
+        own, other = as_text(cells), table.text(pair[1])
+        is_limit = pc.starts_with(table.text(values), "<").fill_null(False)
+        if LIMIT_NAME.search(pair[1]):
+            return pc.if_else(is_limit, pc.coalesce(other, own), own)
+        return pc.coalesce(own, other)
+
+    return table.merged([(columns[0], column) for column in columns[1:]], merge)
 
 
-def response_units(table: Table, responses: Sequence[str], taken: Collection[str]) -> dict[str, str]:
-    """In a table with a row for each sample: the response that each column such as ``Cu_unit`` belongs to."""
-    found = {}
-    for name in filter(UNIT_NAME.search, table.names):
-        if name not in taken and _holds_units(table, name):
-            stem = re.sub(r"[\W_]+$", "", UNIT_NAME.split(name)[0])
-            others = [each for each in responses if each != name]
-            # A bare "unit" can only be that of a lone response.
-            owner = named_after(table, name, stem, others) if stem or len(others) != 1 else others[0]
-            if owner in others:
-                found[name] = owner
-    return found
-
-
-def with_response_units(table: Table, columns: Mapping[str, str]) -> Table:
-    """Each response's one unit is kept as if a row of the header had stated it."""
-    units = {
-        name: one_unit(table, column, name, cell_codes(table, name) >= 0) for column, name in columns.items()
+def with_response_units(table: Table, responses: Sequence[str], taken: Collection[str]) -> Table:
+    """The one unit in a column such as ``Cu_unit`` is kept as if a row of the header had stated it."""
+    columns = {
+        column: name
+        for column in filter(UNIT_NAME.search, table.names)
+        if column not in taken and (name := _owner(table, column, responses))
     }
+    if not columns:
+        return table
     table.findings.note("Unit columns", *(f"{column} (of {name})" for column, name in columns.items()))
-    return dataclasses.replace(table.without(columns), units=table.units | units) if units else table
+    units = {
+        name: one_unit(
+            table,
+            column,
+            name,
+            cell_codes(table, name) >= 0,
+            f"fit with --ignore {quote(column)} if they are no units",
+        )
+        for column, name in columns.items()
+    }
+    return dataclasses.replace(table.without(columns), units=table.units | units)
 
 
-def _holds_units(table: Table, name: str) -> bool:
-    cells = table.cells(name)
+def _owner(table: Table, column: str, responses: Sequence[str]) -> str | None:
+    """The response that it is named after or, if it is just "unit", the one that it follows."""
+    stem, forms = _stem(column), _forms(table, column)
+    found = (
+        named_after(table, column, stem, responses) if stem else table.names[table.names.index(column) - 1]
+    )
+    holds_units = bool(forms) and all(map(_LIKE_A_UNIT.fullmatch, forms))
+    return (
+        found
+        if found in responses and found != column and (holds_units or found in table.index.like(stem))
+        else None
+    )
+
+
+def _stem(column: str) -> str:
+    """``Cu``, of ``Cu_unit`` and of ``Units of Cu``."""
+    before, after = re.split(
+        r"[\W_]*(?:units?|uom)(?:[\W_]+of(?:[\W_]measure)?)?[\W_]*", column, maxsplit=1, flags=re.I
+    )
+    return before or after
+
+
+def _forms(table: Table, column: str) -> set[str]:
+    cells = table.cells(column)
     texts = [] if isinstance(cells, np.ndarray) else distinct_texts(as_text(cells))[0]
-    return any(re.fullmatch(rf"{UNIT}|[pnμm]m", unit_form(text)) for text in texts)
+    return set(map(unit_form, texts)) - NOT_MEASURED.difference(["nm"])
 
 
-def one_unit(table: Table, unit_column: str, analyte: str, measured: Mask, is_long: bool = False) -> str:
+def one_unit(table: Table, unit_column: str, analyte: str, measured: Mask, remedy: str) -> str:
     """The unit of the measured rows, or ``""`` if none is given."""
     texts, codes = distinct_texts(table.text(unit_column))
     forms = np.array([unit_form(text) for text in texts], object)
@@ -91,9 +119,8 @@ def one_unit(table: Table, unit_column: str, analyte: str, measured: Mask, is_lo
     if len(set(forms[np.unique(codes[rows])])) > 1:
         rows_by_unit = [rows[forms[codes[rows]] == form] for form in dict.fromkeys(forms[codes[rows]])]
         found = (f"{texts[codes[each[0]]]} ({_places(table, each.tolist())})" for each in rows_by_unit)
-        apart = f", or keep them apart by adding {unit_column!r} to the names in --long NAMES,VALUES"
         raise InputError(
-            f"{analyte!r} has more than one unit: {some(found)}. Convert them to one{apart * is_long}."
+            f"{analyte!r} has more than one unit: {some(found)}. Convert them to one, or {remedy}."
         )
     return texts[codes[rows[0]]] if len(rows) else ""
 

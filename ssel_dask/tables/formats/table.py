@@ -77,22 +77,22 @@ class Table:
         return replace(self, names=names, cells_at=lambda position: self.cells(names[position]))
 
     def merged(
-        self, pairs: Sequence[tuple[str, str]], merge: Callable[[Cells, str], Cells], drop: bool = True
+        self, pairs: Sequence[tuple[str, str]], merge: Callable[[Cells, tuple[str, str]], Cells]
     ) -> "Table":
         """The second column of each pair goes into the cells of the first, when those are read."""
         if not pairs:
             return self
-        sources: dict[str, list[str]] = {}
-        for name, column in pairs:
-            sources.setdefault(name, []).append(column)
+        by_name: dict[str, list[tuple[str, str]]] = {}
+        for pair in pairs:
+            by_name.setdefault(pair[0], []).append(pair)
 
         def cells_at(position: int) -> Cells:
-            return reduce(merge, sources.get(self.names[position], ()), self.cells_at(position))
+            return reduce(merge, by_name.get(self.names[position], ()), self.cells_at(position))
 
         # Typed numbers become text with a point.
-        is_typed = any(isinstance(self.cells(name), np.ndarray) for name in sources)
+        is_typed = any(isinstance(self.cells(name), np.ndarray) for name in by_name)
         table = replace(self, cells_at=cells_at, marks=self.marks | {"."} if is_typed else self.marks)
-        return table.without({column for _, column in pairs}) if drop else table
+        return table.without({column for _, column in pairs})
 
     def place(self, row: int) -> str:
         return f"{self.source}, {self.line_word} {self.lines[row]}"
