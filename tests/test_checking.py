@@ -244,3 +244,17 @@ def test_fills_are_honest_where_only_chosen_samples_were_measured(by, sign, tmp_
     replayed = run.predict(table, fill=True).set_index("id").loc[filled.index]
     pd.testing.assert_frame_equal(replayed.filter(like="B"), filled.filter(like="B"), rtol=1e-4)
     assert run.check(truth)["n"].tolist() == [0, len(gaps), 0, 0]
+
+
+def test_a_run_of_few_groups_cannot_hold_for_want_of_power(tmp_path, threads):
+    def holes(count, size, noise, seed):
+        random, hole = np.random.default_rng(seed), np.repeat(np.arange(count), size)
+        x, errors = (
+            random.normal(size=len(hole)),
+            random.normal(size=count)[hole] + random.normal(0, 0.6, len(hole)),
+        )
+        return pd.DataFrame({"x": x, "hole": hole, "y": 20 + 2 * x + noise * errors})
+
+    run = chain_pipeline(holes(6, 40, 1, 0), "y", tmp_path, group="hole", learners="ridge", client=threads)
+    found = [run.check(holes(30, 10, noise, 1))["verdict"].item() for noise in (1, 4, 50)]
+    assert found[0] == "holds" != found[1] and found[2] == "does not hold"

@@ -30,7 +30,9 @@ def test_gaps_far_from_a_responses_labels_are_flagged_and_wide(fit, fill):
     cadmium = np.minimum(east, 3.5) + random.normal(0, 0.25, 300)
     table = pd.DataFrame({"east": east, "north": north, "Cd": np.where(east <= 3, cadmium, np.nan)})
     table["Cu"] = north + random.normal(0, 0.3, 300)
-    run = fit(table, ["Cd", "Cu"], fill=fill)
+    said = []
+    run = fit(table, ["Cd", "Cu"], fill=fill, listener=said.append)
+    assert "more error there than the verdict says: Cd (" in str(said[-1])
     for predicted in (run.predictions, run.predict(table, fill=fill)):
         rows = predicted["row"].astype(int).to_numpy() - 1
         distant = predicted[east[rows] > 5]
@@ -79,3 +81,23 @@ def test_the_benchmark_reports_both_splits():
     result = CliRunner().invoke(main, ["--folds", "0", "--few"], catch_exceptions=False)
     assert all(word in result.output for word in ("rmse_new / real", "groups made-up", "random made-up"))
     assert "NaN" not in result.output
+
+
+def test_a_trend_is_judged_against_guessing_on_the_same_rows(fit):
+    random = np.random.default_rng(0)
+    depth = np.r_[random.uniform(0, 60, 250), random.uniform(60, 100, 150)]
+    y = np.where(depth < 60, random.normal(10 + 0.2 * depth, 0.3), np.nan)
+    (found,) = fit(pd.DataFrame({"depth": depth, "y": y}), ["y"]).verdicts.itertuples()
+    assert found.verdict == "rough" and found.rrmse < found.rrmse_new < 0.5
+
+
+def test_a_noisy_rock_type_gets_wide_intervals_and_is_not_suspected(fit):
+    random = np.random.default_rng(0)
+    x, noisy = random.normal(size=2_600), random.random(2_600) < 0.3
+    y = random.normal(20 + 3 * x, np.where(noisy, 2, 0.3))
+    table = pd.DataFrame({"x": x, "rock": np.where(noisy, "B", "A"), "y": y})
+    run = fit(table[:600], ["y"])
+    predicted = run.predict(table[600:])
+    for rows in (noisy[600:], ~noisy[600:]):
+        assert 0.84 < covered(predicted[rows], "y", y[600:][rows]) < 0.96
+    assert (run.suspects["p_value"] < 0.01).mean() < 0.02

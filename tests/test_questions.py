@@ -157,6 +157,18 @@ def test_a_limit_is_learnt_as_one(side, limit, threads, tmp_path):
     assert truth[300:][beyond].between(ends["y_lower"], ends["y_upper"]).mean() > 0.75
 
 
+def test_a_censored_cell_is_filled_better_than_by_half_its_limit(threads, tmp_path):
+    random = np.random.default_rng(0)
+    x, shared = random.normal(size=(2, 300, 1))
+    truth = pd.DataFrame(np.exp(x / 2 + shared + random.normal(0, 0.3, (300, 3))), columns=list("ABC"))
+    table = truth.assign(x=x, A=truth["A"].astype(object).mask(low := truth["A"] < 0.5, "<0.5"))
+    run = chain_pipeline(
+        table, list("ABC"), tmp_path, client=threads, fill=True, learners="ridge", max_iter=0
+    )
+    errors = [np.square(truth["A"][low] - guess).mean() for guess in (run.predictions["A"].to_numpy(), 0.25)]
+    assert errors[0] < 0.85 * errors[1]
+
+
 def test_a_response_that_was_never_detected_stays_below_its_limit(threads, tmp_path):
     run = chain_pipeline(twins(30).assign(Au="<0.01"), ["A", "Au"], tmp_path, client=threads, **QUICK)
     assert run.predict(twins(2))["Au"].tolist() == [0.005, 0.005]
@@ -202,6 +214,8 @@ def test_what_a_total_settles_has_no_chance_and_is_not_bought(threads, tmp_path)
     for goal in (None, "clay>20"):
         assert run.suggest(new.assign(clay=np.nan), budget=9, goal=goal).empty
     assert len(run.suggest(sandy.assign(clay="<20"), budget=9)) == 9
+    assert not run.predict(sandy, fill=True, chance="silt<19 & clay<19").filter(like="P(").any(axis=None)
+    assert run.suggest(sandy, budget=9, goal="silt>5 & clay>5")["row"].is_unique
     assert run.suggest(sandy, budget=60)["row"].is_unique
 
 

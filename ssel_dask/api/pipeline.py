@@ -13,6 +13,7 @@ from ssel_dask.fit.request import grouped, prepare
 from ssel_dask.options import Columns, Options
 from ssel_dask.options.checks import split_options
 from ssel_dask.products.destination import paths_among, protect_inputs
+from ssel_dask.products.far_gaps import far_gap_warnings
 from ssel_dask.store import folder_at
 from ssel_dask.tables import Samples, Tables, load_samples
 from ssel_dask.urls import fingerprints
@@ -76,6 +77,8 @@ def chain_pipeline(
         products=PRODUCTS,
         sources={mark for file in files for mark in fingerprints(file)},
     )
+    for warning in far_gap_warnings(store):
+        listener(Caution(warning))
     return Run(store, trust=request.inputs.estimators is not None, client=client)
 
 

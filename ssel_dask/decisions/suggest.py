@@ -162,9 +162,20 @@ def _unsettled(
     # A total, or a bound, can settle what was never measured.
     missing &= failing > _SETTLED
     hopeful &= missing.any(axis=0)
+    fitted = np.array(forecast.rows.store.fitted)
+    totals = [
+        (parts, (own := forecast.rows.labels(parts)).lower == own.upper)
+        for parts in (fitted[places] for places in _exact_totals(forecast.rows.store, fitted))
+    ]
     order = np.argsort(-per_price(failing.T, prices[responses]), axis=1, kind="stable")
     for row in chunk.rows[hopeful[chunk.rows]]:
-        yield chunk.keys[row], float(chances[row]), responses[order[row][missing[order[row], row]]]
+        needed = responses[order[row][missing[order[row], row]]]
+        for parts, exact in totals:
+            if (last := needed[np.isin(needed, parts)][1:][-1:]).size and np.isin(
+                parts[~exact[:, row]], needed
+            ).all():
+                needed = needed[needed != last]
+        yield chunk.keys[row], float(chances[row]), needed
 
 
 def _surely_holds(term: Term, labels: Labels) -> Mask:

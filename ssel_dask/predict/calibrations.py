@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.errors import some
+from ssel_dask.learners.models import TreeModel
 from ssel_dask.predict.selection import Screens, Selection
 from ssel_dask.stack.datasets import DatasetEstimates, first_available
-from ssel_dask.stack.distribution import Calibration, Dependence, calibrate, fit_dependence
+from ssel_dask.stack.distribution import Calibration, Dependence, calibrate, calibrate_by_part, fit_dependence
 from ssel_dask.stack.estimates import Estimates
 from ssel_dask.stack.ground import Ground, Growth, Location, fit_ground, fit_growths
 from ssel_dask.stack.seeds import derive_seed
@@ -40,6 +41,10 @@ class DatasetCalibration(Struct, frozen=True):
     growth: Growth
     squared_error: float
     """The chain's mean, out of fold."""
+    noise: TreeModel | None = None
+
+    def noise_at(self, features: Floats) -> Floats | None:
+        return self.noise.predict(features) if self.noise else None
 
 
 class ResponseCalibration(Struct, frozen=True):
@@ -233,10 +238,10 @@ class Calibrations:
         labels = target.labels[dataset.rows]
         rows = np.flatnonzero(labels.measured)
         estimates = within(fit.estimates[rows], bounds)
-        chain = calibrate(
-            estimates, labels[rows], None if dataset.groups is None else dataset.groups[rows], bounds
+        groups = None if dataset.groups is None else dataset.groups[rows]
+        chain, noise, distribution = calibrate_by_part(
+            estimates, labels[rows], groups, bounds, dataset.features[rows]
         )
-        distribution = chain.distribution(estimates, bounds)
         scores, deviations = np.full((2, len(labels)), np.nan)
         scores[rows], deviations[rows] = distribution.normal_scores(labels[rows]), distribution.deviation()
         fill = None
@@ -251,7 +256,7 @@ class Calibrations:
             fill = calibrate(
                 filled, labels[tried], tried if dataset.groups is None else dataset.groups[tried], bounds
             )
-        return DatasetCalibration(chain, fill, growth, fit.score.rmse**2), scores
+        return DatasetCalibration(chain, fill, growth, fit.score.rmse**2, noise), scores
 
 
 def within(estimates: Estimates, bounds: tuple[float, float]) -> Estimates:

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ssel_dask.arrays import Floats, Mask
+from ssel_dask.options.settings import Total
 from ssel_dask.predict.prediction import Prediction
 from ssel_dask.predict.question import Term
+from ssel_dask.predict.totals import SLACK
 from ssel_dask.stack.distribution import Dependence, joint_chance
 
 
@@ -21,21 +23,30 @@ def term_levels(term: Term, found: Prediction, bounds: tuple[float, float]) -> F
     split[is_below(bounds[1], term.threshold) | (labels.upper <= term.threshold)] = 1
     # A value that is known decides it, as does the one value of a response without a distribution.
     is_point = quantiles[:, 0] == quantiles[:, -1]
-    decided = np.isnan(quantiles[:, 0]) | (is_point & ~labels.censored)
+    decided = (np.isnan(quantiles[:, 0]) | is_point) & ~labels.censored
+    # Within a limit that no model can narrow, nothing is known.
+    split[np.isnan(quantiles[:, 0]) & (labels.lower < term.threshold) & (term.threshold < labels.upper)] = (
+        np.nan
+    )
     split = np.where(decided, term.holds(np.where(is_point, quantiles[:, 0], values)) != above, split)
     levels = np.stack([split, np.ones(len(split))] if above else [np.zeros(len(split)), split])
     return np.where(np.isnan(values), np.nan, levels)
 
 
-def exceeds_total(terms: Sequence[Term], least: Mapping[int, Floats], most: Floats) -> Mask:
-    """Where the terms ask more of a whole than it has. ``least`` is the least that each part can be."""
-    asked, is_strict = dict(least), np.array(False)
-    for term in terms:
-        if term.response in asked and term.operator.startswith(">"):
-            is_strict = is_strict | ((term.operator == ">") & (term.threshold >= asked[term.response]))
-            asked[term.response] = np.maximum(asked[term.response], term.threshold)
-    total = np.sum(list(asked.values()), axis=0)
-    return np.where(np.isclose(total, most, 1e-12, 0), is_strict, total > most)
+def breaks_total(terms: Sequence[Term], ends: Mapping[int, Floats], total: Total) -> Mask:
+    """Where the terms ask for more than the whole, or for less. ``ends`` are each part's, as (2, rows)."""
+    broken = []
+    for end, (sign, operator) in enumerate(((1, ">"), (-1, "<"))):
+        asked, is_strict = {part: sign * each[end] for part, each in ends.items()}, np.array(False)
+        most = np.maximum(sign * total.whole + SLACK * total.spread, np.sum(list(asked.values()), axis=0))
+        for term in terms:
+            if term.response in asked and term.operator.startswith(operator):
+                binds = sign * term.threshold >= asked[term.response]
+                is_strict = is_strict | (binds & (term.operator == operator))
+                asked[term.response] = np.maximum(asked[term.response], sign * term.threshold)
+        needed = np.sum(list(asked.values()), axis=0)
+        broken.append(np.where(np.isclose(needed, most, 1e-12, 0), is_strict, needed > most))
+    return np.any(broken, axis=0)
 
 
 def chance_of_all(

@@ -8,7 +8,7 @@ import numpy as np
 from ssel_dask.arrays import Floats
 from ssel_dask.labels import Labels
 from ssel_dask.options.settings import TOTAL_TOLERANCE
-from ssel_dask.predict.chances import chance_of_all, exceeds_total, term_levels
+from ssel_dask.predict.chances import breaks_total, chance_of_all, term_levels
 from ssel_dask.predict.model_prediction import ModelPrediction
 from ssel_dask.predict.prediction import Prediction, beyond_limit
 from ssel_dask.predict.question import Condition, Question
@@ -87,9 +87,8 @@ class Forecast:
             chances = chance_of_all(low, high, responses, self.rows.calibrations.dependence, measured)
         # The copula does not know that two parts cannot both be over half.
         for parts, total in dict(self._totals[each] for each in responses if each in self._totals).items():
-            least = {part: self.prediction(part).distribution.quantiles[:, 0] for part in parts}
-            most = np.maximum(total.whole + SLACK * total.spread, np.sum(list(least.values()), axis=0))
-            chances[exceeds_total(condition.terms, least, most) & (chances < 1)] = 0
+            ends = {part: self.prediction(part).distribution.quantiles[:, [0, -1]].T for part in parts}
+            chances[breaks_total(condition.terms, ends, total) & (chances < 1)] = 0
         return chances
 
     @cached_property
@@ -134,7 +133,9 @@ class Forecast:
         values, quantiles = model.values, model.distribution.quantiles
         if labels.measured.any():
             stand_ins = self.inputs.stand_ins(labels[None], np.array([response]))[0]
-            values = np.where(labels.measured, stand_ins, values)
+            # A response that was never detected has one value, whether or not this row says so again.
+            as_constant = labels.censored & (not model.fitted) & (labels.nearest(values) == values)
+            values = np.where(labels.measured & ~as_constant, stand_ins, values)
             limited = labels.censored & ~np.isnan(quantiles[:, 0]) & self.inputs.reader.estimates_limits
             points = np.where(labels.censored, np.nan, stand_ins)[:, None]
             quantiles = np.where(labels.measured[:, None], points, quantiles)

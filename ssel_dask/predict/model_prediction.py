@@ -81,6 +81,19 @@ class ModelPrediction:
             for dataset in self._chain
         }
 
+    @cached_property
+    def _noises(self) -> dict[int, Floats | None]:
+        calibration = self._rows.calibrations.of(self._response).datasets if self.fitted else {}
+        return {d: own.noise_at(self._rows.datasets[d].features) for d, own in calibration.items()}
+
+    @property
+    def noise(self) -> Floats:
+        """How much noisier than usual each row's part of the table is."""
+        rows = [self._rows.datasets[dataset].rows for dataset in self._noises]
+        found = zip(rows, self._noises.values(), strict=True)
+        parts = ((own, np.ones(len(own)) if noise is None else noise) for own, noise in found)
+        return np.nan_to_num(first_available(self._rows.count, parts), nan=1)
+
     def _widening(self, dataset: int) -> Floats:
         usual = self._rows.calibrations.of(self._response).datasets[dataset].squared_error
         return (self._added[dataset] - _USUAL_ADDED * usual).clip(0)
@@ -91,7 +104,8 @@ class ModelPrediction:
             return Distribution(np.full((self._rows.count, len(LEVELS)), np.nan))
         calibration, bounds = self._rows.calibrations.of(self._response).datasets, self._bounds
         chain = {
-            d: calibration[d].chain.distribution(estimates, bounds) for d, estimates in self._chain.items()
+            d: calibration[d].chain.distribution(replace(estimates, noise=self._noises[d]), bounds)
+            for d, estimates in self._chain.items()
         }
         fills = [self._filled(fill, chain[fill.dataset][fill.rows]) for fill in self._fills]
         for place, correction in self._corrections.items():

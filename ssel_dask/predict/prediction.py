@@ -34,7 +34,8 @@ def beyond_limit(distribution: Distribution, labels: Labels, bounds: tuple[float
         places = (np.arange(_DRAWS) + 0.5) / _DRAWS
         draws = Distribution(inside[piled]).quantile(places)
         on_floor = draws == bounds[0]
-        spread = places / np.maximum(on_floor.mean(axis=1, keepdims=True), 1 / _DRAWS)
+        # Mostly near the floor, and up to the limit only where all of it is piled there.
+        spread = places**2 / np.maximum(on_floor.mean(axis=1, keepdims=True), 1 / _DRAWS)
         draws = np.where(on_floor, bounds[0] + spread * (labels.upper[piled, None] - bounds[0]), draws)
         inside[piled] = np.quantile(draws, LEVELS, axis=1).T
     return Distribution(inside)

@@ -48,7 +48,10 @@ _COLUMNS = (
     ("response", str),
     ("verdict", str),
     ("n", int),
-    *((name, float) for name in ("rmse", "rrmse", "margin", "rrmse_fill", "rmse_new", "spearman")),
+    *(
+        (name, float)
+        for name in ("rmse", "rrmse", "margin", "rrmse_fill", "rmse_new", "spearman", "rrmse_new")
+    ),
 )
 
 
@@ -69,7 +72,7 @@ def goes_by_new_rows(store: Store) -> bool:
 def _judge(store: Store, response: int) -> Part:
     inputs, target = store.inputs, store.inputs.target(response)
     if response not in store.stitch():
-        return target.name, NOT_FITTED, target.measured.sum(), *[np.nan] * 6
+        return target.name, NOT_FITTED, target.measured.sum(), *[np.nan] * 7
     oof = store.stitched_predictions(np.array([response]))[0]
     scored = target.measured & ~np.isnan(oof)
     labels, groups = target.labels[scored], None if inputs.groups is None else inputs.groups[scored]
@@ -86,13 +89,15 @@ def _judge(store: Store, response: int) -> Part:
         found.verdict == compare(labels.errors(safe[scored]), guessed, groups, _TUNED).verdict == "better"
     )
 
-    rmse_new = _expected_on_prediction_rows(store, response)
+    rmse_new, lead = _on_prediction_rows(store, response, float(target.values[scored].mean()))
     growth = rmse_new / rmse if goes_by_new_rows(store) and rmse_new > NEW_GROUND * rmse > 0 else 1.0
+    # A trend takes new rows away from the mean too. That rests on the model, so it cannot earn "good".
+    spared = max(lead / mean_rmse, 1) if proven else 1.0
     freedom = max(independent_rows(errors, groups) - _TUNED, 1)
     lucky = found.ratio * np.sqrt(fdtri(freedom, freedom, _LUCK)) / _USUAL_LUCK
     cautious = growth * max(found.ratio + max(found.margin - _USUAL_MARGIN, 0), lucky)
-    if proven and growth * found.ratio < 1:
-        verdict = GOOD if cautious <= 0.5 else ROUGH if cautious <= 0.8 else WEAK
+    if proven and growth * found.ratio < spared:
+        verdict = GOOD if cautious <= 0.5 else ROUGH if cautious <= 0.8 * min(spared, growth) else WEAK
     else:
         verdict = (
             RANKS
@@ -105,16 +110,20 @@ def _judge(store: Store, response: int) -> Part:
         np.nan if filled is None or not mean_rmse else filled / mean_rmse,
         rmse_new,
         correlation(rankdata(target.values[scored]), rankdata(oof[scored])),
+        found.ratio * np.maximum(rmse_new / (rmse or np.nan) / spared, 1),
     )
 
 
-def _expected_on_prediction_rows(store: Store, response: int) -> float:
-    if store.inputs.training.all():
-        return np.nan
-    errors = ModelPrediction(store.derived(OwnRows), response, Question()).squared_errors[
-        ~store.inputs.training
-    ]
-    return float(np.sqrt(np.mean(errors[~np.isnan(errors)]))) if not np.isnan(errors).all() else np.nan
+def _on_prediction_rows(store: Store, response: int, mean: float) -> tuple[float, float]:
+    """The error to expect there, and how far their predictions lie from the mean."""
+    new = ~store.inputs.training
+    if not new.any():
+        return np.nan, 0.0
+    model = ModelPrediction(store.derived(OwnRows), response, Question())
+    errors = model.squared_errors
+    if not (new := new & ~np.isnan(errors)).any():
+        return np.nan, 0.0
+    return float(np.sqrt(errors[new].mean())), float(np.sqrt(np.mean((model.values[new] - mean) ** 2)))
 
 
 def _ranks_well(values: Floats, predicted: Floats, groups: Ints | None) -> bool:

@@ -62,9 +62,9 @@ class Accuracy:
 
     @cached_property
     def _inside(self) -> Mask:
-        """(measured rows, levels). A limit is inside if it leaves room for a value that is."""
+        """(measured rows, levels)."""
         ends = self.model.distribution[self._rows].quantile(_ENDS.ravel())
-        return (self._labels.upper[:, None] >= ends[:, ::2]) & (self._labels.lower[:, None] <= ends[:, 1::2])
+        return self._labels[:, None].reached(ends[:, ::2], ends[:, 1::2])
 
     @cached_property
     def digits(self) -> int:

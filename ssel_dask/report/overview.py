@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ssel_dask.predict.calibrations import Calibrations
+from ssel_dask.products.far_gaps import far_gap_warnings
 from ssel_dask.products.verdicts import GOOD, MEANINGS, NEW_GROUND, NO_BETTER, NOT_FITTED, RANKS, ROUGH, WEAK
 from ssel_dask.report.wording import ABSENT, counted, number, percent, without_folders
 from ssel_dask.store import Store
@@ -81,7 +83,7 @@ def ranked(verdicts: pd.DataFrame) -> pd.DataFrame:
         rank=[_ORDER[name] for name in verdicts["verdict"]],
         error=verdicts["rmse_new"].fillna(verdicts["rmse"]),
         growth=growth,
-        relative=verdicts["rrmse"] * growth.clip(lower=1),  # Guessing may do better on such rows too.
+        relative=verdicts["rrmse_new"].fillna(verdicts["rrmse"]),
         fill_gain=1 - verdicts["rrmse_fill"] / verdicts["rrmse"].where(verdicts["rrmse"] > 0),
     )
     table["new_ground"] = growth > NEW_GROUND
@@ -159,6 +161,8 @@ def _caveat(row: Any) -> str:
         return ""
     if row.verdict == at_face_value(row.rrmse):
         return f"It is graded by its out-of-fold error, which is {percent(row.rrmse)} of that of guessing."
+    if face == GOOD and row.rrmse * row.growth > _CEILINGS[GOOD]:
+        return "It is graded down, since its lead over guessing rests on a trend going on."
     margin = f"a margin of {100 * row.margin:.0f} points" if math.isfinite(row.margin) else "no known margin"
     doubt = "could be larger" if row.verdict in _CEILINGS else "could be no less than that of guessing"
     return f"It is graded down: with {counted(row.n, 'measured row')} and {margin}, its error {doubt}."
@@ -195,5 +199,6 @@ def _warnings(store: Store) -> list[str]:
     unfinished = (
         [] if store.header.done else ["A resume has not finished. This is the result from before it."]
     )
-    lines = [*unfinished, *store.inputs.manifest.summary.warnings, *problems]
+    found = [*store.derived(Calibrations).warnings(), *far_gap_warnings(store)]
+    lines = [*unfinished, *store.inputs.manifest.summary.warnings, *problems, *found]
     return list(dict.fromkeys(map(without_folders, lines)))

@@ -23,6 +23,8 @@ class Estimates(Struct, frozen=True):
     """Fill only: the share, from 0 to 1, that the row's measured values tell of what all could."""
     chain_deviation: Floats | None = None
     """Fill only: the standard deviation of the chain's own distribution."""
+    noise: Floats | None = None
+    """The chain only: how much noisier than usual the row's part of the table is."""
 
     def __getitem__(self, rows: Any) -> "Estimates":
         arrays: list[Any] = [getattr(self, name) for name in self.__struct_fields__]

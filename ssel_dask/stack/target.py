@@ -42,6 +42,8 @@ class Target:
     log: bool = False
     estimated: dict[tuple[str, int | None], Floats] = field(default_factory=dict)
     """`learnt`, by dataset and fold. Every stage needs the same, and with limits it takes many fits."""
+    hints: Floats | None = None
+    """The columns from which its limits are estimated, if not the dataset's features."""
 
     @cached_property
     def measured(self) -> Mask:
@@ -79,7 +81,10 @@ class Target:
                 values = marginal.stand_ins(labels, self.bounds)
                 room = np.max(labels.upper.clip(*self.bounds) - labels.lower.clip(*self.bounds))
                 if len(rows) >= _FEWEST_TOBIT_ROWS and (self.log or room > _NARROW * values.std()):
-                    x, seed = dataset.features[rows], derive_seed(self.name, held_out)
+                    x, seed = (
+                        (dataset.features if self.hints is None else self.hints)[rows],
+                        derive_seed(self.name, held_out),
+                    )
                     values = tobit_values(
                         labels, marginal, self.bounds, lambda y: _from_the_others(x, y, seed)
                     )

@@ -51,6 +51,13 @@ def test_equal_rows_of_many_coarse_features_are_replicates(random):
     assert is_whole(sets, found(table(random.integers(4, size=(100, 12))[sets], random)).groups)
 
 
+@pytest.mark.parametrize(("tight", "loose"), [(6, 1), (12, 2)])
+def test_replicates_may_differ_freely_in_a_few_columns(random, tight, loose):
+    sets = np.arange(300) // 5
+    x = random.uniform(1, 10, (60, tight))[sets] * random.normal(1, 0.01, (300, tight))
+    assert is_whole(sets, found(table(np.c_[x, random.normal(20, 1, (300, loose))], random)).groups)
+
+
 def test_crowded_replicates_do_not_chain(random):
     x = np.repeat(random.normal(size=(400, 2)), 3, axis=0) + random.normal(0, 0.01, (1200, 2))
     sizes = np.bincount(found(table(x, random)).groups)

@@ -45,13 +45,14 @@ class Tally:
             self.fitted += int(fitted.sum())
             self.changed += int((fitted & ~same & is_keyed).sum())
             fresh[:, new] &= ~fitted
-            predicted, widening = np.full(given.shape, np.nan), np.ones(given.shape)
+            predicted, (noise, widening) = np.full(given.shape, np.nan), np.ones((2, *given.shape))
             for line in np.flatnonzero(given.measured.any(axis=1)):
                 predicted[line], widening[line] = self._add(
                     int(responses[line]), given[line], fresh[line], chain, fill
                 )
+                noise[line] = chain.models(int(responses[line])).noise
             predicted[:, new] = store.stitched_predictions(responses)[:, old]
-            cells = suspects.cells(responses, given, predicted, keys, widening)
+            cells = suspects.cells(responses, given, predicted, keys, noise, widening)
             self.suspects.add(responses, suspects.screen(responses), cells, fresh)
 
     def _add(
@@ -63,7 +64,12 @@ class Tally:
         errors, covered = self._errors(found, labels, scored)
         scores = found.distribution[scored].normal_scores(labels[scored]).clip(-LARGEST_SCORE, LARGEST_SCORE)
         parts = {"n": scored, "error": errors, "square": errors**2, "expected": expected[scored]}
-        parts |= {"covered": covered, "score": scores, "score_square": scores**2}
+        parts |= {
+            "covered": covered,
+            "score": scores,
+            "score_square": scores**2,
+            "far": np.abs(scores) == LARGEST_SCORE,
+        }
         if fill:
             errors, covered = self._errors(fill.prediction(response), labels, scored)
             parts |= {"fill_square": errors**2, "fill_covered": covered}

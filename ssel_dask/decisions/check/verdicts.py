@@ -10,7 +10,7 @@ from scipy.special import fdtrc, ndtr
 from scipy.stats import false_discovery_control
 
 from ssel_dask.arrays import Floats
-from ssel_dask.decisions.check.tally import Tally
+from ssel_dask.decisions.check.tally import LARGEST_SCORE, Tally
 from ssel_dask.errors import some
 from ssel_dask.stack.distribution.samples import independent_rows
 from ssel_dask.store import Store
@@ -24,6 +24,7 @@ TOO_FEW, NOT_MEASURED, NOT_FITTED = "too few rows", "not measured", "not fitted"
 
 # In deviations. With many rows any difference is certain, so only a larger one than these counts.
 _TOLERATED_SHIFT, _TOLERATED_SPREAD = 0.25, 1.2
+_PLAIN_SHIFT, _PLAIN_SPREAD = 1.0, 1.5
 _FALSE_ALARMS = 0.05
 _FEWEST_TO_FAIL, _FEWEST_TO_HOLD = 3, 8
 _NOTABLE_ERROR = 1.5
@@ -39,17 +40,28 @@ def check_table(tally: Tally) -> pd.DataFrame:
     chances[:, tested] = _chances(
         store, tested, count[tested], means["score"][tested], means["score_square"][tested]
     )
+    # Markov's inequality holds however the rows err together.
+    far = 2 * ndtr(-LARGEST_SCORE / _TOLERATED_SPREAD) / np.fmax(means["far"], 1e-9)
+    chances[1] = np.where(count >= _FEWEST_TO_HOLD, np.minimum(chances[1], far), chances[1])
     alone = np.minimum(2 * chances.min(axis=0), 1)
+    # With few groups the tests have little power, and their silence is no proof.
+    off, wide = np.abs(means["score"]) > _PLAIN_SHIFT, means["score_square"] > _PLAIN_SPREAD**2
     among_all = np.ones(len(count))
     among_all[tested] = false_discovery_control(alone[tested])
     unfitted = ~np.isin(np.arange(len(count)), store.fitted)
     verdicts = np.select(
-        [unfitted, count == 0, among_all < _FALSE_ALARMS, count < _FEWEST_TO_HOLD, alone < _FALSE_ALARMS],
+        [
+            unfitted,
+            count == 0,
+            among_all < _FALSE_ALARMS,
+            count < _FEWEST_TO_HOLD,
+            (alone < _FALSE_ALARMS) | off | wide,
+        ],
         [NOT_FITTED, NOT_MEASURED, FAILS, TOO_FEW, UNCLEAR],
         HOLDS,
     )
     rmse, expected = np.sqrt(means["square"]), np.sqrt(means["expected"])
-    doubted, shifted = np.isin(verdicts, [FAILS, UNCLEAR]), chances[0] < _FALSE_ALARMS
+    doubted, shifted = np.isin(verdicts, [FAILS, UNCLEAR]), (chances[0] < _FALSE_ALARMS) | off
     reasons = np.select(
         [
             doubted & shifted & (means["score"] > 0),

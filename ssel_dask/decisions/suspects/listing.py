@@ -8,6 +8,9 @@ import pandas as pd
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.decisions.suspects.screen import Cells, Screen
 from ssel_dask.labels import Labels
+from ssel_dask.predict.model_prediction import ModelPrediction
+from ssel_dask.predict.question import Question
+from ssel_dask.predict.rows import OwnRows
 from ssel_dask.store import Store
 
 COLUMNS = ("response", "measured", "expected", "p_value", "hint")
@@ -85,14 +88,19 @@ class Suspects:
         labels: Labels,
         predicted: Floats,
         keys: np.ndarray,
+        noise: Floats,
         widening: Floats | float = 1.0,
     ) -> Cells:
         values = np.where(np.isnan(predicted), np.nan, self._store.inputs.stand_ins(labels, responses))
-        return Cells(labels, values, predicted, keys, widening)
+        return Cells(labels, values, predicted, keys, widening, noise)
 
     def _own_cells(self, responses: Ints) -> Cells:
         inputs = self._store.inputs
         labels = inputs.labels(responses)
         rows = np.flatnonzero(labels.measured.any(axis=0))
         predicted = self._store.stitched_predictions(responses, self._last)[:, rows]
-        return self.cells(responses, labels[:, rows], predicted, inputs.keys[rows])
+        own = self._store.derived(OwnRows, self._last)
+        noise = np.array(
+            [ModelPrediction(own, response, Question()).noise[rows] for response in responses.tolist()]
+        )
+        return self.cells(responses, labels[:, rows], predicted, inputs.keys[rows], noise)

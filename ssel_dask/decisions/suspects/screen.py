@@ -47,6 +47,8 @@ class Cells:
     keys: np.ndarray
     widening: Floats | float = 1.0
     """The error to expect, over that on training rows."""
+    noise: Floats | float = 1.0
+    """How much noisier than usual the row's part of the table is."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class Screen:
         self._scales = scales = Scales.of(training.values, training.predicted)
         values, predicted = scales.forward(training.values), scales.predictions(training.predicted)
         least = least_scales(values)
-        self._alone = Regression.of(values, [predicted], [1], [], [], least)
+        self._alone = Regression.of(values, [predicted], [1], [_log_noise(training)], [1], least)
         scores = self._scores(training)
         trusted = self._plausible(scores)
         # The second round is free of the bad values that only their rows could show.
@@ -147,7 +149,7 @@ class Screen:
     def _scores(self, cells: Cells) -> _Scores:
         values = self._scales.forward(cells.values)
         centres = self._alone.centre([self._scales.predictions(cells.predicted)])
-        deviations = self._alone.scale(values, []) * cells.widening
+        deviations = self._alone.scale(values, [_log_noise(cells)]) * cells.widening
         # By key, so that a row's p does not depend on where it stands in the table.
         folds = np.array([crc32(str(key).encode()) % FOLDS for key in cells.keys], int)
         return _Scores(values, centres, deviations, folds)
@@ -206,6 +208,10 @@ class Screen:
                 for line in odd.values.T
             ]
             yield from swaps(np.array(squares), (~np.isnan(odd.values)).sum(axis=0), rows, len(scores.folds))
+
+
+def _log_noise(cells: Cells) -> Floats:
+    return np.log(np.broadcast_to(cells.noise, cells.values.shape))
 
 
 def _common(values: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from ssel_dask.stack.distribution.calibration import Calibration, calibrate
 from ssel_dask.stack.distribution.dependence import Dependence, fit_dependence, joint_chance
+from ssel_dask.stack.distribution.noise import calibrate_by_part
 from ssel_dask.stack.distribution.quantiles import LEVELS, Distribution
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "Dependence",
     "Distribution",
     "calibrate",
+    "calibrate_by_part",
     "fit_dependence",
     "joint_chance",
 ]

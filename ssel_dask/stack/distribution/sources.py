@@ -112,13 +112,13 @@ def _doubts(estimates: Estimates, knots: Floats, has_trees: bool) -> list[Floats
         doubts += [estimates.trees[:, -1 - outer] - estimates.trees[:, outer] for outer in (0, 1)]
     if estimates.knowledge is not None and (deviation := estimates.chain_deviation) is not None:
         doubts += [deviation, deviation * np.sqrt(np.maximum(1 - estimates.knowledge, 0))]
-    return doubts
+    return doubts if estimates.noise is None else [doubt * estimates.noise for doubt in doubts]
 
 
 def _fit_slopes(doubts: Floats, errors: Floats) -> Floats:
     """Non-negative least squares, repeated with less weight on the rows that it expects to be noisy."""
     typical, means = errors.mean() or 1.0, doubts.mean(axis=0)
-    units = np.append(1, np.maximum(means[1:], _LEAST_UNIT * typical))
+    units = np.append(means[0], np.maximum(means[1:], _LEAST_UNIT * typical))
     design = doubts / units
     penalty = np.sqrt(_SLOPE_PENALTY) * np.eye(len(units))
     pull = penalty @ ((means > 0) / np.count_nonzero(means))

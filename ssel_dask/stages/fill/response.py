@@ -1,12 +1,13 @@
 """One response's fill on one dataset."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from ssel_dask.arrays import Floats
 from ssel_dask.stack.comparison import compare
-from ssel_dask.stack.cross_fit import cross_fit
+from ssel_dask.stack.cross_fit import centre_within_folds, cross_fit
 from ssel_dask.stack.datasets import DatasetEstimates, TrainingRows
 from ssel_dask.stack.effort import Effort, MemberErrors
 from ssel_dask.stack.scores import out_of_fold_mean
@@ -14,12 +15,14 @@ from ssel_dask.stack.seeds import derive_seed
 from ssel_dask.stack.stack import MemberPredictions, Stack, Stacking, certain, has_few_groups
 from ssel_dask.stack.target import Problem, Target
 from ssel_dask.stack.weights import Prior
+from ssel_dask.stages.fill.columns import readable_features
 from ssel_dask.stages.fill.design import FillDesign
 from ssel_dask.stages.fill.records import FillModel
 from ssel_dask.stages.fill.scales import Scores
 from ssel_dask.stages.members import fill_members
 
 _PRIOR_ROWS = 50
+_MOST_HINTS = 16
 
 
 def fit_fill(
@@ -43,6 +46,8 @@ def fit_fill(
         compare(target.labels.errors(own), target.labels.errors(mean), dataset.groups).verdict != "better"
     )
     seed = derive_seed(seed, target.name, "fill")
+    if members and target.labels.censored.any():
+        target = replace(target, estimated={}, hints=_hints(dataset, own, others(True)))
     design = FillDesign(target, dataset, own, scores, guarded, seed)
     found = cross_fit(members, design, target, dataset, lambda _: seed)
     fits = [MemberPredictions.of(fit, target.bounds) for fit in found if not isinstance(fit, Problem)]
@@ -58,3 +63,12 @@ def fit_fill(
         errors,
         [each for each in found if isinstance(each, Problem)],
     )
+
+
+def _hints(dataset: TrainingRows, own: Floats, others: Scores) -> Floats:
+    """A row's other values tell how far beyond a limit it lies. They are chosen without reading a label."""
+    own, centred = centre_within_folds(own, dataset.folds), others.predicted - others.predicted.mean(axis=0)
+    likeness = np.abs((own - own.mean()) @ centred) / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
+    closest = others.about(np.argsort(-likeness, kind="stable")[:_MOST_HINTS])
+    values = np.where(np.isnan(closest.measured), closest.predicted, closest.measured)
+    return np.column_stack([own, values, readable_features(dataset.features)])

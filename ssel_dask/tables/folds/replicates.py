@@ -8,7 +8,7 @@ import pandas as pd
 
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.tables.chemistry.notation import compositions
-from ssel_dask.tables.folds.spacing import evenly_spread, replicate_spacing
+from ssel_dask.tables.folds.spacing import evenly_spread, replicate_spacing, tight_columns
 from ssel_dask.tables.samples import Samples
 
 _FEWEST_DISTINCT = 10
@@ -97,7 +97,16 @@ def _near_sets(distinct: pd.DataFrame) -> Ints | None:
         return None
     numbers = numbers.iloc[:, :: -(-numbers.shape[1] // _COLUMNS_COMPARED)]
     points = evenly_spread(numbers.to_numpy())
-    rows = _Rows(points, numbers.nunique().to_numpy() >= _FEWEST_DISTINCT)
+    many_valued = numbers.nunique().to_numpy() >= _FEWEST_DISTINCT
+    found = _sets_among(points, many_valued)
+    if not (tight := tight_columns(points, many_valued)).all():
+        closer = _sets_among(points[:, tight], many_valued[tight])
+        found = found if closer is None else closer
+    return found
+
+
+def _sets_among(points: Floats, many_valued: Mask) -> Ints | None:
+    rows = _Rows(points, many_valued)
     spacing = replicate_spacing(points, rows.are_remeasured)
     if spacing is None:
         return None

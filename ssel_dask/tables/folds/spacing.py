@@ -21,6 +21,7 @@ _JUMP = 2.5
 """Above 2, which is the largest jump on a regular grid."""
 _LEAST_SHARE = 0.05
 """Replicates on a smaller share of the rows flatter an error by 2.5% at most."""
+_FEWEST_TIGHT, _LOOSER = 3, 4
 _DISTANCES_AT_ONCE = 2**22
 
 
@@ -65,6 +66,16 @@ def replicate_spacing(points: Floats, are_alike: Callable[[Ints, Ints], Mask]) -
     # Only the tighter sets stood out, so the radius is wider than theirs.
     radius = _JUMP * float(np.quantile(distances[probe, rank], 0.75))
     return Spacing(radius, int(np.quantile(rank, 0.95, method="higher")) + 2)
+
+
+def tight_columns(points: Floats, many_valued: Mask) -> Mask:
+    """All but a few in which nearest rows differ far more, as the room's temperature does between repeats."""
+    probes = np.random.default_rng(0).permutation(len(points))[:_PROBES]
+    steps = np.median(np.abs(points[probes] - points[_nearest(points, probes, 1)[0][:, 0]]), axis=0)
+    if many_valued.sum() <= _FEWEST_TIGHT:
+        return np.ones(len(steps), bool)
+    loose = many_valued & (steps > _LOOSER * np.median(steps[many_valued]))
+    return ~loose if 3 * loose.sum() <= many_valued.sum() else np.ones(len(steps), bool)
 
 
 def _nearest(points: Floats, probes: Ints, count: int) -> tuple[Ints, Floats]:
