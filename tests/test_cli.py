@@ -60,8 +60,7 @@ def test_the_closing_table_goes_by_the_rows_to_predict(command):
     printed = command(f"{FIT} --max-iter 0").err
     zinc = pd.read_csv("run/verdicts.csv").iloc[0]
     assert zinc.rmse_new > 1.2 * zinc.rmse
-    ratio = zinc.rrmse * zinc.rmse_new / zinc.rmse
-    assert re.search(rf"Zn .* {zinc.rmse:.3g} +{zinc.rmse_new:.3g} +{ratio:.3g}", printed)
+    assert re.search(rf"Zn .* {zinc.rmse:.3g} +{zinc.rmse_new:.3g} +{zinc.rrmse_new:.3g}", printed)
     assert "less like the measured rows" in printed
 
     table[~unmeasured].to_csv("table.csv", index=False)

@@ -185,7 +185,7 @@ def test_the_first_screen_goes_by_the_rows_to_predict(assays, visit):
     assert numbers(row["Expected error"]) + numbers(row["Out-of-fold error"]) == near(
         *expected[["rmse_new", "rmse"]]
     )
-    assert row["Error against guessing"].startswith(f"{growth * expected['rrmse']:.0%}")
+    assert row["Error against guessing"].startswith(f"{expected['rrmse_new']:.0%}")
     assert "20 rows to predict" in page.inner_text("#outlook")
     assert "less like the measured rows" in page.inner_text("#outlook")
     assert in_first_screen(page.locator("#responses tbody tr").last)

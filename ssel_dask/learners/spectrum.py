@@ -1,7 +1,6 @@
 """Eigendecompositions of tables and of correlations."""
 
 import numpy as np
-from scipy.linalg import eigh
 
 from ssel_dask.arrays import Floats
 
@@ -18,5 +17,7 @@ def principal_axes(z: Floats) -> tuple[Floats, Floats]:
 
 def eigh_single(correlation: Floats) -> tuple[Floats, Floats]:
     """As ``np.linalg.eigh``, which always works in float64 and takes twice as long."""
+    from scipy.linalg import eigh
+
     values, vectors = eigh(correlation.astype(np.float32), driver="evd", check_finite=False)
     return values.astype(float), vectors.astype(float)
