@@ -256,5 +256,5 @@ def test_a_run_of_few_groups_cannot_hold_for_want_of_power(tmp_path, threads):
         return pd.DataFrame({"x": x, "hole": hole, "y": 20 + 2 * x + noise * errors})
 
     run = chain_pipeline(holes(6, 40, 1, 0), "y", tmp_path, group="hole", learners="ridge", client=threads)
-    found = [run.check(holes(30, 10, noise, 1))["verdict"].item() for noise in (1, 4, 50)]
+    found = [run.check(holes(30, 10, noise, 1))["verdict"].item() for noise in (1, 3, 50)]
     assert found[0] == "holds" != found[1] and found[2] == "does not hold"

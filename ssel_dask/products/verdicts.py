@@ -91,7 +91,7 @@ def _judge(store: Store, response: int) -> Part:
 
     rmse_new, lead = _on_prediction_rows(store, response, float(target.values[scored].mean()))
     growth = rmse_new / rmse if goes_by_new_rows(store) and rmse_new > NEW_GROUND * rmse > 0 else 1.0
-    # A trend takes new rows at least this far from the mean. That rests on the model, so it cannot earn "good".
+    # A trend takes new rows at least this far from the mean. It may not go on, so it cannot earn "good".
     spared = max((lead - rmse_new) / mean_rmse, 1) if proven and lead else 1.0
     freedom = max(independent_rows(errors, groups) - _TUNED, 1)
     lucky = found.ratio * np.sqrt(fdtri(freedom, freedom, _LUCK)) / _USUAL_LUCK

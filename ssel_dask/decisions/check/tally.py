@@ -70,6 +70,7 @@ class Tally:
             "score_square": scores**2,
             "far": np.abs(scores) == LARGEST_SCORE,
         }
+        parts["capped"] = np.minimum(errors**2 / np.maximum(expected[scored], 1e-300), LARGEST_SCORE**2)
         if fill:
             errors, covered = self._errors(fill.prediction(response), labels, scored)
             parts |= {"fill_square": errors**2, "fill_covered": covered}

@@ -45,7 +45,8 @@ def check_table(tally: Tally) -> pd.DataFrame:
     chances[1] = np.where(count >= _FEWEST_TO_HOLD, np.minimum(chances[1], far), chances[1])
     alone = np.minimum(2 * chances.min(axis=0), 1)
     # With few groups the tests have little power, and their silence is no proof.
-    off, wide = np.abs(means["score"]) > _PLAIN_SHIFT, means["score_square"] > _PLAIN_SPREAD**2
+    off = np.abs(means["score"]) > _PLAIN_SHIFT
+    wide = np.fmax(means["score_square"], means["capped"]) > _PLAIN_SPREAD**2
     among_all = np.ones(len(count))
     among_all[tested] = false_discovery_control(alone[tested])
     unfitted = ~np.isin(np.arange(len(count)), store.fitted)
