@@ -88,15 +88,16 @@ class Graphs:
 
     def calibration(self, store: Store, last_iteration: int) -> SavedStage:
         task = self._runner.task
-        grounds = task(tasks.fit_grounds, (last_iteration,), last_iteration)
+        # Apart, or the scheduler would put a few batches all on the worker that they had waited for.
+        self._runner.run([task(tasks.fit_grounds, (last_iteration,), last_iteration)])
         batches = [
-            task(tasks.calibrate_batch, (batch[0],), last_iteration, batch, grounds.ref())
+            task(tasks.calibrate_batch, (batch[0],), last_iteration, batch)
             for batch in store.derived(Calibrations, last_iteration).batches
         ]
         dependence = task(
             tasks.fit_dependence, (last_iteration,), last_iteration, *(each.ref() for each in batches)
         )
-        found = self._runner.run([*batches, dependence], [grounds], "Calibration")[:-1]
+        found = self._runner.run([*batches, dependence], title="Calibration")[:-1]
         receipts = {response: receipt for batch in found for response, receipt in batch.items()}
         return SavedStage(receipts, tasks.CALIBRATION_LINES, (GROUNDS, DEPENDENCE))
 

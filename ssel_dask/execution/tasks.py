@@ -224,9 +224,7 @@ def fit_grounds(job: Job, last_iteration: int) -> None:
     store.calibration(last_iteration).save(GROUNDS, store.derived(Calibrations, last_iteration).grounds)
 
 
-def calibrate_batch(
-    job: Job, last_iteration: int, responses: list[int], *waited_for: object
-) -> dict[int, Receipt]:
+def calibrate_batch(job: Job, last_iteration: int, responses: list[int]) -> dict[int, Receipt]:
     store = open_session(job).store
     stage = store.calibration(last_iteration)
     saved = {response: fit.receipt for response in responses if (fit := stage.saved(response, SavedFit))}
