@@ -24,9 +24,9 @@ def test_accuracy(tmp_path):
 
 
 def test_scaling(tmp_path):
-    run("benchmarks.scaling", "workers", "overhead", "threads", "--shrink", 250, "--out", tmp_path)
-    figures = pd.read_csv(tmp_path / "workers.csv")
-    assert {1, 2} <= set(figures["size"])
+    run("benchmarks.scaling", "rows", "threads", "--shrink", 2_000, "--out", tmp_path)
+    figures = pd.read_csv(tmp_path / "rows.csv")
+    assert figures["size"].tolist() == [30, 60]
     assert (figures[["fitting s", "other work s"]] > 0).all().all()
     assert (tmp_path / "scaling.png").exists()
 
