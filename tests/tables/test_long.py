@@ -296,3 +296,8 @@ def test_batches_may_spell_an_analyte_differently():
 def test_a_unit_may_be_named_after_the_analyte():
     table = batch("ab", **{"analyte.code": [7, 8] * 2, "analyte.unit": ["ppm", "ppm", "ppb", "ppm"]})
     assert "more than one unit" in refusal(table, long="analyte,value")
+
+
+def test_a_word_for_not_measured_does_not_contradict_a_sample():
+    table = batch("abc").assign(x=["1.5", "NA", "n/a", "2.5", "4", "4"])
+    assert features(load(table, "y,Zn", long="analyte,value"))["x"].tolist() == [1.5, 2.5, 4]

@@ -13,6 +13,7 @@ import pyarrow as pa
 from ssel_dask.arrays import Ints, Mask
 from ssel_dask.errors import InputError
 from ssel_dask.options import Columns
+from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, folded
 from ssel_dask.tables.columns.names import loose
 from ssel_dask.tables.columns.roles import training_rows
 from ssel_dask.tables.columns.unusable_columns import names_an_identifier
@@ -26,6 +27,7 @@ from ssel_dask.tables.exports.sample_columns import (
     count,
     determines,
     first_rows,
+    holds_results,
     merged_unless_together,
 )
 from ssel_dask.tables.formats.frames import DEFAULT_KEYS, without_empty_rows
@@ -119,6 +121,11 @@ class Long:
         is_first[first_rows(combined([samples, self.codes], len(table)))] = True
         for name in self.others:
             codes = codes_across_batches(table, name)
+            if name not in key and holds_results(table, name):
+                texts = table.take(first_rows(codes)).text(name).to_pylist()
+                codes = np.where(
+                    np.array([*(folded(text) in NOT_MEASURED for text in texts), True])[codes], -1, codes
+                )
             filled = np.flatnonzero(codes >= 0)
             rows, firsts = np.unique(samples[filled], return_index=True)
             origin = Origin(table, name, filled[firsts], rows)
@@ -131,7 +138,7 @@ class Long:
 
     def _merge_spellings(self, samples: Ints) -> None:
         """``Zn`` and ``ZN`` are one analyte. So are ``Co`` and ``CO``, if others show a habit of capitals."""
-        levels = pd.factorize(np.array([loose(name) for name in self.analytes], object))[0]
+        levels = pd.factorize(np.array([loose(name).rstrip(".") for name in self.analytes], object))[0]
         clashing = list(compress(self.analytes, np.bincount(levels)[levels] > 1))
         if not clashing:
             return
