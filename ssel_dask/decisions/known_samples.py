@@ -25,8 +25,10 @@ class KnownSamples:
         # Under a key of its own, only a very copy is the same sample: a date may have been written anew.
         found[keyed] = np.where(self._same_features(rows, found), found, -1)[keyed]
         for row in keyed:
-            key = rows.keys[row]
-            found[row] = self._row_of.get(key, self._row_like.get(self._level(key), found[row]))
+            if (key := rows.keys[row]) in self._row_of:
+                found[row] = self._row_of[key]
+            else:
+                found[row] = self._row_like.get(self._level(key), found[row])
         return found
 
     def with_known_values(self, rows: NewRows) -> Labels:

@@ -171,10 +171,10 @@ def _unsettled(
     for row in chunk.rows[hopeful[chunk.rows]]:
         needed = responses[order[row][missing[order[row], row]]]
         for parts, exact in totals:
-            if (last := needed[np.isin(needed, parts)][1:][-1:]).size and np.isin(
-                parts[~exact[:, row]], needed
-            ).all():
-                needed = needed[needed != last]
+            bought = needed[np.isin(needed, parts)]
+            # The last part follows from the others.
+            if len(bought) > 1 and np.isin(parts[~exact[:, row]], bought).all():
+                needed = needed[needed != bought[-1]]
         yield chunk.keys[row], float(chances[row]), needed
 
 

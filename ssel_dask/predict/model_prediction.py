@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ssel_dask.arrays import Floats, Mask
-from ssel_dask.predict.calibrations import within
+from ssel_dask.predict.calibrations import DatasetCalibration, within
 from ssel_dask.predict.question import Question
 from ssel_dask.predict.rows import Rows
 from ssel_dask.predict.selection import Correction
@@ -27,6 +27,10 @@ class ModelPrediction:
         self._rows, self._response, self._question = rows, response, question
         self._bounds = rows.store.inputs.shown_bounds(response)
         self.fitted = response in rows.store.stitch(rows.last)
+
+    @cached_property
+    def _calibrations(self) -> dict[int, DatasetCalibration]:
+        return self._rows.calibrations.of(self._response).datasets if self.fitted else {}
 
     @cached_property
     def _chain(self) -> dict[int, Estimates]:
@@ -75,16 +79,14 @@ class ModelPrediction:
 
     @cached_property
     def _added(self) -> dict[int, Floats]:
-        calibration = self._rows.calibrations.of(self._response).datasets if self.fitted else {}
         return {
-            dataset: self._rows.added_variance(dataset, calibration[dataset].growth)
+            dataset: self._rows.added_variance(dataset, self._calibrations[dataset].growth)
             for dataset in self._chain
         }
 
     @cached_property
     def _noises(self) -> dict[int, Floats | None]:
-        calibration = self._rows.calibrations.of(self._response).datasets if self.fitted else {}
-        return {d: own.noise_at(self._rows.datasets[d].features) for d, own in calibration.items()}
+        return {d: own.noise_at(self._rows.datasets[d].features) for d, own in self._calibrations.items()}
 
     @property
     def noise(self) -> Floats:
@@ -95,16 +97,16 @@ class ModelPrediction:
         return np.nan_to_num(first_available(self._rows.count, parts), nan=1)
 
     def _widening(self, dataset: int) -> Floats:
-        usual = self._rows.calibrations.of(self._response).datasets[dataset].squared_error
+        usual = self._calibrations[dataset].squared_error
         return (self._added[dataset] - _USUAL_ADDED * usual).clip(0)
 
     @cached_property
     def distribution(self) -> Distribution:
         if not self.fitted:
             return Distribution(np.full((self._rows.count, len(LEVELS)), np.nan))
-        calibration, bounds = self._rows.calibrations.of(self._response).datasets, self._bounds
+        bounds = self._bounds
         chain = {
-            d: calibration[d].chain.distribution(replace(estimates, noise=self._noises[d]), bounds)
+            d: self._calibrations[d].chain.distribution(replace(estimates, noise=self._noises[d]), bounds)
             for d, estimates in self._chain.items()
         }
         fills = [self._filled(fill, chain[fill.dataset][fill.rows]) for fill in self._fills]
@@ -114,7 +116,7 @@ class ModelPrediction:
         return Distribution(self._merged([fill.quantiles for fill in fills], widened, len(LEVELS)))
 
     def _filled(self, fill: DatasetEstimates, chain: Distribution) -> Distribution:
-        calibration = self._rows.calibrations.of(self._response).datasets[fill.dataset].fill
+        calibration = self._calibrations[fill.dataset].fill
         assert calibration is not None
         deviation = chain.deviation()
         filled = calibration.distribution(replace(fill.estimates, chain_deviation=deviation), self._bounds)
@@ -129,10 +131,12 @@ class ModelPrediction:
     @property
     def squared_errors(self) -> Floats:
         """What to expect of the chain on each row."""
-        calibration = self._rows.calibrations.of(self._response).datasets if self.fitted else {}
         expected = []
         for dataset, added in self._added.items():
-            usual, variance = calibration[dataset].squared_error, calibration[dataset].growth.variance
+            usual, variance = (
+                self._calibrations[dataset].squared_error,
+                self._calibrations[dataset].growth.variance,
+            )
             # Lying close to measured rows helps only as far as the model has any skill.
             expected.append(
                 np.maximum(usual + added, usual * np.clip(usual / (variance or np.inf), _LEAST_LEFT, 1))
@@ -148,5 +152,6 @@ class ModelPrediction:
 
     @property
     def beyond(self) -> Mask:
-        calibration = self._rows.calibrations.of(self._response).datasets if self.fitted else {}
-        return self._merged([], [self._rows.beyond(d, calibration[d].growth) for d in self._chain]) == 1
+        return (
+            self._merged([], [self._rows.beyond(d, self._calibrations[d].growth) for d in self._chain]) == 1
+        )

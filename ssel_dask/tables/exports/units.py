@@ -52,8 +52,8 @@ def with_one_unit_column(table: Table, values: str, columns: Sequence[str]) -> T
 
     def merge(cells: Cells, pair: tuple[str, str]) -> Cells:
         own, other = as_text(cells), table.text(pair[1])
-        is_limit = pc.starts_with(table.text(values), "<").fill_null(False)
         if LIMIT_NAME.search(pair[1]):
+            is_limit = pc.starts_with(table.text(values), "<").fill_null(False)
             return pc.if_else(is_limit, pc.coalesce(other, own), own)
         return pc.coalesce(own, other)
 

@@ -98,11 +98,9 @@ def _near_sets(distinct: pd.DataFrame) -> Ints | None:
     numbers = numbers.iloc[:, :: -(-numbers.shape[1] // _COLUMNS_COMPARED)]
     points = evenly_spread(numbers.to_numpy())
     many_valued = numbers.nunique().to_numpy() >= _FEWEST_DISTINCT
-    found = _sets_among(points, many_valued)
-    if not (tight := tight_columns(points, many_valued)).all():
-        closer = _sets_among(points[:, tight], many_valued[tight])
-        found = found if closer is None else closer
-    return found
+    tight = tight_columns(points, many_valued)
+    found = None if tight.all() else _sets_among(points[:, tight], many_valued[tight])
+    return _sets_among(points, many_valued) if found is None else found
 
 
 def _sets_among(points: Floats, many_valued: Mask) -> Ints | None:

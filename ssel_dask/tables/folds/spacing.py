@@ -70,12 +70,13 @@ def replicate_spacing(points: Floats, are_alike: Callable[[Ints, Ints], Mask]) -
 
 def tight_columns(points: Floats, many_valued: Mask) -> Mask:
     """All but a few in which nearest rows differ far more, as the room's temperature does between repeats."""
+    every = np.ones(len(many_valued), bool)
+    if many_valued.sum() <= _FEWEST_TIGHT:
+        return every
     probes = np.random.default_rng(0).permutation(len(points))[:_PROBES]
     steps = np.median(np.abs(points[probes] - points[_nearest(points, probes, 1)[0][:, 0]]), axis=0)
-    if many_valued.sum() <= _FEWEST_TIGHT:
-        return np.ones(len(steps), bool)
     loose = many_valued & (steps > _LOOSER * np.median(steps[many_valued]))
-    return ~loose if 3 * loose.sum() <= many_valued.sum() else np.ones(len(steps), bool)
+    return ~loose if 3 * loose.sum() <= many_valued.sum() else every
 
 
 def _nearest(points: Floats, probes: Ints, count: int) -> tuple[Ints, Floats]:
