@@ -19,3 +19,17 @@ def skewness(z: Floats) -> Floats:
     return (
         np.einsum("ij,ij->j", squares, z) * np.sqrt(len(z)) / np.maximum(squares.sum(axis=0), 1e-100) ** 1.5
     )
+
+
+def positions(wanted: Ints, among: Ints) -> Ints:
+    """Where each wanted number stands among some distinct ones, or -1."""
+    if not len(among):
+        return np.full(len(wanted), -1)
+    order = np.argsort(among, kind="stable")
+    found = order[np.searchsorted(among, wanted, sorter=order).clip(max=len(among) - 1)]
+    return np.where(among[found] == wanted, found, -1)
+
+
+def evenly_spaced(values: np.ndarray, most: int) -> np.ndarray:
+    """At most this many of them."""
+    return values[:: max(-(-len(values) // max(most, 1)), 1)]

@@ -96,7 +96,7 @@ class OwnRows(Rows):
         """Every prediction row, and every training row with a gap or, with fill, a limit."""
         inputs = self.store.inputs
         rows = ~self.complete | ~inputs.training
-        for block in inputs.blocks() if self.store.settings.fill and inputs.reader.estimates_limits else ():
+        for block in inputs.blocks() if self.store.settings.fill and inputs.estimates_limits else ():
             rows |= inputs.labels(block).censored.any(axis=0)
         return rows
 

@@ -24,6 +24,31 @@ def unpack(data: bytes, kind: type[T]) -> tuple[T, int]:
         raise ValueError(str(error)) from error
 
 
+def unpack_plain(data: bytes) -> tuple[Any, int]:
+    """As dicts, lists and arrays, for a record whose fields have changed since it was written."""
+    plain, size = unpack(data, Any)  # type: ignore[var-annotated,arg-type]
+    return _with_arrays(plain), size
+
+
+def convert(plain: Any, kind: type[T]) -> T:
+    """From dicts, lists and arrays, which may hold finished records too."""
+    try:
+        return msgspec.convert(plain, kind, dec_hook=lambda _, array: array, from_attributes=True)
+    except msgspec.MsgspecError as error:
+        raise ValueError(str(error)) from error
+
+
+def _with_arrays(plain: Any) -> Any:
+    match plain:
+        case [str(), list(), bytes()]:
+            return _array(np.ndarray, plain)
+        case list():
+            return [_with_arrays(each) for each in plain]
+        case dict():
+            return {key: _with_arrays(each) for key, each in plain.items()}
+    return plain
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ssel_dask.errors import StoreError
 from ssel_dask.options.settings import Settings
-from ssel_dask.store.formats import FORMAT, READERS
+from ssel_dask.store.formats import FORMAT, READABLE
 from ssel_dask.store.groups import METADATA, Checksums, Group
 from ssel_dask.version import __version__
 
@@ -53,7 +53,7 @@ def read_header(root: Group) -> Header:
         raise root.damage(METADATA, "is missing")
     if attributes is None or FORMAT_ATTRIBUTE not in attributes:
         raise StoreError(f"There is no run in {root.folder.location}. Give the folder that fit wrote.")
-    if attributes[FORMAT_ATTRIBUTE] not in READERS:
+    if attributes[FORMAT_ATTRIBUTE] not in READABLE:
         raise StoreError(
             f"The run in {root.folder.location} has store format {attributes[FORMAT_ATTRIBUTE]}, from a "
             f"newer release. ssel-dask {__version__} reads up to format {FORMAT}: upgrade it."

@@ -5,30 +5,35 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from threading import Lock
+from typing import Any
 
 import msgspec
 import numpy as np
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints, Mask
-from ssel_dask.labels import Labels
+from ssel_dask.labels import LabelRecords, Labels
 from ssel_dask.learners.foreign import Pickled
 from ssel_dask.options.settings import Settings
 from ssel_dask.stack.censoring import Marginal
 from ssel_dask.stack.datasets import TrainingRows
 from ssel_dask.stack.target import FEWEST_LABELS, Target, constant
 from ssel_dask.stages.fill.scales import plausible_range
+from ssel_dask.store import legacy
 from ssel_dask.store.cache import Cache
 from ssel_dask.store.codec import pack, unpack
+from ssel_dask.store.formats import FORMAT
 from ssel_dask.store.groups import Checksums, Group, Layout
-from ssel_dask.store.reader import Reader
 from ssel_dask.tables import Samples, Schema, Summary
 
 _CELLS_PER_BLOCK = 2**17
 _MOST_RESPONSES_PER_BLOCK = 256
 _FEATURE_CELLS_PER_CHUNK = 2**22
 
-NAMES = ("manifest", "response", "key", "fold", "group", "label", "lower", "upper", "censored", "datasets")
+_LABELS_PER_CHUNK = 2**20
+_LABEL_ARRAYS = tuple(f"label_{field}" for field in ("row", "response", "lower", "upper", "variance"))
+
+NAMES = ("manifest", "response", "key", "fold", "group", "weight", "datasets", *_LABEL_ARRAYS, *legacy.NAMES)
 
 
 class DatasetManifest(Struct, frozen=True):
@@ -66,10 +71,19 @@ class NewInputs:
 
     @cached_property
     def digest(self) -> str:
+        """A lone table's file name is not in it. Several tables' names are in the products."""
         samples = self.samples
         names = [encoding.names for encoding in self.schema.encodings]
         digest = hashlib.sha256(
-            repr((samples.key_name, samples.keys, samples.responses, self.schema.datasets, names)).encode()
+            repr(
+                (
+                    samples.key_name,
+                    samples.keys,
+                    samples.responses,
+                    len(self.schema.datasets) > 1 and self.schema.datasets,
+                    names,
+                )
+            ).encode()
             + msgspec.json.encode([self.schema.form, self.schema.key_columns])
         )
         groups = [] if samples.groups is None else [samples.groups]
@@ -110,9 +124,17 @@ class NewInputs:
         yield "fold", ("row",), self.folds, count
         if samples.groups is not None:
             yield "group", ("row",), samples.groups, count
-        yield "label", ("response", "row"), samples.labels.stated.T, block
-        yield "lower", ("response", "row"), samples.labels.lower.T, block
-        yield "upper", ("response", "row"), samples.labels.upper.T, block
+        records = LabelRecords.from_dense(samples.labels)
+        fields = (
+            records.rows,
+            records.responses,
+            records.labels.lower,
+            records.labels.upper,
+            records.labels.variance,
+        )
+        for name, values in zip(_LABEL_ARRAYS, fields, strict=True):
+            if values is not None:
+                yield name, ("label",), values, min(len(values), _LABELS_PER_CHUNK)
 
 
 def read_responses(
@@ -134,10 +156,13 @@ def read_responses(
 
 class Inputs:
     def __init__(
-        self, root: Group, checksums: Checksums, settings: Settings, cache: Cache, reader: Reader
+        self, root: Group, checksums: Checksums, settings: Settings, cache: Cache, format: int
     ) -> None:
         self._root, self._checksums, self._settings, self._cache = root, checksums, settings, cache
-        self.reader = reader
+        self._format = format
+        self.estimates_limits = format > 1
+        """Whether a censored value is learnt and predicted as an interval, not as a fixed number."""
+        self.reader = self
         self._logged, self._floors = frozenset(settings.log), frozenset(settings.floors)
         self._datasets: list[TrainingRows] = []
         self._loading = Lock()
@@ -187,18 +212,46 @@ class Inputs:
             groups=None if self.groups is None else self.groups[rows],
         )
 
-    def labels(self, responses: Ints) -> Labels:
+    @cached_property
+    def records(self) -> LabelRecords:
+        """With whatever was measured on prediction rows."""
+
+        def read(name: str) -> Any:
+            return self._root.read(name, self._checksums) if name in self._checksums else None
+
+        if self._format < FORMAT:
+            return legacy.label_records(self._format, read)
+        rows, responses, *labels = map(read, _LABEL_ARRAYS)
+        return LabelRecords(rows, responses, Labels(*labels), (self.rows, len(self.responses)))
+
+    @cached_property
+    def training_records(self) -> LabelRecords:
+        kept = self.training[self.records.rows]
+        return self.records if kept.all() else self.records.where(kept)
+
+    @cached_property
+    def probe(self) -> Ints:
+        """The rows on which the fit predicts every response. All of them, unless the table is large."""
+        return np.arange(self.rows)
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.probe) < self.rows
+
+    def labels(self, responses: Ints, rows: Ints | None = None) -> Labels:
         """(responses, rows), with whatever was measured on prediction rows."""
-        block = self.manifest.block
-        return self.reader.labels(
-            lambda name: read_responses(self._root, name, self._checksums, self._cache, block, responses)
-        )
+        return self.records.dense(rows, responses).T
 
     def stand_ins(self, labels: Labels, responses: Ints) -> Floats:
         """A number for each of these responses' labels, which are (responses, rows) of any rows."""
         values = labels.stated
         for line in np.flatnonzero(labels.censored.any(axis=1)):
-            values[line] = self.reader.stand_ins(self, int(responses[line]), labels[line])
+            response = int(responses[line])
+            values[line] = (
+                self.manifest.marginals[response].stand_ins(labels[line], self.shown_bounds(response))
+                if self.estimates_limits
+                else legacy.format_1.substituted(labels[line])
+            )
         return values
 
     def values(self, responses: Ints) -> Floats:
@@ -221,9 +274,7 @@ class Inputs:
     @cached_property
     def label_counts(self) -> Ints:
         """On training rows."""
-        return np.concatenate(
-            [self.labels(block).measured[:, self.training].sum(axis=1) for block in self.blocks()]
-        )
+        return self.training_records.counts
 
     def blocks(self) -> list[Ints]:
         """The responses that share each chunk."""
@@ -251,7 +302,7 @@ class Inputs:
         only = np.array([response])
         labels = self.labels(only).only(self.training)
         values = self.stand_ins(labels, only)[0]
-        learnt = labels[0] if self.reader.estimates_limits else Labels.exactly(values)
+        learnt = labels[0] if self.estimates_limits else Labels.exactly(values)
         estimated: dict[tuple[str, int | None], Floats] = {}
         if learnt.censored.any():
             size = values.nbytes * (int(self.folds.max()) + 2) * len(self.manifest.datasets)

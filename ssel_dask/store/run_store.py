@@ -15,7 +15,6 @@ from ssel_dask.options.settings import Settings
 from ssel_dask.stages.iteration.records import Result
 from ssel_dask.store.cache import Cache
 from ssel_dask.store.folders import STORE, Folder
-from ssel_dask.store.formats import READERS
 from ssel_dask.store.groups import Group
 from ssel_dask.store.header import Finish, read_header, write_header
 from ssel_dask.store.inputs import Inputs
@@ -47,9 +46,7 @@ class Store:
     def inputs(self) -> Inputs:
         if self.header.checksums is None:
             raise self._unfinished()
-        return Inputs(
-            self.root, self.header.checksums, self.settings, self.cache, READERS[self.header.format]
-        )
+        return Inputs(self.root, self.header.checksums, self.settings, self.cache, self.header.format)
 
     def stage(self, name: str) -> Stage:
         if name not in self._stages:
@@ -69,6 +66,11 @@ class Store:
 
     def stitched(self, response: int, last_iteration: int | None = None) -> Result:
         return self.iteration(self.stitch(last_iteration)[response]).result(response, Result)
+
+    def out_of_fold(self, response: int, last_iteration: int | None = None) -> tuple[Ints, Floats]:
+        """The training rows where a fitted response is measured, and the chain's estimates there."""
+        rows = self.inputs.training_records.column(response)[0]
+        return rows, self.stitched_predictions(np.array([response]), last_iteration)[0, rows]
 
     def derived(self, kind: Callable[["Store", int], T], last_iteration: int | None = None) -> T:
         """One object of a kind for each result, so that what it works out from the store is shared."""

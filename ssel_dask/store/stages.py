@@ -18,9 +18,10 @@ from ssel_dask.chain.stopping import Progress
 from ssel_dask.errors import StoreError
 from ssel_dask.stack.effort import Effort
 from ssel_dask.stack.target import Problem
+from ssel_dask.store import legacy
 from ssel_dask.store.cache import Cache
 from ssel_dask.store.codec import pack, unpack
-from ssel_dask.store.formats import FORMAT, READERS
+from ssel_dask.store.formats import FORMAT
 from ssel_dask.store.groups import METADATA, Checksums, Group, Layout
 from ssel_dask.store.inputs import Inputs, read_responses
 
@@ -166,7 +167,7 @@ class Stage:
                     return unpack(data, kind) if data else (None, 0)
                 return None, 0
             try:
-                return unpack(self._group.read(key, self.commit.checksums).tobytes(), kind)
+                return self._unpack(key, self._group.read(key, self.commit.checksums).tobytes(), kind)
             except StoreError:
                 raise
             except ValueError as error:
@@ -266,9 +267,15 @@ class Stage:
         last = (start + size - 1) // _RECORD_BYTES_PER_CHUNK
         data = b"".join(self._record_chunk(name, block, index) for index in range(first, last + 1))
         try:
-            return READERS[self.commit.format].record(self._inputs, data[skip : skip + size], kind)
+            return self._unpack(name, data[skip : skip + size], kind)
         except ValueError as error:
             raise self._group.damage(name, f"is not readable ({error})") from None
+
+    def _unpack(self, key: str, data: bytes, kind: type[T]) -> tuple[T, int]:
+        if self.commit.format == FORMAT:
+            return unpack(data, kind)
+        rows = [dataset.rows for dataset in self._inputs.manifest.datasets]
+        return legacy.record(self.commit.format, self.name, key, data, kind, rows)
 
     def _record_chunk(self, name: str, block: int, index: int) -> bytes:
         def load() -> tuple[bytes, int]:

@@ -1,7 +1,7 @@
 """Format 1, which 0.1.0 wrote, as today's records. Its intervals are not read: they are calibrated again."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -27,13 +27,7 @@ from ssel_dask.stages.iteration.records import (
     ResponseModel,
     Result,
 )
-from ssel_dask.store.codec import unpack
-from ssel_dask.store.reader import Reader
-
-if TYPE_CHECKING:
-    from ssel_dask.store.inputs import Inputs
-
-T = TypeVar("T")
+from ssel_dask.store.codec import convert
 
 _KNOWLEDGE = np.array([0.0, 0.05, 0.4, 0.75, 1.0])
 """Where its fills had their weights."""
@@ -47,22 +41,20 @@ _FILL_COLUMNS = {
 }
 
 
-class Format1(Reader):
-    estimates_limits = False
+def labels(read: Callable[[str], np.ndarray]) -> Labels:
+    """A value below a limit was stored as half of it."""
+    values, side = read("label"), read("censored")
+    return Labels(
+        np.where(side < 0, -np.inf, values), np.select([side < 0, side > 0], [2 * values, np.inf], values)
+    )
 
-    def labels(self, lines: Callable[[str], np.ndarray]) -> Labels:
-        """A value below a limit was stored as half of it."""
-        values, side = lines("label"), lines("censored")
-        return Labels(
-            np.where(side < 0, -np.inf, values), np.select([side < 0, side > 0], [2 * values, np.inf], values)
-        )
 
-    def stand_ins(self, inputs: "Inputs", response: int, labels: Labels) -> Floats:
-        return np.where(np.isinf(labels.lower) & (labels.upper > 0), labels.upper / 2, labels.stated)
+def substituted(labels: Labels) -> Floats:
+    return np.where(np.isinf(labels.lower) & (labels.upper > 0), labels.upper / 2, labels.stated)
 
-    def record(self, inputs: "Inputs", data: bytes, kind: type[T]) -> tuple[T, int]:
-        record, size = unpack(data, _RECORDS[kind])
-        return record.upgraded(inputs), size
+
+def upgraded(plain: Any, kind: type, rows: list[Ints]) -> Any:
+    return convert(plain, _RECORDS[kind]).upgraded(rows)
 
 
 class _LogScale(Struct):
@@ -95,7 +87,7 @@ class _Result(Struct):
     datasets: list[_DatasetResult]
     problems: list[Problem]
 
-    def upgraded(self, inputs: "Inputs") -> Result:
+    def upgraded(self, dataset_rows: list[Ints]) -> Result:
         return Result(self.companions, [fit.upgraded() for fit in self.datasets], self.problems)
 
 
@@ -132,22 +124,20 @@ class _ResponseModel(Struct):
     companions: list[int]
     datasets: list[_DatasetModel]
 
-    def upgraded(self, inputs: "Inputs") -> ResponseModel:
+    def upgraded(self, dataset_rows: list[Ints]) -> ResponseModel:
         return ResponseModel(self.companions, [fit.upgraded() for fit in self.datasets])
 
 
 class _FillResult(Struct):
     oof: Floats
 
-    def upgraded(self, inputs: "Inputs") -> FillResult:
+    def upgraded(self, dataset_rows: list[Ints]) -> FillResult:
         """The rows' knowledge was not stored. Taking it for complete errs toward wide intervals."""
         trials = []
-        for position, dataset in enumerate(inputs.manifest.datasets):
-            if len(rows := np.flatnonzero(~np.isnan(self.oof[dataset.rows]))):
+        for position, own in enumerate(dataset_rows):
+            if len(rows := np.flatnonzero(~np.isnan(self.oof[own]))):
                 trials.append(
-                    DatasetEstimates(
-                        position, rows, certain(self.oof[dataset.rows[rows]], np.ones(len(rows)))
-                    )
+                    DatasetEstimates(position, rows, certain(self.oof[own[rows]], np.ones(len(rows))))
                 )
         return FillResult(trials, None, [])
 
@@ -190,7 +180,7 @@ class _ResponseFill(Struct):
     others: Ints
     datasets: list[tuple[int, _FillModel]]
 
-    def upgraded(self, inputs: "Inputs") -> ResponseFill:
+    def upgraded(self, dataset_rows: list[Ints]) -> ResponseFill:
         return ResponseFill(self.others, [model.upgraded(dataset) for dataset, model in self.datasets])
 
 
