@@ -30,13 +30,27 @@ class TableOptions:
     qualifier: Columns | Mapping[str, str] = option(
         (), "[RESPONSE=]COL", "A column of <, > and =. Default: one that shows whose it is.", repeatable=True
     )
+    code: Sequence[str] | Mapping[str, str] = option(
+        (), "WORD=MEANING", "What a qualifier means: below, above, value or missing.", repeatable=True
+    )
+    limit: Sequence[str] | Mapping[str, str | float] = option(
+        (), "NAME=COL|NUMBER", "The limit that NAME's <LOD or ND stands for.", repeatable=True
+    )
+    sd: Sequence[str] | Mapping[str, str] = option(
+        (), "NAME=COL", "The column of a response's standard errors.", repeatable=True
+    )
+    weight: str | None = option(None, "COL", "How much each row counts.")
+    levels: Sequence[str] | Mapping[str, Columns] = option(
+        (), "NAME=A,B,C", "A graded response's levels, lowest first.", repeatable=True
+    )
+    transpose: bool | None = option(None, "", "The file has a column for each sample.", kind=bool)
     unit_column: str | None = option(None, "COL", "A long table's column of units.")
     join: Any = option((), "FILE", "Add this table's columns to the rows that match it.", repeatable=True)
     on: Columns | None = option(
         None, "COLS", "The columns that --join matches by. Default: those that both have.", repeatable=True
     )
     negative_limits: bool | None = option(
-        None, "", "Whether -5 means <5. Default: each column's values decide.", kind=bool
+        None, "", "Whether -5 means <5. Default: no, but the fit asks if it may.", kind=bool
     )
     smiles: Columns | None = option(None, "NAMES", "Columns of molecules, as SMILES, to turn into features.")
     formula: Columns | None = option(None, "NAMES", "Columns of chemical formulas to turn into features.")

@@ -26,3 +26,5 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     """Whether -5 means ``<5``."""
     keeps_case: bool = False
     """Whether categories that differ only by case are distinct."""
+    levels: tuple[str, ...] = ()
+    """A yes/no or graded response's, lowest first. Its label is a level's number, or else its position."""
