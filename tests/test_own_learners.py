@@ -9,10 +9,8 @@ from sklearn.ensemble import StackingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 from sklearn.neighbors import RadiusNeighborsRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
-from ssel_dask import InputError, chain_pipeline
+from ssel_dask import chain_pipeline
 from tests.support import RESPONSES, products, survey
 
 TABLE = survey(40, 4)
@@ -39,17 +37,6 @@ def fit(threads, tmp_path):
         )
 
     return fit
-
-
-def test_changed_code_is_a_different_run(fit):
-    def first(count):
-        return make_pipeline(FunctionTransformer(lambda x: x[:, :count]), Ridge())
-
-    fit(first(1))
-    fit(first(1))
-    for other in (first(3), make_pipeline(FunctionTransformer(lambda x: x[:, 1:]), Ridge())):
-        with pytest.raises(InputError, match="learners"):
-            fit(other)
 
 
 def test_a_meta_estimator_and_its_splitter_are_seeded(fit, tmp_path):

@@ -26,6 +26,10 @@ class Sample:
     seed: int
     shared: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
     """Work on ``x`` alone, free of labels and seeds. Samples with the same ``x`` may hold the same dict."""
+    weights: Floats | None = None
+    """Positive sample weights, of any scale. A label's noise variance goes as one over its weight."""
+    kinds: Ints | None = None
+    """Each column's `ColumnKind`. Columns beyond its length, such as companions, are numbers."""
 
     def once(self, key: Hashable, work: Callable[[], T], *, bulky: bool = False) -> T:
         """The result of work on ``x`` alone, not to be written to. A bulky one is about as large as ``x``."""

@@ -1,15 +1,16 @@
 """Which members each stage has, and which columns each of them reads."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ssel_dask.arrays import Floats
-from ssel_dask.learners import BUILT_IN, Learner, default_learners
+from ssel_dask.arrays import Floats, Ints
+from ssel_dask.learners import BUILT_IN, default_learners
 from ssel_dask.learners.catalogue import cost
 from ssel_dask.learners.companion_process import CompanionProcess
 from ssel_dask.learners.companion_ridge import CompanionRidge
+from ssel_dask.learners.naming import Named, uses_default_mix
 from ssel_dask.stack.cross_fit import Member
 from ssel_dask.stack.target import Target
 from ssel_dask.stack.weights import Prior
@@ -35,11 +36,17 @@ def has_peaks(target: Target) -> bool:
 
 
 def baseline_members(
-    named: Mapping[str, Learner] | None, target: Target, x: Floats, piloted: bool
+    named: Named | None,
+    target: Target,
+    x: Floats,
+    piloted: bool,
+    kinds: Ints | None = None,
+    large: bool = False,
 ) -> list[Member]:
     """Iteration 0 reads features alone. ``x`` holds those of the measured rows."""
-    if named:
-        return _as_named(named, "features", target)
+    own = _as_named(named or {}, "features", target)
+    if not uses_default_mix(named):
+        return own
     # Where pilots choose, a cheap kernel can take the place of the costly ones.
     names = dict.fromkeys([*default_learners(x), *[_CHEAP_KERNEL] * piloted])
     members = [_built_in(name, name, "features", target.log, *x.shape) for name in names]
@@ -48,20 +55,25 @@ def baseline_members(
         members.append(
             replace(_built_in(f"log_{_FOREST}", _FOREST, "features", True, *x.shape), forest=False)
         )
-    return members
+    return list({member.name: member for member in [*members, *own]}.values())
 
 
-def refitted_members(named: Mapping[str, Learner] | None, target: Target, x: Floats) -> list[Member]:
+def refitted_members(
+    named: Named | None, target: Target, x: Floats, kinds: Ints | None = None
+) -> list[Member]:
     """ssel's sweep: every learner again, on features and companions."""
-    return _as_named(named or default_learners(x), "both", target)
+    defaults = default_learners(x) if uses_default_mix(named) else {}
+    return _as_named({**defaults, **(named or {})}, "both", target)
 
 
-def sharing_members(target: Target, x: Floats, companions: int, joint: Iterable[str]) -> list[Member]:
+def sharing_members(
+    target: Target, x: Floats, companions: int, joint: Iterable[str], large: bool = False
+) -> list[Member]:
     """The default sweep: everything that shares labels between responses."""
     members = [Member(name, None, name, target.log) for name in joint]
     if companions:
         members.append(Member("companion_ridge", CompanionRidge(), "companions", target.log))
-    if companions and len(x) <= _THIN_ROWS:
+    if companions and len(x) <= _THIN_ROWS and not large:
         seconds = cost("gp_smooth", len(x), x.shape[1] + companions) / 2
         members.append(Member("companion_process", CompanionProcess(), "both", target.log, seconds=seconds))
     return members
@@ -102,8 +114,9 @@ def _built_in(name: str, learner: str | None, reads: str, log: bool, rows: int, 
     return Member(name, BUILT_IN[learner], reads, log, learner == _FOREST, cost(learner, rows, columns))
 
 
-def _as_named(learners: Mapping[str, Learner], reads: str, target: Target) -> list[Member]:
+def _as_named(learners: Named, reads: str, target: Target) -> list[Member]:
     return [
         Member(name, learner, reads, target.log, forest=learner is BUILT_IN[_FOREST])
         for name, learner in learners.items()
+        if learner is not None
     ]

@@ -11,8 +11,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
-from ssel_dask.learners.describing import describe
 from ssel_dask.learners.foreign import EstimatorLearner
+from ssel_dask.learners.naming import describe
 from tests.learners.support import relative_error, sample_of
 
 FLAGGING = make_pipeline(SimpleImputer(add_indicator=True), Ridge())
