@@ -13,7 +13,7 @@ from benchmarks.planning import HeldOut
 from benchmarks.sets import Set
 from ssel_dask import InputError, chain_pipeline, open_run
 from ssel_dask.decisions.conditioning import Conditioned
-from ssel_dask.decisions.panel import panel_table
+from ssel_dask.decisions.panel import panel_steps, recommended
 from ssel_dask.decisions.prices import read_prices
 from ssel_dask.predict.replay import Replay
 from ssel_dask.stack.distribution import Dependence
@@ -101,7 +101,15 @@ def test_a_panel_takes_one_of_each_family_first(run):
     assert [name[0] for name in panel["response"][:2]] == ["a", "b"]
     assert sorted(panel["response"]) == NAMES
     assert (panel["rrmse_left"].diff()[1:] < 0).all() and panel["rrmse_left"].iloc[-1] == 0
-    pd.testing.assert_frame_equal(panel_table(run.store, most=2), panel[:2])
+    advised = recommended(panel_steps(run.store))
+    assert [NAMES[step.response] for step in advised] == panel["response"][:2].tolist()
+    assert advised[-1].error == pytest.approx(panel["rrmse_left"][1] * 6 / 4)
+
+
+def test_a_panel_never_buys_the_last_part_of_a_total(fit):
+    table = families(40).assign(rest=lambda table: 100 - table["a1"] - table["b1"])
+    panel = fit(table, ["a1", "b1", "rest"], total="a1,b1,rest=100").panel()
+    assert len(panel) == 2 and panel["rrmse_left"][1] == 0
 
 
 def test_the_error_left_is_what_fill_makes_on_new_rows(run, held_out):

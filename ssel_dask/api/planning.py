@@ -11,7 +11,7 @@ import pandas as pd
 
 from ssel_dask.decisions.fill_errors import FillErrors
 from ssel_dask.decisions.known_samples import KnownSamples
-from ssel_dask.decisions.panel import COLUMNS, enough, panel_table, unaided
+from ssel_dask.decisions.panel import COLUMNS, Step, panel_steps, recommended, steps_table
 from ssel_dask.decisions.prices import Budget, Cost, read_prices
 from ssel_dask.decisions.repeats import Repeats
 from ssel_dask.decisions.suggest import Candidates, for_goal, for_least_error, own_candidates
@@ -73,11 +73,12 @@ def panel(
     if budget is not None:
         check_number("budget", budget, float, 0)
     file = _file(store, out, [], _is_panel, overwrite)
-    table = panel_table(store, prices, budget=math.inf if budget is None else budget)
+    steps = list(panel_steps(store, prices, math.inf if budget is None else budget))
+    table = steps_table(store, steps)
     if file:
         file.write([table])
     _note_limits(store, listener)
-    listener(Notice(_panel_sentence(table, store.derived(FillErrors), budget is not None)))
+    listener(Notice(_panel_sentence(run.responses, recommended(steps) if budget is None else steps)))
     return table
 
 
@@ -211,21 +212,19 @@ def _note_limits(store: Store, listener: Listener) -> None:
         )
 
 
-def _panel_sentence(table: pd.DataFrame, errors: FillErrors, whole: bool) -> str:
-    if table.empty:
+def _panel_sentence(names: list[str], steps: list[Step]) -> str:
+    if not steps:
         return "The budget buys no measurement."
-    chosen = table if whole else table[: enough(table, errors)]
-    count, others = len(errors.responses), len(errors.responses) - len(chosen)
+    last, chosen = steps[-1], [names[step.response] for step in steps]
     measure = (
-        f"Measure {'this' if len(chosen) == 1 else 'these'} {len(chosen):,} of {count:,}, "
-        f"for {chosen['cost'].sum():,.10g} a sample: {some(chosen['response'], _MOST_NAMED)}."
+        f"Measure {'this' if len(steps) == 1 else 'these'} {len(steps):,} of {len(steps) + last.others:,}, "
+        f"for {sum(step.cost for step in steps):,.10g} a sample: {some(chosen, _MOST_NAMED)}."
     )
-    if not others:
+    if not last.others:
         return measure
-    left, alone = np.array([chosen["rrmse_left"], unaided(chosen, errors)])[:, -1] * count / others
     return (
-        f"{measure} You then know the other {others:,} with {left:.0%} of the error of guessing the mean, "
-        f"against {alone:.0%} from the features alone."
+        f"{measure} You then know the other {last.others:,} with {last.error:.0%} of the error of guessing "
+        f"the mean, against {last.unaided:.0%} from the features alone."
     )
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats, Ints, positions
 from ssel_dask.decisions.conditioning import Conditioned
 from ssel_dask.predict.calibrations import Calibrations
 from ssel_dask.stack.distribution import Dependence, fit_dependence
@@ -29,12 +29,10 @@ class FillErrors:
 
     def __init__(self, store: Store, last_iteration: int) -> None:
         self.store, inputs, self.responses = store, store.inputs, np.array(store.fitted)
-        self.names = [inputs.responses[response] for response in store.fitted]
-        rows = np.flatnonzero(inputs.training)
+        rows = np.flatnonzero(inputs.training_records.row_counts)
         rows = _thinned(rows, max(_MOST_CELLS // len(self.responses), _ROWS_SCORED))
-        blocks = [block for each in inputs.blocks() if len(block := np.intersect1d(each, self.responses))]
-        parts = zip(*(_out_of_fold(store, last_iteration, block, rows) for block in blocks), strict=True)
-        errors, rmse, self.mean_rmse = map(np.concatenate, parts)
+        parts = [_out_of_fold(store, last_iteration, response, rows) for response in store.fitted]
+        errors, rmse, self.mean_rmse = map(np.array, zip(*parts, strict=True))
         self.rrmse = rmse / self.mean_rmse
         """Of the chain: its error over that of guessing the mean."""
         whole = store.derived(Calibrations, last_iteration).dependence
@@ -68,16 +66,17 @@ def _matching_power(shares: Floats, real: Floats, rrmse: Floats) -> float:
     return float(_POWERS[np.abs(claimed - np.sqrt(real) @ rrmse).argmin()])
 
 
-def _out_of_fold(store: Store, last: int, responses: Ints, rows: Ints) -> tuple[Floats, Floats, Floats]:
-    """The chain's errors on ``rows``, and then its RMSE and the mean's on all training rows."""
+def _out_of_fold(store: Store, last: int, response: int, rows: Ints) -> tuple[Floats, float, float]:
+    """The chain's errors on ``rows``, and then its RMSE and the mean's on all measured rows."""
     inputs = store.inputs
-    labels = inputs.labels(responses).only(inputs.training)
-    guessed = np.array([out_of_fold_mean(line, inputs.folds) for line in inputs.stand_ins(labels, responses)])
-    errors = labels.errors(store.stitched_predictions(responses, last))
-    rmse, mean_rmse = (np.sqrt(np.nanmean(each**2, axis=1)) for each in (errors, labels.errors(guessed)))
+    measured, labels = inputs.training_records.column(response)
+    values = inputs.stand_ins(labels[None], np.array([response]))[0]
+    errors = labels.errors(store.out_of_fold(response, last)[1])
+    guessed = labels.errors(out_of_fold_mean(values, inputs.folds[measured]))
+    rmse, mean_rmse = (float(np.sqrt(np.nanmean(each**2))) for each in (errors, guessed))
     # Censored labels can leave even the mean without an error.
-    mean_rmse = np.where(mean_rmse > 0, mean_rmse, np.maximum(rmse, _TINY))
-    return errors[:, rows], np.maximum(rmse, _TINY * mean_rmse), mean_rmse
+    mean_rmse = mean_rmse or max(rmse, _TINY)
+    return np.append(errors, np.nan)[positions(rows, measured)], max(rmse, _TINY * mean_rmse), mean_rmse
 
 
 def _usual_shares(dependence: Dependence, errors: Floats) -> Floats:

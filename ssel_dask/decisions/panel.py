@@ -1,6 +1,9 @@
-"""Which responses to measure routinely, so that fill can supply the rest."""
+"""Which responses to measure routinely, so that fill can supply the rest. Greedy forward selection."""
 
 import math
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,45 +12,74 @@ from ssel_dask.arrays import Floats
 from ssel_dask.decisions.conditioning import Conditioned
 from ssel_dask.decisions.fill_errors import FillErrors
 from ssel_dask.decisions.prices import Budget
-from ssel_dask.frames import Part, frame
+from ssel_dask.decisions.totals import exact_totals, with_last_parts
+from ssel_dask.frames import frame
 from ssel_dask.store import Store
 
 COLUMNS = (("response", str), ("cost", float), ("rrmse_left", float))
 
 _MOST_OF_THE_HELP = 0.8
+_FEWEST_STEPS = 8
 
 
-def panel_table(
-    store: Store, prices: Floats | None = None, most: int | None = None, budget: float = math.inf
-) -> pd.DataFrame:
-    """The responses that have a model, each taking most off the mean error for its price.
+class Step(NamedTuple):
+    """One more response is measured. Errors are RMSE over that of guessing the mean."""
 
-    ``prices`` has one for each of the run's responses. A measured response has no error.
+    response: int
+    cost: float
+    others: int
+    """How many responses are still not measured."""
+    error: float
+    """Their mean error, with fill."""
+    unaided: float
+    """Their mean error from the features alone."""
+
+
+def panel_steps(store: Store, prices: Floats | None = None, budget: float = math.inf) -> Iterator[Step]:
+    """The responses that have a model, each taking most off the summed error for its price.
+
+    ``prices`` has one for each of the run's responses. The last part of an exact total is never a step.
     """
     errors = store.derived(FillErrors)
     prices = np.ones(len(errors.responses)) if prices is None else prices[errors.responses]
-    measured, left, purse = np.zeros(len(prices), bool), errors.rrmse.mean(), Budget(budget)
+    totals, purse = exact_totals(store, errors.responses), Budget(budget)
+    measured = np.zeros(len(prices), bool)
 
     def loss(variances: Floats) -> Floats:
-        return errors.rrmse * np.sqrt(errors.left(variances)) / len(prices)
+        return errors.rrmse * np.sqrt(errors.left(variances))
 
-    picks: list[Part] = []
-    while len(picks) != most and (allowed := purse.affords(prices) & ~measured).any():
-        pick, gain = Conditioned(errors.dependence, measured).best(loss, prices, allowed)
+    known, given = measured, Conditioned(errors.dependence, measured)
+    while (allowed := purse.affords(prices) & ~known).any():
+        pick, _ = given.best(loss, prices, allowed)
         measured[pick] = True
         purse.spend(prices[pick])
-        left = 0 if measured.all() else max(left - gain, 0)
-        picks.append((errors.names[pick], prices[pick], left))
-    return frame(COLUMNS, picks)
+        known = with_last_parts(measured, totals)
+        given, others = Conditioned(errors.dependence, known), int((~measured).sum())
+        sums = np.array([loss(given.variances)[~known].sum(), errors.rrmse[~measured].sum()])
+        yield Step(int(errors.responses[pick]), prices[pick], others, *(sums / max(others, 1)).tolist())
 
 
-def unaided(panel: pd.DataFrame, errors: FillErrors) -> Floats:
-    """What ``rrmse_left`` would be without fill."""
-    own = pd.Series(errors.rrmse, errors.names)[panel["response"]].to_numpy()
-    return (errors.rrmse.sum() - own.cumsum()) / len(errors.rrmse)
+def recommended(steps: Iterable[Step]) -> list[Step]:
+    """The first steps, up to where fill gives most of the help that it ever gives.
+
+    Its help rises and then falls, as fewer responses are left. So the steps are read only well past its peak.
+    """
+    read: list[Step] = []
+    helped: list[float] = []
+    for step in steps:
+        read.append(step)
+        helped.append(round(max(step.unaided - step.error, 0) * step.others, 6))
+        if len(read) > 2 * np.argmax(helped) + _FEWEST_STEPS:
+            break
+    enough = np.array(helped) >= _MOST_OF_THE_HELP * max(helped, default=0)
+    return read[: enough.argmax() + 1] if read else []
 
 
-def enough(panel: pd.DataFrame, errors: FillErrors) -> int:
-    """How many to measure. The later ones tell little but their own values."""
-    helped = (unaided(panel, errors) - panel["rrmse_left"].to_numpy()).round(6)
-    return int((helped >= _MOST_OF_THE_HELP * helped.max()).argmax()) + 1
+def panel_table(store: Store, most: int | None = None) -> pd.DataFrame:
+    return steps_table(store, islice(panel_steps(store), most))
+
+
+def steps_table(store: Store, steps: Iterable[Step]) -> pd.DataFrame:
+    """Its error is the mean over all fitted responses, of which a measured one has none."""
+    names, count = store.inputs.responses, len(store.fitted)
+    return frame(COLUMNS, [(names[s.response], s.cost, s.error * s.others / count) for s in steps])
