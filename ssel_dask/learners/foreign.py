@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 from ssel_dask.arrays import Floats
 from ssel_dask.errors import UntrustedError
 from ssel_dask.events import logger
+from ssel_dask.learners.columns import Features
 from ssel_dask.learners.protocol import Sample
 
 _TRIED_ROWS = 64
@@ -61,7 +62,8 @@ class FittedEstimator:
         """A copy, since an estimator may write to its input."""
         return x.copy() if self.medians is None else np.where(np.isnan(x), self.medians, x)
 
-    def predict(self, x: Floats) -> Floats:
+    def predict(self, features: Features) -> Floats:
+        x = features[:]
         values = self._answers(x.copy() if self._takes_new_gaps(x) else self.complete(x))
         if self.mean is None or (finite := np.isfinite(values)).all():
             return values

@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints
+from ssel_dask.learners.columns import Features, dense_columns
 
 # A spread this small beside the values themselves is rounding error.
 _CONSTANT = 1e-13
@@ -65,15 +66,15 @@ class Scaler(msgspec.Struct, frozen=True):
         reach = None if self.reach is None else self.reach[kept]
         return Scaler(self.columns[kept], self.centre[kept], self.spread[kept], reach)
 
-    def with_gaps(self, x: Floats) -> Floats:
+    def with_gaps(self, x: Features) -> Floats:
         """Scores, with NaN where a value is missing."""
         with np.errstate(over="ignore"):
-            z = x.take(self.columns, axis=1) - self.centre
+            z = dense_columns(x, self.columns) - self.centre
             z /= self.spread
         reach = _FARTHEST if self.reach is None else self.reach
         return np.minimum(np.maximum(z, -reach, out=z), reach, out=z)
 
-    def filled(self, x: Floats) -> Floats:
+    def filled(self, x: Features) -> Floats:
         """Scores, with the training mean where a value is missing."""
         z = self.with_gaps(x)
         z[np.isnan(z)] = 0.0

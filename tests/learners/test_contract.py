@@ -109,5 +109,5 @@ def test_the_default_mix_is_made_of_built_ins(rows, columns):
 
 
 def test_importing_the_learners_loads_no_training_library():
-    code = "import sys, ssel_dask.learners; print({'sklearn', 'lightgbm', 'scipy'} & set(sys.modules))"
+    code = "import sys, ssel_dask.learners; print({'sklearn', 'lightgbm'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

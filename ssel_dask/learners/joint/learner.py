@@ -15,7 +15,7 @@ _MOST_CELLS = 8_000_000
 
 
 @dataclass(frozen=True)
-class JointSample:
+class DenseSample:
     """The rows that one joint model may train on."""
 
     x: Floats
@@ -24,6 +24,19 @@ class JointSample:
     """(rows, responses), with NaN gaps. A response may have no labels, or only equal ones."""
     groups: Ints | None
     seed: int
+
+
+def JointSample(x, *given, **named):  # noqa: N802
+    if len(given) == 3 and not named:
+        return DenseSample(x, *given)
+    return _dense(x, *given, **named)
+
+
+def _dense(x, rows, responses, values, count, groups, seed, weights=None, kinds=None):
+    kept, places = np.unique(rows, return_inverse=True)
+    y = np.full((len(kept), count), np.nan)
+    y[places, responses] = values
+    return DenseSample(x[kept], y, None if groups is None else groups[kept], seed)
 
 
 @dataclass(frozen=True)
@@ -55,7 +68,7 @@ class JointLearner(ABC):
         """The most rows that a fit reads. A longer table is sampled, which bounds time and memory."""
         return max(min(self.most_rows, _MOST_CELLS // max(columns, 1)), 1)
 
-    def fit(self, sample: JointSample) -> JointModel:
+    def fit(self, sample: DenseSample) -> JointModel:
         random = np.random.default_rng(sample.seed)
         rows = _drawn(np.isfinite(sample.y), self.capacity(sample.x.shape[1]), random)
         x, y = sample.x[rows], sample.y[rows]

@@ -16,13 +16,18 @@ from ssel_dask.learners.models.batches import in_equal_batches
 class _Joint(msgspec.Struct, frozen=True):
     scale: LabelScale
 
-    def predict(self, x: Floats) -> Floats:
+    def predict_cells(self, x: Floats, rows: Ints, responses: Ints) -> Floats:
+        kept, places = np.unique(rows, return_inverse=True)
+        return self.predict(x[kept])[places, responses]
+
+    def predict(self, x: Floats, responses: Ints | None = None) -> Floats:
         """(rows, responses), in the responses' units."""
+        x = x[:]
         values, done = np.empty((len(x), len(self.scale.centre))), 0
         for scores in self.scores(x):
             values[done : done + len(scores)] = self.scale.restore(scores)
             done += len(scores)
-        return values
+        return values if responses is None else values[:, responses]
 
     def scores(self, x: Floats) -> Iterator[Floats]:
         """Standard scores of the responses that vary, some rows at a time."""

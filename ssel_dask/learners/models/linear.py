@@ -3,6 +3,7 @@
 import msgspec
 
 from ssel_dask.arrays import Floats
+from ssel_dask.learners.columns import Features
 from ssel_dask.learners.scaling import Scaler
 
 
@@ -11,5 +12,5 @@ class LinearModel(msgspec.Struct, frozen=True, tag="linear"):
     slopes: Floats
     intercept: float
 
-    def predict(self, x: Floats) -> Floats:
+    def predict(self, x: Features) -> Floats:
         return self.scaler.filled(x) @ self.slopes + self.intercept

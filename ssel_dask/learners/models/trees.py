@@ -5,6 +5,7 @@ import numpy as np
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.errors import StoreError
+from ssel_dask.learners.columns import Features, some_rows
 from ssel_dask.learners.models.descent import ByLevel, BySplit
 from ssel_dask.learners.scaling import Scaler
 
@@ -26,10 +27,10 @@ class TreeModel(msgspec.Struct, frozen=True, tag="trees"):
     gain: float
     intercept: float
 
-    def predict(self, x: Floats) -> Floats:
+    def predict(self, x: Features) -> Floats:
         return self.leaves(x).sum(axis=1, dtype=float) * self.gain + self.intercept
 
-    def leaves(self, x: Floats) -> Floats:
+    def leaves(self, x: Features) -> Floats:
         """float32, (rows, trees): the value of each row's leaf in each tree."""
         roots, jump, feature = self._checked_indices()
         is_used = np.bincount(feature) > 0
@@ -42,7 +43,7 @@ class TreeModel(msgspec.Struct, frozen=True, tag="trees"):
         values = np.empty((len(x), len(roots)), np.float32)
         step = max(1, min(_PAIRS // len(roots), _MOST_SCORES // len(used)))
         for start in range(0, len(x), step):
-            scores = scaler.with_gaps(x[start : start + step]).astype(np.float32).T[source]
+            scores = scaler.with_gaps(some_rows(x, slice(start, start + step))).astype(np.float32).T[source]
             np.copyto(scores, gap, where=np.isnan(scores))
             values[start : start + step] = self.number.take(descend(scores)).T
         return values
