@@ -9,28 +9,36 @@ from ssel_dask.options.settings import Total
 from ssel_dask.predict.prediction import Prediction
 from ssel_dask.predict.question import Term
 from ssel_dask.predict.totals import SLACK
-from ssel_dask.stack.distribution import Dependence, joint_chance
+from ssel_dask.stack.distribution import Dependence, LevelDistribution, joint_chance
 
 
-def term_levels(term: Term, found: Prediction, bounds: tuple[float, float]) -> Floats:
-    """(2, rows): the probability levels between which the term holds."""
-    values, labels, quantiles = found.values, found.labels, found.distribution.quantiles
-    above, inclusive = term.operator.startswith(">"), term.operator in ("<=", ">")
+def probability_span(terms: Sequence[Term], found: Prediction, bounds: tuple[float, float]) -> Floats:
+    """(2, rows): the cumulative probabilities between which all these terms on one response hold."""
+    low, high = np.zeros(len(found.values)), np.ones(len(found.values))
+    for term in terms:
+        if term.operator.startswith(">"):
+            low = np.maximum(low, _below(term, found, bounds))
+        else:
+            high = np.minimum(high, _below(term, found, bounds))
+    return np.where(np.isnan(found.values), np.nan, [low, np.maximum(low, high)])
+
+
+def _below(term: Term, found: Prediction, bounds: tuple[float, float]) -> Floats:
+    """The probability on the lower side of a term's threshold."""
+    labels, inclusive = found.labels, term.operator in ("<=", ">")
     split = found.distribution.below(term.threshold, inclusive)
-    # A tail keeps some chance past its last quantile, but not past a bound or a limit.
+    if isinstance(found.distribution, LevelDistribution):
+        return split
+    first, last = found.distribution.quantiles[:, [0, -1]].T
+    # Within a limit that no model can narrow, nothing is known.
+    split[np.isnan(first)] = np.nan
+    # A tail keeps some probability past its last quantile, but not past a bound or a limit.
     is_below = np.less_equal if inclusive else np.less
     split[~is_below(bounds[0], term.threshold) | (labels.lower >= term.threshold)] = 0
     split[is_below(bounds[1], term.threshold) | (labels.upper <= term.threshold)] = 1
-    # A value that is known decides it, as does the one value of a response without a distribution.
-    is_point = quantiles[:, 0] == quantiles[:, -1]
-    decided = (np.isnan(quantiles[:, 0]) | is_point) & ~labels.censored
-    # Within a limit that no model can narrow, nothing is known.
-    split[np.isnan(quantiles[:, 0]) & (labels.lower < term.threshold) & (term.threshold < labels.upper)] = (
-        np.nan
-    )
-    split = np.where(decided, term.holds(np.where(is_point, quantiles[:, 0], values)) != above, split)
-    levels = np.stack([split, np.ones(len(split))] if above else [np.zeros(len(split)), split])
-    return np.where(np.isnan(values), np.nan, levels)
+    # A value that is known decides it, as does the one value of a constant response.
+    decided = (np.isnan(first) | (first == last)) & ~labels.censored
+    return np.where(decided, is_below(np.where(first == last, first, found.values), term.threshold), split)
 
 
 def breaks_total(terms: Sequence[Term], ends: Mapping[int, Floats], total: Total) -> Mask:

@@ -8,13 +8,14 @@ import numpy as np
 from ssel_dask.arrays import Floats
 from ssel_dask.labels import Labels
 from ssel_dask.options.settings import TOTAL_TOLERANCE
-from ssel_dask.predict.chances import breaks_total, chance_of_all, term_levels
+from ssel_dask.predict.chances import breaks_total, chance_of_all, probability_span
 from ssel_dask.predict.model_prediction import ModelPrediction
-from ssel_dask.predict.prediction import Prediction, beyond_limit
+from ssel_dask.predict.prediction import Prediction, given_labels, without_model
 from ssel_dask.predict.question import Condition, Question
 from ssel_dask.predict.rows import Rows
 from ssel_dask.predict.totals import SLACK, summed_up
-from ssel_dask.stack.distribution import Distribution
+from ssel_dask.stack.distribution import LevelDistribution
+from ssel_dask.stack.family import Family, Ordinal, family_of
 
 _RESPONSES_KEPT = 16
 
@@ -34,9 +35,9 @@ class Forecast:
         """Once `columns` has run: the squared error to expect on these rows, over the out-of-fold one."""
 
     def values(self, response: int) -> Floats:
-        """The means. They need no distribution unless a limit or a total moves them."""
+        """The means. They need no distribution unless levels, a limit or a total move them."""
         labels = self._labels(response)
-        if response in self._totals or labels.censored.any():
+        if response in self._totals or labels.censored.any() or isinstance(self._family(response), Ordinal):
             return self.prediction(response).values
         return np.where(labels.measured, labels.lower, self.models(response).values)
 
@@ -62,24 +63,32 @@ class Forecast:
         )
 
     def response_columns(self, response: int) -> Floats:
-        """The value, the interval's ends and the quantiles, each along the rows."""
-        found, question = self.prediction(response), self.question
-        labels, tail = found.labels, (1 - question.level) / 2
-        columns = np.vstack(
-            [found.values, found.distribution.quantile([tail, 1 - tail, *question.quantiles]).T]
-        )
-        # A measured value has no interval, and a limit that no model can narrow is its own.
-        as_stated = labels.censored & np.isnan(columns[1])
-        ends = np.where(np.isinf(labels.lower) & (labels.upper > 0), 0, labels.lower), labels.upper
-        columns[1:3] = np.where(as_stated, np.where(np.isinf(ends), np.nan, ends), columns[1:3])
-        columns[1:3, labels.measured & ~labels.censored] = np.nan
+        """The value, the interval's ends, the quantiles and each level's probability, along the rows."""
+        found, question, family = self.prediction(response), self.question, self._family(response)
+        labels, distribution, tail = found.labels, found.distribution, (1 - question.level) / 2
+        columns = np.vstack([found.values, distribution.quantile([tail, 1 - tail, *question.quantiles]).T])
+        if labels.measured.any():
+            # A measured value has no interval, and a limit that no model can narrow is its own.
+            as_stated = labels.censored & np.isnan(columns[1])
+            ends = np.where(np.isinf(labels.lower) & (labels.upper > 0), 0, labels.lower), labels.upper
+            columns[1:3] = np.where(as_stated, np.where(np.isinf(ends), np.nan, ends), columns[1:3])
+            columns[1:3, labels.measured & ~labels.censored] = np.nan
+        if isinstance(family, Ordinal) and isinstance(distribution, LevelDistribution):
+            columns[0] = distribution.likeliest() if family.worded else found.values
+            return np.vstack([columns, distribution.probabilities.T])
         return columns
 
     def chance(self, condition: Condition) -> Floats:
-        responses, bounds = [term.response for term in condition.terms], self.inputs.shown_bounds
-        found = {response: self.prediction(response) for response in responses}
-        levels = [term_levels(term, found[term.response], bounds(term.response)) for term in condition.terms]
-        low, high = np.transpose(levels, (1, 2, 0))
+        responses = list(dict.fromkeys(term.response for term in condition.terms))
+        spans = [
+            probability_span(
+                [term for term in condition.terms if term.response == response],
+                self.prediction(response),
+                self.inputs.shown_bounds(response),
+            )
+            for response in responses
+        ]
+        low, high = np.transpose(spans, (1, 2, 0))
         chances, measured = high[:, 0] - low[:, 0], None
         if len(responses) > 1:
             if self.question.fill:
@@ -87,7 +96,7 @@ class Forecast:
             chances = chance_of_all(low, high, responses, self.rows.calibrations.dependence, measured)
         # The copula does not know that two parts cannot both be over half.
         for parts, total in dict(self._totals[each] for each in responses if each in self._totals).items():
-            ends = {part: self.prediction(part).distribution.quantiles[:, [0, -1]].T for part in parts}
+            ends = {part: self.prediction(part).distribution.quantile([0, 1]).T for part in parts}
             chances[breaks_total(condition.terms, ends, total) & (chances < 1)] = 0
         return chances
 
@@ -110,17 +119,18 @@ class Forecast:
 
     def columns(self) -> Iterator[Floats]:
         """Every column of `column_names`, a response at a time."""
-        for response, name in enumerate(self.inputs.responses):
+        asked = self.question.asked(self.inputs.schema)
+        for response in asked:
             yield self.response_columns(response)
             if (model := self.models(response)).fitted:
                 far = model.beyond & ~self._labels(response).measured & (self.reasons == "")
-                self.reasons[far] = f"{name} was not measured near here"
+                self.reasons[far] = f"{self.inputs.responses[response]} was not measured near here"
                 self.error_ratios[response] = model.error_ratio
-        for parts, total in dict(self._totals.values()).items():
+        for parts, total in dict(self._totals[each] for each in asked if each in self._totals).items():
             off = np.abs(np.sum([self.values(part) for part in parts], axis=0) - total.whole)
             off = off > SLACK * total.spread + TOTAL_TOLERANCE * abs(total.whole or np.inf)
             self.reasons[off & (self.reasons == "")] = f"its measured parts cannot sum to {total.whole:g}"
-        for condition in self.question.chances:
+        for condition in self.question.conditions_shown(self.inputs.schema):
             yield self.chance(condition)[None]
 
     def _read(self, response: int) -> Labels:
@@ -129,19 +139,21 @@ class Forecast:
     def _labels(self, response: int) -> Labels:
         return self._read(response).only(np.array(not self.question.hide_each))
 
+    def _family(self, response: int) -> Family:
+        return family_of(self.inputs.schema, response)
+
     def _given_labels(self, model: ModelPrediction, response: int, labels: Labels) -> Prediction:
-        values, quantiles = model.values, model.distribution.quantiles
-        if labels.measured.any():
-            stand_ins = self.inputs.stand_ins(labels[None], np.array([response]))[0]
-            # A response that was never detected has one value, whether or not this row says so again.
-            as_constant = labels.censored & (not model.fitted) & (labels.nearest(values) == values)
-            values = np.where(labels.measured & ~as_constant, stand_ins, values)
-            limited = labels.censored & ~np.isnan(quantiles[:, 0]) & self.inputs.reader.estimates_limits
-            points = np.where(labels.censored, np.nan, stand_ins)[:, None]
-            quantiles = np.where(labels.measured[:, None], points, quantiles)
-            if limited.any():
-                inside = beyond_limit(
-                    model.distribution[limited], labels[limited], self.inputs.shown_bounds(response)
-                )
-                quantiles[limited], values[limited] = inside.quantiles, labels[limited].nearest(inside.mean())
-        return Prediction(values, Distribution(quantiles), labels)
+        inputs, family, bounds = self.inputs, self._family(response), self.inputs.shown_bounds(response)
+        values, distribution = model.values, model.distribution
+        if not model.fitted:
+            distribution = without_model(family, inputs.training_records.column(response)[1], values, bounds)
+        if isinstance(distribution, LevelDistribution):
+            distribution = distribution.within(labels)
+            return Prediction(distribution.mean(), distribution, labels)
+        if not labels.measured.any():
+            return Prediction(values, distribution, labels)
+        stand_ins = inputs.stand_ins(labels[None], np.array([response]))[0]
+        # A response that was never detected has one value, whether or not this row says so again.
+        as_constant = labels.censored & (not model.fitted) & (labels.nearest(values) == values)
+        values = np.where(labels.measured & ~as_constant, stand_ins, values)
+        return given_labels(Prediction(values, distribution, labels), bounds, inputs.estimates_limits)

@@ -6,7 +6,9 @@ import numpy as np
 
 from ssel_dask.arrays import Floats
 from ssel_dask.labels import Labels
-from ssel_dask.stack.distribution import LEVELS, Distribution
+from ssel_dask.stack.distribution import LEVELS, AnyDistribution, Distribution
+from ssel_dask.stack.distribution.quantiles import Bounds
+from ssel_dask.stack.family import Family, Ordinal
 
 _DRAWS = 100
 
@@ -16,13 +18,44 @@ class Prediction:
     """One response on every row."""
 
     values: Floats
-    distribution: Distribution
+    """The means. With levels, of their numbers."""
+    distribution: AnyDistribution
     """A single point where the value was measured, and NaN where there is no model."""
     labels: Labels
     """Those that were passed through."""
 
 
-def beyond_limit(distribution: Distribution, labels: Labels, bounds: tuple[float, float]) -> Distribution:
+def without_model(family: Family, trained: Labels, values: Floats, bounds: Bounds) -> AnyDistribution:
+    """For a response that was not fitted. ``values`` are NaN, unless all its labels allow one value.
+
+    One that was never detected may lie anywhere between its floor and its limit.
+    """
+    if isinstance(family, Ordinal):
+        rates = family.from_counts(trained, len(values))
+        return rates.with_table(np.where(np.isnan(values)[:, None], np.nan, rates.table))
+    quantiles = np.full((len(values), len(LEVELS)), np.nan)
+    if not np.isnan(values).all():
+        low, high = np.clip([trained.lower.max(), trained.upper.min()], *bounds)
+        if low < high:
+            # With no bound on the open side, nothing but the limit's own size gives a scale.
+            above, size = np.isfinite(low), abs(low if np.isfinite(low) else high) or 1.0
+            open_ended = low - size * np.log1p(-LEVELS) if above else high + size * np.log(LEVELS)
+            quantiles[:] = low + LEVELS * (high - low) if np.isfinite(high - low) else open_ended
+    return Distribution(quantiles)
+
+
+def given_labels(found: Prediction, bounds: Bounds, estimate_limits: bool) -> Prediction:
+    """A measured value is a single point, and a limit cuts the distribution off."""
+    labels, values, model = found.labels, found.values.copy(), Distribution(found.distribution.table)
+    points = np.where(labels.censored, np.nan, values)[:, None]
+    quantiles = np.where(labels.measured[:, None], points, model.quantiles)
+    if (limited := labels.censored & ~np.isnan(model.quantiles[:, 0]) & estimate_limits).any():
+        inside = _beyond_limit(model[limited], labels[limited], bounds)
+        quantiles[limited], values[limited] = inside.quantiles, labels[limited].nearest(inside.mean())
+    return Prediction(values, Distribution(quantiles), labels)
+
+
+def _beyond_limit(distribution: Distribution, labels: Labels, bounds: Bounds) -> Distribution:
     """No censored label can confirm what is piled on the floor, so that may lie anywhere below the limit."""
     inside = (
         distribution.within(labels)

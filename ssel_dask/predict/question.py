@@ -2,21 +2,25 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ssel_dask.arrays import Floats
 from ssel_dask.errors import InputError, nearest
 from ssel_dask.options.checks import check_probability
+from ssel_dask.stack.family import Ordinal, family_of
+from ssel_dask.tables import Schema
 from ssel_dask.tables.columns.names import Names
 
 DEFAULT_LEVEL = 0.9
 
-_TERM = re.compile(r"(.*)([<>]=?)([^<>]*)", re.DOTALL)
+_OPERATOR = re.compile(r"(?=([<>=]=?))")
+Levels = Mapping[str, Sequence[str]]
 
 
 class Term(NamedTuple):
@@ -30,38 +34,61 @@ class Term(NamedTuple):
 
 
 class Condition(NamedTuple):
-    """Such as ``YS>1000 & Elongation>10``."""
+    """Such as ``YS>1000 & grade>=fair & ames=pass``."""
 
     text: str
     terms: tuple[Term, ...]
 
     @classmethod
-    def of(cls, text: str, responses: Sequence[str]) -> "Condition":
-        terms, start = [], ""
+    def of(cls, text: str, responses: Sequence[str], levels: Levels | None = None) -> "Condition":
+        terms: list[Term] = []
+        start = ""
         for part in str(text).split(" & "):
             # A name may hold " & " too, so a part that is no term begins the next one.
-            if term := _term(start + part, responses):
-                terms.append(term)
-            start = "" if term else f"{start}{part} & "
+            terms += (found := _terms(start + part, responses, levels or {}))
+            start = "" if found else f"{start}{part} & "
         if start:
-            match = _TERM.fullmatch(rest := start.removesuffix(" & "))
-            if match and math.isfinite(_number(match[3])) and "&" not in rest:
-                name = match[1].strip()
-                raise InputError(
-                    f"The condition {text!r} names {name!r}, which is not a response."
-                    + nearest(name, responses)
-                )
-            raise InputError(
-                f"{text!r} is not a condition. Write one such as 'Au>0.5', and join several with ' & '."
-            )
+            raise InputError(_complaint(text, start.removesuffix(" & "), responses, levels or {}))
         return cls(text, tuple(terms))
 
 
-def _term(text: str, responses: Sequence[str]) -> Term | None:
-    if (match := _TERM.fullmatch(text)) and math.isfinite(threshold := _number(match[3])):
-        for name in Names(list(responses)).find([match[1].strip()]).values():
-            return Term(responses.index(name), match[2], threshold)
-    return None
+def _readings(text: str) -> list[tuple[str, str, str]]:
+    """Each way to cut it into a name, an operator and a value. Names and levels may hold < > and = too."""
+    return [
+        (text[: found.start()].strip(), found[1], text[found.end(1) :].strip())
+        for found in reversed(list(_OPERATOR.finditer(text)))
+        if not (found[1] == "=" and text[: found.start()].endswith(("<", ">", "=")))
+    ]
+
+
+def _terms(text: str, responses: Sequence[str], levels: Levels) -> list[Term]:
+    for written, operator, value in _readings(text):
+        for name in Names(responses).find([written]).values():
+            response, threshold = responses.index(name), _number(value)
+            if name not in levels:
+                if operator[0] != "=" and math.isfinite(threshold):
+                    return [Term(response, operator, threshold)]
+                continue
+            family = Ordinal(tuple(levels[name]))
+            for level in Names(family.names).find([value]).values():
+                threshold = float(family.numbers[family.names.index(level)])
+            if operator[0] != "=" and math.isfinite(threshold):
+                return [Term(response, operator, threshold)]
+            if threshold in family.numbers:
+                sides = zip((">=", "<="), family.bounds, strict=True)
+                return [Term(response, side, threshold) for side, end in sides if threshold != end]
+    return []
+
+
+def _complaint(text: str, part: str, responses: Sequence[str], levels: Levels) -> str:
+    for written, operator, value in _readings(part) if "&" not in part else ():
+        name = Names(responses).find([written]).get(written)
+        if name in levels:
+            return f"{value!r} is not a level of {name!r}. Its levels are {', '.join(levels[name])}."
+        if name is None and (math.isfinite(_number(value)) if operator[0] != "=" else levels):
+            problem = f"The condition {text!r} names {written!r}, which is not a response."
+            return problem + nearest(written, responses)
+    return f"{text!r} is not a condition. Write one such as 'Au>0.5', and join several with ' & '."
 
 
 def _number(text: Any) -> float:
@@ -80,6 +107,8 @@ class Question:
     """Predict measured cells too. With ``fill``, each comes from the row's other values."""
     quantiles: tuple[float, ...] = ()
     chances: tuple[Condition, ...] = ()
+    responses: tuple[int, ...] | None = None
+    """Only these get columns. None is all."""
 
     def __post_init__(self) -> None:
         check_probability("level", self.level)
@@ -89,6 +118,15 @@ class Question:
             check_probability("delivery", self.delivery)
             if self.fill:
                 raise InputError("A filled value has no delivery offset. Give fill or delivery, not both.")
+
+    def asked(self, schema: Schema) -> Sequence[int]:
+        return range(len(schema.responses)) if self.responses is None else self.responses
+
+    def conditions_shown(self, schema: Schema) -> list[Condition]:
+        """Those that need a column of their own. ``ames=fail`` already has one among its levels'."""
+        named = {each.terms[0].response for each in self.chances}.intersection(self.asked(schema))
+        taken = {name for response in named for name in _level_columns(schema, response)}
+        return [each for each in self.chances if f"P({each.text})" not in taken]
 
 
 def quantile_levels(given: Any) -> tuple[float, ...]:
@@ -100,9 +138,11 @@ def quantile_levels(given: Any) -> tuple[float, ...]:
     return tuple(part if math.isnan(_number(part)) else _number(part) for part in parts)
 
 
-def conditions(given: str | Sequence[str] | None, responses: Sequence[str]) -> tuple[Condition, ...]:
+def conditions(
+    given: str | Sequence[str] | None, responses: Sequence[str], levels: Levels | None = None
+) -> tuple[Condition, ...]:
     texts = dict.fromkeys([given] if isinstance(given, str) else given or ())
-    return tuple(Condition.of(text, responses) for text in texts)
+    return tuple(Condition.of(text, responses, levels) for text in texts)
 
 
 @dataclass(frozen=True)
@@ -115,12 +155,35 @@ class Answer:
     """For each response: the squared error to expect on these rows, over its out-of-fold one."""
 
 
-def column_names(responses: Sequence[str], question: Question) -> list[str]:
-    endings = [
-        "",
-        "_lower",
-        "_upper",
-        *(f"_q{np.format_float_positional(level, 12)}" for level in question.quantiles),
+def column_names(schema: Schema | Sequence[str], question: Question) -> list[str]:
+    if not isinstance(schema, Schema):
+        schema = Schema("", list(schema), [], [], [], [], False)
+    names = [
+        name
+        for response in question.asked(schema)
+        for name in _value_columns(schema.responses[response], question) + _level_columns(schema, response)
     ]
-    names = [name + ending for name in responses for ending in endings]
-    return names + [f"P({condition.text})" for condition in question.chances]
+    return names + [f"P({condition.text})" for condition in question.conditions_shown(schema)]
+
+
+def answer_frame(schema: Schema, question: Question, values: Floats) -> pd.DataFrame:
+    """``values`` is (rows, columns). Levels that are words are given as words."""
+    frame, start = pd.DataFrame(values, columns=column_names(schema, question)), 0
+    for response in question.asked(schema):
+        family, end = family_of(schema, response), start + 3 + len(question.quantiles)
+        if isinstance(family, Ordinal) and family.worded:
+            for column in range(start, end):
+                frame.isetitem(column, pd.array(family.words(values[:, column]), "string"))
+        start = end + len(_level_columns(schema, response))
+    return frame
+
+
+def _value_columns(name: str, question: Question) -> list[str]:
+    quantiles = (f"{name}_q{np.format_float_positional(level, 12)}" for level in question.quantiles)
+    return [name, f"{name}_lower", f"{name}_upper", *quantiles]
+
+
+def _level_columns(schema: Schema, response: int) -> list[str]:
+    family = family_of(schema, response)
+    names = family.names if isinstance(family, Ordinal) else ()
+    return [f"P({schema.responses[response]}={level})" for level in names]

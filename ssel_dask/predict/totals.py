@@ -40,7 +40,7 @@ def summed_up(
         high[place] = np.fmin(high[place], np.fmax(left, after[place]))
     found = []
     for place, part in enumerate(parts):
-        quantiles = part.distribution.quantiles + np.nan_to_num(after - before)[place, :, None]
+        quantiles = part.distribution.table + np.nan_to_num(after - before)[place, :, None]
         quantiles[alone & free[place]] = after[place, alone & free[place], None] + spread * ndtri(LEVELS)
         quantiles = quantiles.clip(low[place, :, None], high[place, :, None])
         # Without the noise of subtraction, which would put a part that is at most 40 just above it.

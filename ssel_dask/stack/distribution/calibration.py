@@ -24,7 +24,7 @@ _CENSORED_ROUNDS = 2
 _ROWS_AT_ONCE = 4_096
 
 
-class Calibration(Struct, frozen=True):
+class Calibration(Struct, frozen=True, tag=True):
     blends: list[Blend]
     """One for each band of knowledge. The chain has one band."""
     edges: Floats

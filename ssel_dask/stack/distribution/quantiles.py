@@ -56,6 +56,14 @@ class Distribution:
     quantiles: Floats
     """(rows, levels), ascending along a row. A row without a prediction is all NaN."""
 
+    @property
+    def table(self) -> Floats:
+        """All that it holds for each row."""
+        return self.quantiles
+
+    def with_table(self, quantiles: Floats) -> "Distribution":
+        return Distribution(quantiles)
+
     def __getitem__(self, rows: Any) -> "Distribution":
         return Distribution(self.quantiles[rows])
 

@@ -1,0 +1,68 @@
+"""From a stack's estimate to each level's probability: a cumulative link model (McCullagh 1980).
+
+Its two predictors are those of beta calibration (Kull, Silva Filho and Flach 2017), which it is for yes/no.
+"""
+
+import numpy as np
+from msgspec import Struct
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from ssel_dask.arrays import Floats
+from ssel_dask.labels import Labels
+from ssel_dask.stack.distribution.levels import LevelDistribution, allowed_levels
+from ssel_dask.stack.estimates import Estimates
+
+_EDGE = 0.01
+"""Added before taking logarithms, as an estimate can be the lowest or the highest level itself."""
+
+
+class CumulativeLink(Struct, frozen=True, tag=True):
+    """P(level <= k) = expit(cuts[k] - slopes @ predictors), but for a share that is spread evenly."""
+
+    numbers: Floats
+    base_rates: Floats
+    cuts: Floats
+    slopes: Floats
+    lapse: float
+    """That share, by Laplace's rule of succession: n labels cannot show an event to be rarer than 1 / n."""
+
+    def distribution(self, estimates: Estimates, bounds: tuple[float, float]) -> LevelDistribution:
+        latent = (_predictors(estimates.values, self.numbers) * self.slopes).sum(axis=1)
+        probabilities = _probabilities(expit(self.cuts - latent[:, None]), self.lapse)
+        return LevelDistribution(probabilities, self.numbers, self.base_rates)
+
+
+def fit_link(values: Floats, labels: Labels, numbers: Floats, weights: Floats, rows: float) -> CumulativeLink:
+    """By maximum likelihood. The out-of-fold ``values`` are worth as much as ``rows`` independent ones.
+
+    The slopes cannot be negative, and have a standard normal prior about 1, which changes no estimate.
+    """
+    allowed, predictors = allowed_levels(labels, numbers), _predictors(values, numbers)
+    weights, lapse = weights * rows / weights.sum(), len(numbers) / (rows + len(numbers))
+    base_rates = (weights @ (allowed / allowed.sum(axis=1, keepdims=True)) + 1) / (rows + len(numbers))
+    centre = weights @ predictors / rows
+    centred, moved_by_cut = predictors - centre, -np.diff(allowed.astype(float))
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        slopes, cuts = parameters[:2], parameters[2:].cumsum()
+        through = expit(cuts - (centred @ slopes)[:, None])
+        likelihood = (_probabilities(through, lapse) * allowed).sum(axis=1)
+        by_cut = moved_by_cut * through * (1 - through) * ((1 - lapse) * weights / likelihood)[:, None]
+        gradient = [by_cut.sum(axis=1) @ centred + slopes - 1, -by_cut.sum(axis=0)[::-1].cumsum()[::-1]]
+        return np.square(slopes - 1).sum() / 2 - weights @ np.log(likelihood), np.concatenate(gradient)
+
+    # The first cut, and then the steps to the others, which keep them in order.
+    start = np.append([1, 1], np.diff(logit(base_rates.cumsum()[:-1]), prepend=0))
+    limits = [(None if place == 2 else 0, None) for place in range(len(start))]
+    found = minimize(loss, start, jac=True, bounds=limits, method="L-BFGS-B").x
+    return CumulativeLink(numbers, base_rates, found[2:].cumsum() + centre @ found[:2], found[:2], lapse)
+
+
+def _predictors(values: Floats, numbers: Floats) -> Floats:
+    share = ((values - numbers[0]) / (numbers[-1] - numbers[0])).clip(0, 1)
+    return np.column_stack([np.log(share + _EDGE), -np.log(1 - share + _EDGE)])
+
+
+def _probabilities(through: Floats, lapse: float) -> Floats:
+    return (1 - lapse) * np.diff(through, prepend=0, append=1) + lapse / (through.shape[1] + 1)
