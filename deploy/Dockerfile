@@ -7,9 +7,9 @@ RUN apt-get update \
     && apt-get install --yes --no-install-recommends libgomp1 \
     && rm -rf /var/lib/apt/lists/*
 
-# Bokeh draws Dask's dashboard. Add the packages of your own learners here.
+# Add the packages of your own learners here.
 COPY . /src
-RUN pip install --no-cache-dir "/src[cloud]" bokeh
+RUN pip install --no-cache-dir "/src[chem,cloud]"
 
 # Tasks are the unit of parallel work.
 ENV OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1

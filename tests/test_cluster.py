@@ -129,6 +129,12 @@ def test_an_embedded_cluster_is_encrypted_and_admits_no_stranger(tmp_path):
         Client(client.scheduler.address.replace("tls:", "tcp:"), timeout=0.5, set_as_default=False)
 
 
+def test_an_embedded_cluster_leaves_no_timer_to_fire_as_it_stops():
+    with embedded_client(workers=1, processes=False, dashboard=False) as client:
+        stream = client.cluster.scheduler.plugins["worker-status"].bcomm
+    assert stream.please_stop and stream.stopped.is_set()
+
+
 def test_a_large_chunk_of_rows_brings_no_warning(threads, tmp_path, monkeypatch):
     run = chain_pipeline(survey(20, 2), RESPONSES, tmp_path, client=threads, **SMALL)
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(10_001, 4)), columns=["x1", "x2", "x3", "x4"])

@@ -63,3 +63,9 @@ def test_a_fits_overwrite_option_is_not_predicts(fitted, command):
     Path("c.toml").write_text("overwrite = true")
     Path("mine.csv").write_text("mine")
     assert "--overwrite" in command("predict run new.csv --out mine.csv --config c.toml", 2).err
+
+
+def test_a_name_that_promises_another_format_is_refused(fitted, command):
+    for out in ("map.tif", "o.zarr", "o.zarr/", "cube.nc", "p.feather", "p.csv.gz", "p.XLSX"):
+        assert ".csv or .parquet" in command(f"predict run new.csv --out {out}", 2).err
+        assert not Path(out).exists()

@@ -82,3 +82,22 @@ def test_a_lapsed_claim_is_kept_unless_another_fit_has_seen_it_lapse(tmp_path):
         claims.Claim(folder)._announce()
         with pytest.raises(BusyError, match="taken over"):
             claim.confirm()
+
+
+def test_a_file_that_windows_holds_open_is_replaced_once_it_is_closed(tmp_path, monkeypatch):
+    folder, replace, refusals = folder_at(tmp_path), os.replace, [5, 32]
+
+    def as_on_windows(source, target):
+        if refusals:
+            error = PermissionError("Access is denied")
+            error.winerror = refusals.pop()
+            raise error
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    folder.write("a.csv", b"first")
+    monkeypatch.setattr("ssel_dask.store.disk._HELD_OPEN_SECONDS", 0.05)
+    refusals += [32] * 100
+    with pytest.raises(PermissionError, match="open in another program"):
+        folder.write("a.csv", b"second")
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"first"]

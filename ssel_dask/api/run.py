@@ -9,24 +9,19 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ssel_dask.api import checking, planning
+from ssel_dask.api.fitted import FittedRun
 from ssel_dask.api.remarks import Remarks
-from ssel_dask.errors import InputError, StoreError, UntrustedError
+from ssel_dask.errors import InputError
 from ssel_dask.events import Listener, log_event
-from ssel_dask.learners.foreign import UNTRUSTED
 from ssel_dask.options import ClusterOptions, Columns
 from ssel_dask.options.checks import cluster_options
-from ssel_dask.options.settings import Settings
-from ssel_dask.predict.forecast import Forecast
 from ssel_dask.predict.question import DEFAULT_LEVEL, Answer, Question, conditions, quantile_levels
 from ssel_dask.predict.replay import Replay
 from ssel_dask.products.catalogue import REPORT, product_table
-from ssel_dask.products.destination import Destination, destination
-from ssel_dask.products.saving import are_predictions
 from ssel_dask.products.status import run_status
 from ssel_dask.products.wide import prediction_frame
 from ssel_dask.stages.iteration.records import Result
 from ssel_dask.store import MemoryFolder, Store, folder_at
-from ssel_dask.store.header import read_header
 from ssel_dask.store.importance import importance_partitions
 from ssel_dask.tables import NewRows, Tables, read_new_rows
 
@@ -38,7 +33,7 @@ def _product(name: str, doc: str) -> Any:
     return property(lambda run: product_table(run._current(), name), doc=f"{doc} ({name}.csv)")
 
 
-class Run:
+class Run(FittedRun):
     """A fitted chain. Get one from `chain_pipeline` or `open_run`.
 
     Its tables are DataFrames, read from the store each time that they are asked for.
@@ -62,10 +57,6 @@ class Run:
     panel = planning.panel
     suggest = planning.suggest
 
-    def __init__(self, store: Store, trust: bool = False, client: "Client | None" = None) -> None:
-        self.store = store
-        self._trust, self._client = trust, client
-
     def __reduce__(self) -> tuple[Any, ...]:
         return Run, (self.store, self._trust)
 
@@ -76,18 +67,6 @@ class Run:
         from ssel_dask.report import render_summary
 
         return render_summary(self.store)
-
-    @property
-    def location(self) -> str:
-        return self.store.folder.location
-
-    @property
-    def responses(self) -> list[str]:
-        return list(self.store.inputs.responses)
-
-    @property
-    def settings(self) -> Settings:
-        return self.store.settings
 
     def status(self) -> dict[str, Any]:
         """Settings, progress and scores, as they stand now."""
@@ -178,12 +157,6 @@ class Run:
             file.write([predictions])
         return predictions
 
-    def destination(self, out: str | os.PathLike[str], inputs: Sequence[Any], overwrite: bool) -> Destination:
-        """A file for predictions, once it is sure that writing there loses nothing."""
-        return destination(
-            out, run=self.store.folder, inputs=inputs, is_ours=are_predictions, overwrite=overwrite
-        )
-
     def predict_chunks(
         self,
         table: Tables,
@@ -214,38 +187,6 @@ class Run:
             for rows, found in remarks.following(answers)
         )
 
-    def forecasts(
-        self,
-        table: Tables,
-        question: Question,
-        join: Any = (),
-        on: Columns | None = None,
-        listener: Listener = log_event,
-    ) -> Iterator[tuple[NewRows, Forecast]]:
-        """New rows with their measured values, a chunk at a time, and their distributions."""
-        replay = self.replay(question)
-        report = Remarks(self.responses, question.fill, listener).read
-        chunks = read_new_rows(
-            table,
-            self.store.inputs.schema,
-            measured=True,
-            chunk_rows=replay.chunk_rows,
-            join=join,
-            on=on,
-            report=report,
-        )
-        return ((rows, replay.forecast(rows, question)) for rows in chunks)
-
-    def replay(self, question: Question) -> Replay:
-        """The models, if they can answer this question."""
-        if question.fill and not self.settings.fill:
-            raise InputError(
-                "This run has no fill stage. Fit it again with --fill --overwrite (fill=True in Python)."
-            )
-        if self.store.inputs.manifest.estimators and not self._trust:
-            raise UntrustedError(UNTRUSTED)
-        return Replay(self._current(), self._trust)
-
     def _answers(
         self,
         replay: Replay,
@@ -271,24 +212,12 @@ class Run:
                 return
         yield from ((rows, replay.predict(rows, question)) for rows in chunks)
 
-    def _current(self) -> Store:
-        """Follow a resume that was made elsewhere."""
-        header = read_header(self.store.root)
-        if header.run_id != self.store.header.run_id:
-            raise StoreError(f"Another run has replaced the one in {self.location}. Open it again.")
-        if header != self.store.header:
-            self.store = Store(self.store.folder)
-        return self.store
-
     def _on_disk(self) -> Store:
         if isinstance(self.store.folder, MemoryFolder):
             raise InputError(
                 "An estimator's run has no folder. Use chain_pipeline to resume or to get a report."
             )
         return self._current()
-
-    def _open_client(self) -> "Client | None":
-        return self._client if self._client and self._client.status == "running" else None
 
     def _existing(self, iteration: int) -> int:
         if iteration not in range(self._current().last_iteration + 1):

@@ -17,7 +17,8 @@ from typing import Any
 
 import distributed.core
 import psutil
-from distributed import Client, LocalCluster, Security
+from distributed import Client, LocalCluster, Scheduler, Security
+from distributed.scheduler import WorkerStatusPlugin
 
 from ssel_dask.errors import ClusterError
 from ssel_dask.events import Caution, Listener, log_event
@@ -94,9 +95,18 @@ def embedded_client(
             ) from error
         finally:
             client.close()
+            cluster.sync(_end_status_stream, cluster.scheduler)
             for worker in cluster.workers.values():
                 # A thread cannot be stopped, and Ctrl-C must not wait for a slow learner.
                 cluster.sync(worker.close, executor_wait=False)
+
+
+async def _end_status_stream(scheduler: Scheduler) -> None:
+    """Dask leaves it open, and a timer that a departing worker sets would fire as the event loop stops."""
+    if plugin := scheduler.plugins.get(WorkerStatusPlugin.name):
+        assert isinstance(plugin, WorkerStatusPlugin)
+        scheduler.remove_plugin(plugin.name)
+        await plugin.bcomm.close()
 
 
 @cache

@@ -102,9 +102,17 @@ class _Fit:
         reopen_staging(folder)
         with suppress(InputError):  # Whatever else is staged is what an earlier overwrite left.
             found = examine(staging_folder(folder), self.request.inputs, self.request.settings, False)
-        if found is Found.NOTHING:
+        if found is not Found.SAME_RUN:
+            found = Found.NOTHING
             discard_staging(folder)
         self.emit(Notice(f"The run in {folder.location} stays as it is until the new one is finished."))
+        if self.request.inputs.estimators:
+            self.emit(
+                Notice(
+                    "No fit by your own learners is reused, as their code may have changed. "
+                    "resume --trust finishes an interrupted run, and keeps its fits."
+                )
+            )
         try:
             self.complete(found, staged=True)
         except FitError:

@@ -24,7 +24,7 @@ class ChainOptions:
     tol: float = option(0.0, "X", "Stop when the change score falls below this.", kind=float, minimum=0)
     max_companions: int | None = option(32, "N|none", "Most companions that one response reads.")
     learners: Columns | Mapping[str, Any] | None = option(
-        None, "NAMES", "Built-in names or package.module:Class. Default: a mix that suits the table."
+        None, "NAMES", "Built-in names or package.module:Class. default is the mix that suits the table."
     )
     ensemble: str = option("stacked", "", "How learners are weighed.", choices=("stacked", "rmse", "r2"))
     bounds: Range | Mapping[str, Range] | Sequence[str] | None = option(

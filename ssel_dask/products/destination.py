@@ -24,7 +24,7 @@ from ssel_dask.urls import fingerprints, local_path, without_secrets
 Recogniser = Callable[[list[str]], bool]
 """Says from a table's column names whether the same command wrote it."""
 
-_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".tsv", ".json", ".gz", ".bz2", ".xz", ".zip", ".zst")
+_SUFFIXES = (".csv", ".parquet", ".txt", "")
 _LONGEST_HEADER_BYTES = 2**23
 
 
@@ -137,8 +137,10 @@ def _require_a_file_name(out: str) -> None:
     parts = PurePath(out if remote else os.path.realpath(out)).parts
     is_folder = os.path.isdir(out) or out.endswith(("/", os.sep)) or (remote and len(parts) < 3)
     if is_folder or STORE in map(str.casefold, parts):
-        raise InputError(f"--out {out} is a folder, or inside a store. Give a file such as results.csv.")
-    if (suffix := PurePath(out).suffix).lower() in _OTHER_FORMATS:
+        raise InputError(
+            f"--out {out} is a folder, or inside a store. Give a file that ends with .csv or .parquet."
+        )
+    if (suffix := PurePath(out).suffix).lower() not in _SUFFIXES:
         raise InputError(f"A table cannot be written as {suffix}. End --out with .csv or .parquet.")
 
 

@@ -13,11 +13,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+from tenacity import retry, retry_if_exception, wait_exponential
 
 PARTIAL = ".ssel-partial-"
 
 _HOST = f"{zlib.crc32(socket.gethostname().encode()):08x}"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
+_HELD_OPEN_SECONDS = 10
+_SHARING_ERRORS = (5, 32)
+"""ERROR_ACCESS_DENIED and ERROR_SHARING_VIOLATION."""
 
 
 @contextmanager
@@ -26,12 +30,39 @@ def replacing(target: Path) -> Iterator[Path]:
     partial = target.with_name(f"{PARTIAL}{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:16]}")
     try:
         yield partial
-        partial.replace(target)
+        _replace(partial, target)
     except BaseException as error:
         partial.unlink(missing_ok=True)
         if isinstance(error, OSError) and error.filename in (None, str(partial)):
             error.filename = str(target)
         raise
+
+
+def _is_held_open(error: BaseException) -> bool:
+    """Windows refuses to change a file that a reader, a virus scanner or a spreadsheet has open."""
+    return getattr(error, "winerror", None) in _SHARING_ERRORS
+
+
+_once_closed = retry(
+    retry=retry_if_exception(_is_held_open),
+    wait=wait_exponential(multiplier=0.01, max=0.5),
+    stop=lambda state: (state.seconds_since_start or 0) > _HELD_OPEN_SECONDS,
+    reraise=True,
+)
+
+
+def _replace(partial: Path, target: Path) -> None:
+    try:
+        _once_closed(os.replace)(partial, target)
+    except OSError as error:
+        if _is_held_open(error):
+            raise PermissionError(errno.EACCES, "Read-only, or open in another program. Close it") from error
+        raise
+
+
+@_once_closed
+def remove(file: Path) -> None:
+    file.unlink(missing_ok=True)
 
 
 def is_abandoned(partial: Path) -> bool:

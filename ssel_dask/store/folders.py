@@ -140,7 +140,7 @@ class LocalFolder(Folder):
                 if target.is_dir() and not target.is_symlink():
                     shutil.rmtree(target, ignore_errors=True)
                 else:
-                    target.unlink(missing_ok=True)
+                    disk.remove(target)
 
     def create(self) -> None:
         missing = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]

@@ -54,7 +54,8 @@ def examine(folder: Folder, inputs: NewInputs, settings: Settings, overwrite: bo
     except DamageError:
         if overwrite:
             return Found.RUN_TO_REPLACE
-        return _examine_without_header(folder, identify(inputs, settings))
+        found = _examine_without_header(folder, identify(inputs, settings))
+        return Found.RUN_TO_REPLACE if found is Found.SAME_RUN and inputs.estimators else found
     except StoreError as error:
         if overwrite:
             return Found.RUN_TO_REPLACE
@@ -63,6 +64,8 @@ def examine(folder: Folder, inputs: NewInputs, settings: Settings, overwrite: bo
         return Found.NOTHING
     differences = _differences(header, inputs, settings)
     if overwrite and (differences or header.published_legs):
+        return Found.RUN_TO_REPLACE
+    if inputs.estimators and not differences:  # Their code may have changed, so no fit of theirs is reused.
         return Found.RUN_TO_REPLACE
     if differences:
         can_resume = header.finish is not None

@@ -7,7 +7,8 @@ new run is copied into place, and its header, copied last, switches readers back
 
 from collections.abc import Iterable
 
-from ssel_dask.store.folders import HEADER, SCRATCH, STORE, Folder, folder_at
+from ssel_dask.store.folders import HEADER, SCRATCH, STORE, Folder
+from ssel_dask.store.locations import folder_at
 
 STAGING = f"{SCRATCH}/replacement"
 

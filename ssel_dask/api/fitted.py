@@ -1,0 +1,91 @@
+"""An open run and its models: what every question to a `Run` is built on."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ssel_dask.api.remarks import Remarks
+from ssel_dask.errors import InputError, StoreError, UntrustedError
+from ssel_dask.events import Listener, log_event
+from ssel_dask.learners.foreign import UNTRUSTED
+from ssel_dask.options import Columns
+from ssel_dask.options.settings import Settings
+from ssel_dask.predict.forecast import Forecast
+from ssel_dask.predict.question import Question
+from ssel_dask.predict.replay import Replay
+from ssel_dask.products.destination import Destination, destination
+from ssel_dask.products.saving import are_predictions
+from ssel_dask.store import Store
+from ssel_dask.store.header import read_header
+from ssel_dask.tables import NewRows, Tables, read_new_rows
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+class FittedRun:
+    def __init__(self, store: Store, trust: bool = False, client: "Client | None" = None) -> None:
+        self.store = store
+        self._trust, self._client = trust, client
+
+    @property
+    def location(self) -> str:
+        return self.store.folder.location
+
+    @property
+    def responses(self) -> list[str]:
+        return list(self.store.inputs.responses)
+
+    @property
+    def settings(self) -> Settings:
+        return self.store.settings
+
+    def destination(self, out: str | os.PathLike[str], inputs: Sequence[Any], overwrite: bool) -> Destination:
+        """A file for predictions, once it is sure that writing there loses nothing."""
+        return destination(
+            out, run=self.store.folder, inputs=inputs, is_ours=are_predictions, overwrite=overwrite
+        )
+
+    def forecasts(
+        self,
+        table: Tables,
+        question: Question,
+        join: Any = (),
+        on: Columns | None = None,
+        listener: Listener = log_event,
+    ) -> Iterator[tuple[NewRows, Forecast]]:
+        """New rows with their measured values, a chunk at a time, and their distributions."""
+        replay = self.replay(question)
+        report = Remarks(self.responses, question.fill, listener).read
+        chunks = read_new_rows(
+            table,
+            self.store.inputs.schema,
+            measured=True,
+            chunk_rows=replay.chunk_rows,
+            join=join,
+            on=on,
+            report=report,
+        )
+        return ((rows, replay.forecast(rows, question)) for rows in chunks)
+
+    def replay(self, question: Question) -> Replay:
+        """The models, if they can answer this question."""
+        if question.fill and not self.settings.fill:
+            raise InputError(
+                "This run has no fill stage. Fit it again with --fill --overwrite (fill=True in Python)."
+            )
+        if self.store.inputs.manifest.estimators and not self._trust:
+            raise UntrustedError(UNTRUSTED)
+        return Replay(self._current(), self._trust)
+
+    def _current(self) -> Store:
+        """Follow a resume that was made elsewhere."""
+        header = read_header(self.store.root)
+        if header.run_id != self.store.header.run_id:
+            raise StoreError(f"Another run has replaced the one in {self.location}. Open it again.")
+        if header != self.store.header:
+            self.store = Store(self.store.folder)
+        return self.store
+
+    def _open_client(self) -> "Client | None":
+        return self._client if self._client and self._client.status == "running" else None
