@@ -1,9 +1,11 @@
 """The options that say how a table is read."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ssel_dask.errors import InputError
 from ssel_dask.options.field import Columns, option
 
 
@@ -54,3 +56,17 @@ class TableOptions:
     )
     smiles: Columns | None = option(None, "NAMES", "Columns of molecules, as SMILES, to turn into features.")
     formula: Columns | None = option(None, "NAMES", "Columns of chemical formulas to turn into features.")
+
+
+def assignments(given: Any, flag: str, example: str) -> list[tuple[str, Any]]:
+    """Both sides of each ``NAME=VALUE`` of an option, which in Python may also be a mapping."""
+    if isinstance(given, Mapping):
+        return [(str(name), value) for name, value in given.items()]
+    pairs = []
+    for entry in [given] if isinstance(given, str) else given or ():
+        # An equals sign may be part of a sign such as >=.
+        match = re.fullmatch(r"(.*?[^<>]|.+?)=(.+)", str(entry))
+        if not match:
+            raise InputError(f"{flag} is {entry!r}. Write it as in {flag} {example}.")
+        pairs.append((match[1].strip(), match[2].strip()))
+    return pairs

@@ -47,7 +47,7 @@ def test_new_cells_follow_training(tmp_path, training, cells, expected):
 @pytest.mark.parametrize(
     ("training", "cells", "message"),
     [
-        (["1", "2"], ["BDL", "<0.2"], "gives no detection limit.*leave it empty"),
+        (["1", "2"], ["BDL", "<0.2"], "gives no detection limit. Write the limit"),
         (["2024-01-20", "2024-01-21"], ["01/05/2024", "01/20/2024"], "day or the month first"),
         (["01/20/2024", "01/21/2024"], ["01/05/2024", "20/01/2024"], "not a date with the month first"),
         (["1.5", "2000"], ["1.234", "2,5"], "write numbers differently"),

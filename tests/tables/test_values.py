@@ -12,7 +12,7 @@ from ssel_dask.tables.cells.column import Column, Missing
 from ssel_dask.tables.cells.qualifiers import side_of
 from ssel_dask.tables.cells.values import read_values
 from ssel_dask.tables.formats.sources import read_table
-from tests.tables.helpers import NAN, features, load, matrix, one_column, refusal, same, told, write
+from tests.tables.helpers import NAN, features, load, matrix, new_rows, one_column, refusal, same, told, write
 
 
 @pytest.mark.parametrize(
@@ -132,8 +132,7 @@ def test_a_repeated_near_code_is_kept_and_pointed_out(tmp_path):
     assert "may be codes (see --missing): x (999)" in told(samples)
 
 
-def test_a_response_is_never_text(tmp_path):
-    assert "line 2, column 'y': 'low'" in refusal(write(tmp_path, "x,y\n1,low\n2,high\n"))
+def test_a_response_is_never_a_date():
     assert "is not a number" in refusal(pd.DataFrame({"x": [1, 2], "y": pd.to_datetime(["2024-01-01"] * 2)}))
 
 
@@ -196,22 +195,63 @@ ASSAYS = ["5.2", "6", "7.5", "8.8", "9", "10.2", "17.2", "140"]
         ([*ASSAYS, "-5", "-5", "-5"], [5, 5, 5]),
         ([*ASSAYS, "-5", "-5", "-5", "-99"], [5, 5, 5]),
         ([*ASSAYS, "0.7", "0.9", *["-0.5", "-5"] * 3], [0.5, 5] * 3),
-        (["8.6", "8.8", "14.0", "17.2", "17.2", "-5", "-5", "-5"], [5, 5, 5]),
         ([*ASSAYS, *["-20"] * 8], [20] * 8),
-        ([*ASSAYS, "0.2", "0.4", *["-1"] * 8], []),
-        (["-10", "10", "20", "30"] * 3, [10, 10, 10]),
-        (["-20", "25", "37", "40", "50", "60"] * 5, []),
-        (["-1", "0", "1"] * 9, []),
-        (["-1", "1"] * 9, []),
-        (["-5", "-5", "-5", "-4.08", "-1.76", "-2.8", "0.3"], []),
-        ([*ASSAYS, "0", "1.5", "-5", "-5", "-5"], []),
-        ([str(each) for each in range(-3, 30)] * 3, []),
+        (["0.0002", "0.0003", "0.0004", "0.0012", "0", *["-0.001", "-0.005"] * 2], [0.001, 0.005] * 2),
+        (["10", "10", "20", "30", "70", *["-10"] * 8], [10] * 8),
     ],
 )
-def test_negative_numbers_as_limits(tmp_path, cells, limits):
-    samples = load(one_column(tmp_path, cells), "x")
-    same(samples.labels.upper[samples.labels.censored], limits)
-    assert ("read as detection limits" in told(samples)) == bool(limits)
+def test_negative_numbers_that_may_be_limits_stop_until_told(tmp_path, cells, limits):
+    path = one_column(tmp_path, cells)
+    for responses in ("x", "y"):
+        assert "Add --negative-limits if such numbers are limits, or --no-" in refusal(path, responses)
+    labels = load(path, "x", negative_limits=True).labels
+    same(labels.upper[labels.censored], limits)
+    assert np.nanmin(load(path, "x", negative_limits=False).labels.lower) == -max(limits)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["-20", "20", "40", "60", "80"] * 9,
+        [*ASSAYS, *["-100"] * 8],
+        ["-1", "0", "1"] * 9,
+        ["-1", "1"] * 9,
+        ["-5", "-5", "-5", "-4.08", "-1.76", "-2.8", "0.3"],
+        [str(each) for each in range(-3, 30)] * 9,
+        [*ASSAYS, "0.1", "0.3", "-0.1", "-0.1", "-0.1", "-0.2"],
+    ],
+)
+def test_other_negative_numbers_are_values(tmp_path, cells):
+    path, numbers = one_column(tmp_path, cells), list(map(float, cells))
+    same(load(path, "x").labels.lower[:, 0], numbers)
+    same(features(load(path))["x"], numbers)
+
+
+def test_the_option_for_assays_leaves_settings_alone():
+    table = pd.DataFrame({"T": [-20, 20, 40, 60] * 3, "y": [*map(float, ASSAYS), -5, -5, -5, -5]})
+    samples = load(table, negative_limits=True)
+    same(features(samples)["T"], table["T"])
+    assert samples.labels.censored.sum() == 4
+
+
+@pytest.mark.parametrize(
+    "code", [-3.4028235e38, -3.4e38, 3.40282e38, -1.7976931348623157e308, 9.96921e36, 1e20, -(2**31), 65535]
+)
+def test_a_rasters_no_data_is_not_measured(code):
+    table = pd.DataFrame({"x": [0.5, 2, 7, 3], "y": [1.0, 5, 2, 3]})
+    holed = table.assign(x=[0.5, code, 7, 3])
+    for each in (holed, holed.astype(np.float32)) if abs(code) < 1e39 else (holed,):
+        same(features(load(each))["x"], [0.5, NAN, 7, 3])
+        same(new_rows(each, load(table)).features[0][1][:][:, 0], [0.5, NAN, 7, 3])
+
+
+@pytest.mark.parametrize(
+    "word", ["fail", "< LOD", "BDL", "trace", "TNTC", ">ULOQ", "inactive", "5-10", "inf"]
+)
+def test_a_result_is_never_offered_as_missing(tmp_path, word):
+    for responses in ("x", "y"):
+        assert "--missing" not in refusal(one_column(tmp_path, ["1.5", "2.5", word]), responses)
+    assert "--missing 'lost'" in refusal(one_column(tmp_path, ["1.5", "2.5", "lost"]))
 
 
 def test_negative_limits_can_be_told(tmp_path):

@@ -6,7 +6,34 @@ from ssel_dask.arrays import Floats
 from ssel_dask.tables.readings import Reading
 
 _NINES = [999, 999.9, 999.99, 999.999, 9999, 9999.9, 9999.99, 99999, 999999, 9999999, 99999999, 1e30, 1e99]
-CODES = np.array([*_NINES, *(-code for code in _NINES), -9, -99, -99.9, -99.99, -999.25, -888, -8888, -32768])
+TYPED_CODES = [*_NINES, *(-code for code in _NINES), -9, -99, -99.9, -99.99, -999.25, -888, -8888, -32768]
+NO_DATA = [
+    -32767,
+    32767,
+    65535,
+    -(2**31),
+    1 - 2**31,
+    2**31 - 1,
+    2**32 - 1,
+    1e20,
+    -1e20,
+    1e35,
+    1e36,
+    1e38,
+    -1e38,
+]
+"""What rasters hold where they have no data: mostly the ends of an integer type."""
+FLOAT_ENDS = [(9.96e36, 9.97e36), (3.399e38, 3.403e38), (1.79e308, np.finfo(float).max)]
+"""netCDF's fill value, and the largest single and double, to however many digits they are written."""
+
+_EXACT = np.array([*TYPED_CODES, *NO_DATA], float)
+_SINGLE = _EXACT[np.abs(_EXACT) < 1e39].astype(np.float32)
+CODES = np.unique(np.concatenate([_EXACT, _SINGLE]))
+"""With what single precision makes of each."""
+
+
+def is_float_end(values: Floats | float) -> np.ndarray:
+    return np.any([(low <= np.abs(values)) & (np.abs(values) <= high) for low, high in FLOAT_ENDS], axis=0)
 
 
 def codes_and_span(values: Floats) -> tuple[list[float], tuple[float, float] | None]:
@@ -14,7 +41,7 @@ def codes_and_span(values: Floats) -> tuple[list[float], tuple[float, float] | N
     low, high = _extremes(values)
     found: list[float] = []
     if low <= -9 or high >= 999:
-        is_code = np.isin(values, CODES)
+        is_code = np.isin(values, CODES) | is_float_end(values)
         if is_code.any():
             found = np.unique(values[is_code]).tolist()
             low, high = _extremes(values[~is_code])
@@ -26,6 +53,8 @@ def _extremes(values: Floats) -> tuple[float, float]:
 
 
 def is_far_outside(code: float, span: tuple[float, float] | None) -> bool:
+    if is_float_end(code):
+        return True
     if span is None:
         return code <= -999
     low, high = span
@@ -44,7 +73,8 @@ def gap_codes(codes: list[float], reading: Reading) -> list[float]:
     if reading.codes is None:
         return far
     lowest = -99 if reading.span and reading.span[0] >= 0 else -999
-    return [code for code in codes if code in reading.codes or (code in far and not lowest < code < 1e30)]
+    sure = [code for code in far if code in NO_DATA or not lowest < code < 1e19]
+    return [code for code in codes if code in reading.codes or code in sure]
 
 
 def is_suspect(code: float, values: Floats, span: tuple[float, float] | None) -> bool:

@@ -10,8 +10,8 @@ from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.errors import InputError
 from ssel_dask.labels import Labels
 from ssel_dask.tables.cells.tokens import token
-from ssel_dask.tables.cells.vocabulary import folded
-from ssel_dask.tables.formats.table import Table
+from ssel_dask.tables.cells.vocabulary import carries_a_result, folded
+from ssel_dask.tables.formats.table import Table, distinct_texts
 from ssel_dask.tables.readings import ABOVE_LIMIT, BELOW_LIMIT, Reading
 
 LONGEST_SHOWN = 60
@@ -33,9 +33,11 @@ class Column:
     missing: Missing
     is_response: bool = False
     negative_limits: bool | None = None
-    """Whether -5 means ``<5``. With None, the column's values decide. New rows follow their ``Reading``."""
+    """Whether -5 means ``<5``. With None, a column in which it may is refused."""
     is_new: bool = False
     """Whether these are rows for a finished run, whose options can no longer change."""
+    levels: tuple[str, ...] = ()
+    """What ``--levels`` says of it."""
 
     def note(self, heading: str, detail: str = "") -> None:
         self.table.findings.note(heading, self._item(detail))
@@ -50,17 +52,25 @@ class Column:
         return f"{self.name} ({detail})" if detail else self.name
 
     def refuse(self, rows: Mask, problem: str) -> None:
-        """Quote the first such cell, if any. ``{missing}`` in the problem stands for the usual remedy."""
+        """Quote the first such cell, if any. ``{missing}`` in the problem stands for the usual remedies."""
         if rows.any():
             raise self.fault(int(np.argmax(rows)), problem)
 
+    def refuse_number(self, number: float, problem: str) -> None:
+        """Quote the first cell that holds this number."""
+        texts, codes = distinct_texts(self.table.text(self.name))
+        is_it = np.array([bool(each.digits) and each.value == number for each in map(token, texts)])
+        raise self.fault(int(np.argmax(is_it[codes])), problem)
+
     def fault(self, row: int, problem: str) -> InputError:
-        cell = repr((self.table.text(self.name)[row].as_py() or "")[:LONGEST_SHOWN])
-        remedy = f"pass --missing {cell} if it means not measured"
-        remedy += "" if self.is_response else ", or --ignore the column"
-        if self.is_new:
-            remedy = "leave it empty if it means not measured"
-        return self.table.fault(self.name, row, f"{cell} {problem.format(missing=remedy)}")
+        cell = (self.table.take(np.array([row])).text(self.name)[0].as_py() or "")[:LONGEST_SHOWN]
+        remedy = ""
+        if not carries_a_result(cell):
+            action = "leave it empty" if self.is_new else f"pass --missing {cell!r}"
+            remedy = f", or {action} if it means not measured"
+        if not (self.is_response or self.is_new):
+            remedy += ", or --ignore the column"
+        return self.table.fault(self.name, row, f"{cell!r} {problem.replace('{missing}', remedy)}")
 
 
 @dataclass
@@ -69,12 +79,14 @@ class Values:
     reading: Reading
     sides: Ints | None = None
     """Which of the values are limits: ``BELOW_LIMIT``, ``ABOVE_LIMIT`` or 0."""
+    variance: Floats | None = None
+    """The square of each value's stated error, and NaN where it has none."""
 
     @property
     def labels(self) -> Labels:
         """A response's values as intervals."""
         stated = np.asarray(self.values)
         if self.sides is None:
-            return Labels.exactly(stated)
+            return Labels(stated, stated, self.variance)
         lower = np.where(self.sides == BELOW_LIMIT, -np.inf, stated)
-        return Labels(lower, np.where(self.sides == ABOVE_LIMIT, np.inf, stated))
+        return Labels(lower, np.where(self.sides == ABOVE_LIMIT, np.inf, stated), self.variance)

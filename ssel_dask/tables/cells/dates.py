@@ -54,7 +54,7 @@ def read_dates(column: Column, text: pa.Array, known: Reading | None) -> Values:
             days[position] = cell.value
         else:
             order = {True: " with the day first", False: " with the month first", None: ""}[reading.day_first]
-            column.refuse(codes == position, f"is not a date{order}. Write it as 2024-01-31, or {{missing}}.")
+            column.refuse(codes == position, f"is not a date{order}. Write it as 2024-01-31{{missing}}.")
     column.note("Dates, read as a count of days")
     return Values(days[codes], reading)
 

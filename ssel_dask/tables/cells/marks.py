@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from ssel_dask.arrays import Mask
 from ssel_dask.tables.cells.tokens import EITHER_WAY
 
-AROUND = r"^[<>≤≥=+\-−\s]*(?:{})\s*%?$"
+AROUND = r"^[<>≤≥=+\-−\s]*(?:{})\s*(?:±[\s0-9.,]*)?%?$"
 SHOWS = {
     ".": r"[0-9,' \x{a0}\x{202f}]*\.[0-9]+(?:[eE][+-]?[0-9]+)?|[0-9]{1,3}(?:,[0-9]{3}){2,}",
     ",": r"[0-9.' \x{a0}\x{202f}]*,[0-9]+(?:[eE][+-]?[0-9]+)?|[0-9]{1,3}(?:\.[0-9]{3}){2,}",

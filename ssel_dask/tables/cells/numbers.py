@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from shlex import quote
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.tables.cells.column import Column, Values
 from ssel_dask.tables.cells.marks import is_ambiguous, marks_in
+from ssel_dask.tables.cells.stated_errors import error_sizes, split_errors
 from ssel_dask.tables.cells.thousands import EITHER, learn_thousands, thousands
 from ssel_dask.tables.cells.tokens import COMMA_DECIMAL, EXPONENT, POINT_DECIMAL, Token, token
 from ssel_dask.tables.cells.units import MOST_CODES, as_written, same_unit, with_letters_read
@@ -37,6 +39,7 @@ class NumberText:
     """Plain numbers are converted in bulk. Every other text is looked at once, however often it occurs."""
 
     def __init__(self, column: Column, text: pa.Array, known: Reading | None) -> None:
+        text, self.errors = split_errors(text)
         self.column, self.text, self.known = column, text, known
         marks = column.table.marks
         self.commas = marks == {","}
@@ -62,6 +65,11 @@ class NumberText:
     @property
     def has_numbers(self) -> bool:
         return len(self.plain) > 0 or any(each.kind == "number" for each in self.tokens)
+
+    @property
+    def has_only_words(self) -> bool:
+        """Other than those such as ``BDL``, which stand for numbers."""
+        return not self.has_numbers and any(each.kind == "word" for each in self.tokens)
 
     def is_numeric(self, is_identifier: bool) -> bool:
         """Whether any words are strays among numbers, rather than categories of which some are digits."""
@@ -90,11 +98,7 @@ class NumberText:
         return word_share <= 0.5 or len(numbers) > len(words)
 
     def values(self) -> Values:
-        self._refuse(lambda each: each.kind == "word", "is not a number. Correct it, or {missing}.")
-        self._refuse(
-            lambda each: each.kind == "nd",
-            "may mean not detected or not determined. Write the limit, as in <0.01, or {missing}.",
-        )
+        self._refuse_words()
         unit = self._unit()
         reading = self.known or Reading(unit=unit)
         values, sides = np.empty(len(self.text)), np.zeros(len(self.text), np.int8)
@@ -105,7 +109,35 @@ class NumberText:
         reading = self._apply_thousands(values, reading)
         reading = self._apply_limit(values, sides, reading)
         self._report()
-        return Values(values, reading, sides)
+        if self.errors is None or not self.column.is_response:
+            return Values(values, reading, sides)
+        return Values(values, reading, sides, error_sizes(self.errors, reading) ** 2)
+
+    def _refuse_words(self) -> None:
+        column = self.column
+        for row in np.flatnonzero(self._rows(lambda each: each.kind == "word"))[:1]:
+            remedy = "Correct it{missing}."
+            if not column.is_new and not re.search(r"\d", word := self.text[row].as_py()):
+                remedy += (
+                    f" If it marks a limit, add --code {quote(f'{word}=below')} or {quote(f'{word}=above')}."
+                )
+            if column.is_response and not column.is_new:
+                remedy += " If the column holds grades, list them with --levels."
+            raise column.fault(row, f"is not a number. {remedy}")
+        self._refuse(
+            lambda each: each.kind == "nd",
+            f"may mean not detected or not determined. {self._limit_remedy('')}{{missing}}.",
+        )
+        self._refuse(
+            lambda each: each.kind == "above range",
+            f"gives no upper limit. {self._limit_remedy('>')}{{missing}}.",
+        )
+
+    def _limit_remedy(self, sign: str) -> str:
+        if self.column.is_new:
+            return f"Write the limit, as in {sign or '<'}5"
+        number, column = (quote(f"{self.column.name}={sign}{each}") for each in ("NUMBER", "COL"))
+        return f"Give the limit with --limit {number}, or with --limit {column} if a column holds it"
 
     def _unit(self) -> str:
         units = [(text, each.unit) for text, each in zip(self.others, self.tokens, strict=True) if each.unit]
@@ -146,9 +178,7 @@ class NumberText:
             reading = replace(reading, limit=float(stated[0]))
         unstated = self._rows(lambda each: each.kind == "below detection")
         if reading.limit is None:
-            self.column.refuse(
-                unstated, "gives no detection limit. Write the limit, as in <0.01, or {missing}."
-            )
+            self.column.refuse(unstated, f"gives no detection limit. {self._limit_remedy('')}{{missing}}.")
         elif unstated.any():
             values[unstated], sides[unstated] = reading.limit, BELOW_LIMIT
             self.column.note("Words such as BDL, read as below the column's limit", f"{reading.limit:g}")
@@ -158,7 +188,9 @@ class NumberText:
         has_commas = self.commas and pc.any(pc.match_substring(self.plain, ",")).as_py()
         if has_commas or any("," in each.digits for each in self.tokens):
             self.column.note("Numbers written with commas")
-        if any(each.is_approximate for each in self.tokens):
+        if self.errors is not None and self.column.is_response:
+            self.column.note("Values with stated errors, which weigh them")
+        elif self.errors is not None or any(each.is_approximate for each in self.tokens):
             self.column.note("Uncertainties and marks of an estimate taken off the numbers")
         self.column.note_gaps(
             other for other, each in zip(self.others, self.tokens, strict=True) if each.kind == "missing"

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from ssel_dask.tables.cells.vocabulary import (
+    ABOVE_RANGE,
     BELOW_DETECTION,
     NOT_DETECTED_OR_DETERMINED,
     NOT_MEASURED,
@@ -42,7 +43,7 @@ SURE_UNIT = re.compile(UNIT)
 
 
 class Token(NamedTuple):
-    kind: Literal["missing", "number", "below detection", "nd", "word"]
+    kind: Literal["missing", "number", "below detection", "above range", "nd", "word"]
     sign: str = ""
     digits: str = ""
     exponent: str = ""
@@ -91,7 +92,14 @@ def token(text: str, missing: Collection[str] = ()) -> Token:
         )
     if BELOW_DETECTION.fullmatch(word):
         return Token("below detection")
+    if ABOVE_RANGE.fullmatch(word):
+        return Token("above range")
     return Token("nd" if NOT_DETECTED_OR_DETERMINED.fullmatch(word) else "word")
+
+
+def plain_number(text: str) -> float | None:
+    """The number, if the text is nothing else."""
+    return float(text) if re.fullmatch(rf"[+-]?{POINT_DECIMAL}{EXPONENT}", text) else None
 
 
 def is_value(text: str) -> bool:

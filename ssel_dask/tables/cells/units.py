@@ -36,6 +36,8 @@ def with_letters_read(
         if (known or "" in sure) and at in set_apart and each.unit in FLAGS.keys() - units:
             side = each.side or FLAGS[each.unit]
             read[at] = each._replace(kind="number", unit="", side=side, is_approximate=not side)
+            if side and not each.value:  # "0 U" gives no limit.
+                read[at] = Token("below detection")
         elif each.unit in units:
             read[at] = each._replace(kind="number")
     return read

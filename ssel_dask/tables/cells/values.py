@@ -11,6 +11,14 @@ from ssel_dask.tables.cells.categories import read_categories
 from ssel_dask.tables.cells.codes import codes_and_span, gap_codes, is_far_outside, is_suspect
 from ssel_dask.tables.cells.column import Column, Values
 from ssel_dask.tables.cells.dates import are_dates, day_numbers, read_dates
+from ssel_dask.tables.cells.levels import (
+    are_numbers,
+    declared_levels,
+    on_levels,
+    read_words,
+    two_numbers,
+    two_words,
+)
 from ssel_dask.tables.cells.negative_limits import has_negative_limits
 from ssel_dask.tables.cells.numbers import NumberText, plain_numbers
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, TRUTH, folded
@@ -23,10 +31,23 @@ from ssel_dask.tables.readings import BELOW_LIMIT, Reading
 def read_values(column: Column, known: Reading | None, *, as_given: bool) -> Values:
     """Read a column as ``known`` says, or as it shows itself if this is the training table.
 
-    A response's result has ``labels``. A feature's ``values`` hold a stand-in for each limit.
+    A response's result has ``labels``. A feature's ``values`` hold a substituted value for each limit.
     """
     column = dataclasses.replace(column, is_new=known is not None)
     cells = column.table.cells(column.name)
+    if not column.is_response:
+        return _read(column, cells, known, as_given)
+    levels = known.levels if known else column.levels or declared_levels(cells)
+    if not are_numbers(levels):
+        read = read_words(column, as_text(cells), known or Reading(levels=levels))
+    else:
+        read = _read(column, cells, known, as_given or bool(levels))
+    if not known:
+        levels = levels or read.reading.levels or two_numbers(read)
+    return on_levels(column, read, levels) if levels else read
+
+
+def _read(column: Column, cells: Cells, known: Reading | None, as_given: bool) -> Values:
     is_response = column.is_response
     is_declared = isinstance(cells, pa.DictionaryArray) and not is_response
     if known.kind == "category" if known else is_declared:
@@ -40,9 +61,12 @@ def read_values(column: Column, known: Reading | None, *, as_given: bool) -> Val
         return Values(day_numbers(cells), known or Reading("date"))
     if isinstance(cells, np.ndarray):
         reading = known or Reading("boolean" if cells.dtype == bool else "number")
+        if cells.dtype == bool and is_response and not (known or as_given):
+            reading = Reading(levels=("False", "True"))
         return _checked(column, Values(cells.astype(float, copy=False), reading), known, not as_given)
     read = _from_text(column, as_text(cells), known)
-    return read if read.reading.kind in ("date", "category") else _checked(column, read, known, not as_given)
+    are_words = read.reading.kind in ("date", "category") or not are_numbers(read.reading.levels)
+    return read if are_words else _checked(column, read, known, not as_given)
 
 
 def _are_times(cells: Cells) -> bool:
@@ -58,10 +82,12 @@ def _from_text(column: Column, text: pa.Array, known: Reading | None) -> Values:
             column, _as_digits(column, text) if known.kind == "boolean" else text, known
         ).values()
     number_text = NumberText(column, text, None)
+    if column.is_response:
+        if number_text.has_only_words and not are_dates(column, text):
+            return read_words(column, text, Reading(levels=two_words(column, text)))
+        return number_text.values()
     if not number_text.has_numbers and _are_true_or_false(column, text):
         return Values(NumberText(column, _as_digits(column, text), None).values().values, Reading("boolean"))
-    if column.is_response:
-        return number_text.values()
     if are_dates(column, text):
         return read_dates(column, text, None)
     if number_text.is_numeric(is_identifier=names_an_identifier(column.name)):
@@ -89,21 +115,23 @@ def _checked(column: Column, read: Values, known: Reading | None, guess: bool) -
     values, reading = np.asarray(read.values), read.reading
     sides = np.zeros(len(values), np.int8) if read.sides is None else read.sides
     values = _without(column, values, sides, column.missing.numbers)
-    column.refuse(np.isinf(values), "is infinite. Correct it, or {missing}.")
+    column.refuse(np.isinf(values), "is infinite. Write a limit such as >1000, or leave it empty.")
     if known is None:
         reading = _learnt(column, values, sides, reading, guess)
     if guess:
         values = _without_codes(column, values, sides, reading)
     if reading.negative_limits and (negative := (values < 0) & (sides == 0)).any():
         values, sides = np.where(negative, -values, values), np.where(negative, BELOW_LIMIT, sides)
-        remedy = "" if known or column.negative_limits else " (--no-negative-limits keeps them as values)"
-        column.warn(f"Negative numbers read as detection limits, so that -5 is <5{remedy}")
+        column.note("Negative numbers read as detection limits, so that -5 is <5")
     elif known and known.span and known.span[0] > 0 and (values < 0).any():
         column.warn("Negative numbers kept as values, though training had none (write a limit as <5)")
-    if column.is_response:
-        _check_size(column, values)
     _note_limits(column, sides)
-    return Values(values if column.is_response else _stand_ins(values, sides), reading, sides)
+    if not column.is_response:
+        return Values(_substituted(values, sides), reading, sides)
+    _check_size(column, values)
+    if read.variance is None:
+        return Values(values, reading, sides)
+    return Values(values, reading, sides, np.where(np.isnan(values) | (sides != 0), np.nan, read.variance))
 
 
 def _learnt(column: Column, values: Floats, sides: Ints, reading: Reading, guess: bool) -> Reading:
@@ -152,7 +180,7 @@ def _check_size(column: Column, labels: Floats) -> None:
         )
 
 
-def _stand_ins(values: Floats, sides: Ints) -> Floats:
+def _substituted(values: Floats, sides: Ints) -> Floats:
     return np.where((sides == BELOW_LIMIT) & (values > 0), values / 2, values) if sides.any() else values
 
 

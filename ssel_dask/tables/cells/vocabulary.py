@@ -21,10 +21,38 @@ NOT_MEASURED = BLANKS | frozenset(
 """Not measured, among numbers. Among categories, ``NA`` may be North America and ``None`` a treatment."""
 
 BELOW_DETECTION = re.compile(
-    r"b\.?d\.?(l\.?)?|bl[dq]|bql|<(l?lo[dqr]|m?dl|rl|d\.l\.)|notdetected|belowdetection"
+    r"b\.?d\.?(l\.?)?|bl[dq]|bl?loq|bql|<(l?lo[dqr]|m?dl|m?rl|[pm]?ql|d\.l\.)|notdetected|non-?detect(ed)?"
+    r"|below(detection|quanti[a-z]+|reporting|l?lo[dqr])(limit)?"
 )
+ABOVE_RANGE = re.compile(r">(u?lo[lq]|u[dq]?l|ql|max|range)|al?oq|tntc|(over|above)-?range")
 NOT_DETECTED_OR_DETERMINED = re.compile(r"n[./]?d\.?")
 TRUTH = {"true": "1", "false": "0"}
+
+OPPOSITES = (
+    *(("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y"), ("off", "on"), ("-", "+")),
+    *(("fail", "pass"), ("failed", "passed"), ("failure", "success"), ("reject", "accept"), ("nok", "ok")),
+    *(("rejected", "accepted"), ("bad", "good"), ("poor", "good"), ("inactive", "active"), ("miss", "hit")),
+    *(("negative", "positive"), ("neg", "pos"), ("absent", "present"), ("notdetected", "detected")),
+    *(("nd", "detected"), ("low", "high"), ("weak", "strong"), ("slow", "fast"), ("dead", "alive")),
+    *(("susceptible", "resistant"), ("sensitive", "resistant"), ("nontoxic", "toxic"), ("none", "some")),
+    *(("unstable", "stable"), ("insoluble", "soluble"), ("benign", "malignant"), ("control", "case")),
+)
+"""The two levels of a yes/no response, the lower first."""
+NEGATIONS = ("non", "non-", "non_", "not", "not-", "not_", "no", "no-", "no_", "in", "im", "un")
+_RESULT_WORDS = frozenset(word for pair in OPPOSITES for word in pair) | {
+    "tr",
+    "nil",
+    "ol",
+    "u",
+    "uj",
+    "inf",
+    "-inf",
+}
+_ABOUT_A_RESULT = re.compile(
+    r"[<>≤≥+∞]|(?<![a-z])\d|detect|quanti|limit|range|below|above|under|over|less|greater|exceed|trace|saturat|infinit"
+    r"|numerous|activ|toxic|pass|fail|present|absent|growth|effect|inhib|bind|react|solub|run-?out"
+    r"|medium|moderate|intermediate|borderline|equivocal|mild|severe|fair|fine|high|low|zero"
+)
 
 _AMOUNT = r"(?:[kmμunp]?g|[mμun]?mol|meq|bq|cfu|[mμu]s)"
 UNIT = (
@@ -50,6 +78,15 @@ def compact(text: str) -> str:
 def folded(text: str) -> str:
     """The text without the differences that people do not mean: case, spaces and Unicode form."""
     return compact(text).casefold()
+
+
+def carries_a_result(text: str) -> bool:
+    """Whether the cell says something of the sample, which taking it as not measured would throw away."""
+    word = folded(text)
+    if NOT_DETECTED_OR_DETERMINED.fullmatch(word):
+        return False
+    is_limit = BELOW_DETECTION.fullmatch(word) or ABOVE_RANGE.fullmatch(word)
+    return bool(is_limit or word in _RESULT_WORDS or _ABOUT_A_RESULT.search(word))
 
 
 def unit_form(unit: str) -> str:

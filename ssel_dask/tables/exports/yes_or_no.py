@@ -8,8 +8,8 @@ import pandas as pd
 
 from ssel_dask.errors import InputError
 from ssel_dask.tables.cells.categories import level_of
-from ssel_dask.tables.cells.negative_limits import MOST_LIMITS
 from ssel_dask.tables.cells.tokens import token
+from ssel_dask.tables.cells.units import MOST_CODES
 from ssel_dask.tables.cells.vocabulary import unit_in_name
 from ssel_dask.tables.columns.names import loose
 from ssel_dask.tables.exports.sample_columns import ABOUT_RESULTS, cell_codes, combined
@@ -57,9 +57,7 @@ def refuse_unclear_side(table: Table, column: str, qualified: str, analytes: Seq
     rows = pd.DataFrame({"number": numbers, "censored": censored})
     for _, own in rows.groupby(combined((cell_codes(table, name) for name in analytes), len(table))):
         limits, values = own["number"][own["censored"]], own["number"][~own["censored"]]
-        if limits.median() > values.quantile(_HIGHEST) or limits.nunique() > max(
-            MOST_LIMITS, len(limits) / 2
-        ):
+        if limits.median() > values.quantile(_HIGHEST) or limits.nunique() > max(MOST_CODES, len(limits) / 2):
             raise InputError(
                 f"{table.source}: {column!r} does not say on which side of {qualified!r} a censored value "
                 "lies. End its name in left_censored or right_censored, or --ignore it."

@@ -115,7 +115,10 @@ def _cells(series: pd.Series, source: str) -> Cells:
     kind = series.dtype.kind
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes = series.cat.codes.to_numpy()
-        return _text(series.cat.categories).take(pa.array(codes, mask=codes < 0)).dictionary_encode()
+        indices, categories = pa.array(codes, mask=codes < 0), _text(series.cat.categories)
+        if series.cat.ordered and not categories.null_count:
+            return pa.DictionaryArray.from_arrays(indices, categories, ordered=True)
+        return categories.take(indices).dictionary_encode()
     if kind == "c":
         raise InputError(f"{source}, column {series.name!r}: Complex data not supported. Give real numbers.")
     if kind == "M":

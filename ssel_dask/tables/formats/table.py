@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time
 from functools import cached_property, reduce
-from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,10 +14,9 @@ from ssel_dask.errors import InputError
 from ssel_dask.tables.cells.marks import marks_by_row
 from ssel_dask.tables.columns.names import Names
 from ssel_dask.tables.findings import Findings
+from ssel_dask.tables.formats.columns import Cells, FilledColumns, filled_cells
 
-Cells: TypeAlias = Any
-"""A NumPy array of numbers, booleans or times, or an Arrow array of trimmed text in which empty is null.
-Declared categories are an Arrow dictionary array."""
+__all__ = ["UNNAMED", "Cells", "Table", "as_text", "cell_text", "distinct_names", "distinct_texts"]
 
 UNNAMED = "Unnamed: "
 
@@ -71,6 +69,16 @@ class Table:
         return replace(
             self, cells_at=lambda position: self.cells_at(position).take(rows), lines=self.lines[rows]
         )
+
+    def filled(self, name: str) -> tuple[Ints, "Table"]:
+        """The rows in which the column is not empty, and the table of just those."""
+        own = self._positions[name]
+        if isinstance(self.cells_at, FilledColumns):
+            rows, cells = self.cells_at.filled(own)
+        else:
+            rows, cells = filled_cells(self.cells_at(own))
+        others = self.take(rows)
+        return rows, replace(others, cells_at=lambda at: cells if at == own else others.cells_at(at))
 
     def without(self, columns: Collection[str]) -> "Table":
         names = [name for name in self.names if name not in columns]
@@ -144,6 +152,11 @@ def cell_text(value: object) -> str:
 def as_text(cells: Cells) -> pa.Array:
     if not isinstance(cells, np.ndarray):
         return cells.cast(pa.large_string())
+    if cells.dtype.kind in "iu":
+        return pa.array(cells).cast(pa.large_string())
+    # Arrow writes numbers of everyday size as Python does, and far sooner.
+    if cells.dtype == float and not (((np.abs(cells) < 1e-4) & (cells != 0)) | (np.abs(cells) >= 1e9)).any():
+        return pa.array(cells, from_pandas=True).cast(pa.large_string())
     return pa.array([cell_text(value) or None for value in cells.tolist()], pa.large_string())
 
 
