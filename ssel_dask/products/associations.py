@@ -6,9 +6,18 @@ import numpy as np
 import pandas as pd
 
 from ssel_dask.arrays import Floats, Ints
+from ssel_dask.stages.iteration.records import Result
 from ssel_dask.store import Store
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 2_000, 100, 4_000_000
+
+
+def column_importances(store: Store, response: int, dataset: int) -> tuple[Floats, str]:
+    """A percentage for each encoded column at iteration 0, and what it is based on."""
+    fit = next(fit for fit in store.iteration(0).result(response, Result).datasets if fit.dataset == dataset)
+    if fit.feature_importances is not None and fit.feature_importances.any():
+        return fit.feature_importances, "learners"
+    return store.derived(Associations).shares(dataset, fit.estimates.values), "correlation"
 
 
 class Associations:
