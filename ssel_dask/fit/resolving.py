@@ -8,16 +8,25 @@ from typing import Any
 import numpy as np
 
 from ssel_dask.errors import InputError, some
+from ssel_dask.labels import LabelRecords, Labels
 from ssel_dask.options import Options, Range
 from ssel_dask.options.checks import check_number
 from ssel_dask.options.settings import TOTAL_TOLERANCE, Settings, Total
+from ssel_dask.stack.censoring import log_normal_gain
 from ssel_dask.tables import Samples, match_responses
+
+_CLEAR_GAIN = 2.0
+"""In log likelihood: about what a likelihood-ratio test asks for at 5%."""
+_PILE = 0.1
 
 
 def resolve_settings(options: Options, samples: Samples, learners: dict[str, str] | None) -> Settings:
-    gaps = ~samples.labels.measured[samples.training]
-    partly_measured = bool((gaps[:, ~gaps.all(axis=0)].any(axis=1) & ~gaps.all(axis=1)).any())
-    bounds, log = _bounds(options.bounds, samples.responses), _log_responses(options.log, samples)
+    records = LabelRecords.from_dense(samples.labels)
+    records = records.where(samples.training[records.rows])
+    in_a_row = records.row_counts
+    partly_measured = bool(((in_a_row > 0) & (in_a_row < np.count_nonzero(records.counts))).any())
+    bounds, log = _bounds(options.bounds, samples.responses), _log_responses(options.log, samples, records)
+    totals = _totals(options.total, samples.responses, records)
     for name in log:
         if (high := bounds.get(name, (None, None))[1]) is not None and high <= 0:
             raise InputError(f"{name!r} is on a log scale, so its upper bound must be above 0, not {high:g}.")
@@ -36,37 +45,60 @@ def resolve_settings(options: Options, samples: Samples, learners: dict[str, str
         log=log,
         fill=partly_measured if options.fill is None else bool(options.fill),
         seed=int(options.seed),
-        floors=[name for name in _never_negative(samples) if name not in bounds],
-        totals=_totals(options.total, samples),
+        floors=[name for name in _floors(samples.responses, records, totals) if name not in bounds],
+        totals=totals,
     )
 
 
-def _never_negative(samples: Samples) -> list[str]:
-    labels = samples.labels[samples.training]
-    negative = (labels.upper < 0) | (labels.censored & (labels.upper == 0)) | (labels.stated < 0)
-    return [samples.responses[column] for column in np.flatnonzero(~negative.any(axis=0))]
+def floor_notice(settings: Settings) -> str | None:
+    """What the summary says of the floors that nobody asked for."""
+    if not (names := [name for name in settings.floors if name not in settings.log]):
+        return None
+    return (
+        f"Never predicted below 0, since the values thin out toward it or stop there: {some(names)}. "
+        "To lift this floor, give --bounds NAME=:"
+    )
 
 
-def _totals(given: str | Sequence[str], samples: Samples) -> list[Total]:
-    totals = [_total(entry, samples) for entry in ([given] if isinstance(given, str) else given or ())]
+def _floors(responses: Sequence[str], records: LabelRecords, totals: Sequence[Total]) -> list[str]:
+    parts, found = {name for total in totals for name in total.parts}, []
+    for response, name in enumerate(responses):
+        labels = records.column(response)[1]
+        negative = (labels.stated < 0) | (labels.censored & (labels.upper == 0))
+        if len(labels) and not negative.any() and (name in parts or _shows_floor(labels)):
+            found.append(name)
+    return found
+
+
+def _shows_floor(labels: Labels) -> bool:
+    """By a detection limit, a pile of zeros, or a log-normal shape. Merely being positive shows nothing."""
+    positive = labels.stated > 0
+    if np.isinf(labels.lower).any() or np.count_nonzero(~positive) >= max(_PILE * len(labels), 2):
+        return True
+    return log_normal_gain(labels[positive]) > _CLEAR_GAIN
+
+
+def _totals(given: str | Sequence[str], responses: list[str], records: LabelRecords) -> list[Total]:
+    entries = [given] if isinstance(given, str) else given or ()
+    totals = [_total(entry, responses, records) for entry in entries]
     for name, count in Counter(name for total in totals for name in total.parts).items():
         if count > 1:
             raise InputError(f"{name!r} is a part of two totals. Keep it in one.")
     return totals
 
 
-def _total(entry: Any, samples: Samples) -> Total:
+def _total(entry: Any, responses: list[str], records: LabelRecords) -> Total:
     names, _, number = str(entry).rpartition("=")
     try:
         whole = float(number)
     except ValueError:
         whole = math.nan
-    parts = match_responses([names], samples.responses, "--total") if names and math.isfinite(whole) else []
+    parts = match_responses([names], responses, "--total") if names and math.isfinite(whole) else []
     if len(parts) < 2:
         raise InputError(
             f"The total {entry!r} is not two or more responses and their sum, such as A,B,C=100."
         )
-    labels = samples.labels[samples.training][:, [samples.responses.index(name) for name in parts]]
+    labels = records.dense(None, np.array([responses.index(name) for name in parts]))
     sums = labels.lower[(labels.lower == labels.upper).all(axis=1)].sum(axis=1)
     if len(sums) and abs(np.median(sums) - whole) > TOTAL_TOLERANCE * abs(whole or np.abs(sums).max() + 1):
         raise InputError(
@@ -83,18 +115,18 @@ def _companion_cap(cap: Any) -> int | None:
     return int(cap)
 
 
-def _log_responses(patterns: Any, samples: Samples) -> list[str]:
+def _log_responses(patterns: Any, samples: Samples, records: LabelRecords) -> list[str]:
     if patterns is None or len(patterns) == 0:
         return []
     wanted = set(match_responses(patterns, samples.responses, "--log"))
-    negative = (samples.labels.stated < 0) & samples.training[:, None]
-    for column in np.flatnonzero(negative.any(axis=0)):
-        if (name := samples.responses[column]) in wanted:
-            row = int(negative[:, column].argmax())
-            raise InputError(
-                f"{name!r} is {samples.labels.stated[row, column]:g} for {samples.keys[row]!r}, and a "
-                "negative value has no logarithm. Take it out of --log."
-            )
+    stated = records.labels.stated
+    named = np.array([name in wanted for name in samples.responses])
+    for record in np.flatnonzero((stated < 0) & named[records.responses])[:1]:
+        name, key = samples.responses[records.responses[record]], samples.keys[records.rows[record]]
+        raise InputError(
+            f"{name!r} is {stated[record]:g} for {key!r}, and a negative value has no logarithm. "
+            "Take it out of --log."
+        )
     return [name for name in samples.responses if name in wanted]
 
 

@@ -37,5 +37,5 @@ class Settings(Struct, frozen=True):
     fill: bool
     seed: int
     floors: list[str] = []
-    """The responses without bounds that were never measured below 0."""
+    """The responses without bounds whose labels show a floor at 0."""
     totals: list[Total] = []

@@ -49,6 +49,13 @@ class Marginal(Struct, frozen=True):
         return values
 
 
+def log_normal_gain(labels: Labels) -> float:
+    """How much likelier a log-normal distribution makes positive labels than a normal one, in logs."""
+    if not len(labels) or not np.ptp(labels.stated):
+        return 0.0
+    return _fit_marginal(labels, True)[0] - _fit_marginal(labels, False)[0]
+
+
 def tobit_values(
     labels: Labels, marginal: Marginal, bounds: tuple[float, float], estimate: Callable[[Floats], Floats]
 ) -> Floats:
@@ -121,5 +128,5 @@ def _fit_marginal(labels: Labels, log: bool) -> tuple[float, Marginal]:
         spread = min(_fit_spread(ends, centres, spread, rounds=1), widest)
     exact = ends.lower[~censored]
     density = -(((exact - centres[0]) / spread) ** 2 + np.log(2 * np.pi)) / 2 - np.log(spread) - log * exact
-    likelihood = density.sum() + _moments(ends[censored], centres[censored], spread)[2].sum()
-    return float(likelihood), Marginal(log, float(centres[0]), spread)
+    masses = _moments(ends[censored], centres[censored], spread)[2].sum() if censored.any() else 0.0
+    return float(density.sum() + masses), Marginal(log, float(centres[0]), spread)
