@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 from sklearn.neighbors import RadiusNeighborsRegressor
 
-from ssel_dask import chain_pipeline
+from ssel_dask import chain_pipeline, open_run
 from tests.support import RESPONSES, products, survey
 
 TABLE = survey(40, 4)
@@ -58,10 +58,16 @@ def test_a_learner_that_exits_is_only_a_problem(fit):
     assert set(fit(Quitting()).problems["cause"]) == {"SystemExit: enough"}
 
 
-def test_a_full_disk_inside_a_learner_stops_the_run_for_recovery(fit, monkeypatch, tmp_path):
+def test_a_full_disk_inside_a_learner_stops_the_run_for_recovery(fit, threads, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "disk is full").touch()
     with pytest.raises(OSError, match="No space"):
         fit(Caching())
     (tmp_path / "disk is full").unlink()
-    assert fit(Caching()).problems.empty
+    assert open_run(tmp_path / "run", trust=True).resume(client=threads).problems.empty
+
+
+def test_a_learner_whose_code_has_changed_is_fitted_again(fit, monkeypatch):
+    assert len(fit(Quitting()).problems)
+    monkeypatch.setattr(Quitting, "fit", Ridge.fit)
+    assert fit(Quitting()).problems.empty

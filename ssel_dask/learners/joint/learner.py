@@ -26,7 +26,7 @@ class DenseSample:
     seed: int
 
 
-def JointSample(x, *given, **named):  # noqa: N802
+def JointSample(x, *given, **named):
     if len(given) == 3 and not named:
         return DenseSample(x, *given)
     return _dense(x, *given, **named)
