@@ -1,9 +1,10 @@
 """What a run says while it works. Progress bars and logs only listen."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 logger = logging.getLogger("ssel_dask")
 
@@ -33,6 +34,7 @@ class StageStarted:
 @dataclass(frozen=True)
 class TasksFinished:
     count: int
+    seconds_left: float | None = None
 
 
 @dataclass(frozen=True)
@@ -43,14 +45,36 @@ class IterationFinished:
     active: int
 
     def __str__(self) -> str:
-        change = "" if self.delta is None else f", δ {self.delta:.4g}"
+        said = f"Iteration {self.iteration}: mean R² {self.mean_r2:.4f} on held-out samples"
+        if self.delta is None:
+            return said
         return (
-            f"Iteration {self.iteration}: mean R² {self.mean_r2:.4f}{change}, "
-            f"{self.active:,} active companions"
+            f"{said}. Largest change in predictions (δ): {self.delta:.4g}. "
+            f"Responses that inform others: {self.active:,}"
         )
 
 
-Event: TypeAlias = Notice | StageStarted | TasksFinished | IterationFinished
+@dataclass(frozen=True)
+class FitFinished:
+    """What a user should know first about a finished run."""
+
+    verdicts: list[dict[str, Any]]
+    """The rows of verdicts.csv, with None for what is not known."""
+    files: list[str]
+    """The products that were written."""
+    left_out: list[str]
+    """The names of those that a large table gets only on request."""
+
+    def __str__(self) -> str:
+        counts = Counter(row["verdict"] for row in self.verdicts)
+        said = "Verdicts: " + ", ".join(f"{count:,} {verdict}" for verdict, count in counts.most_common())
+        if not self.left_out:
+            return said
+        return f"{said}. The table is large. Run.report(products=...) writes {', '.join(self.left_out)}."
+
+
+KINDS = (Notice, Caution, StageStarted, TasksFinished, IterationFinished, FitFinished)
+Event: TypeAlias = Notice | StageStarted | TasksFinished | IterationFinished | FitFinished
 Listener: TypeAlias = Callable[[Event], None]
 
 

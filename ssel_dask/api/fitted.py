@@ -2,35 +2,43 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ssel_dask.api.remarks import Remarks
 from ssel_dask.errors import InputError, StoreError, UntrustedError
 from ssel_dask.events import Listener, log_event
 from ssel_dask.learners.foreign import UNTRUSTED
-from ssel_dask.options import Columns
+from ssel_dask.options import ClusterOptions, Columns
 from ssel_dask.options.settings import Settings
 from ssel_dask.predict.forecast import Forecast
 from ssel_dask.predict.question import Question
 from ssel_dask.predict.replay import Replay
 from ssel_dask.products.destination import Destination, destination
 from ssel_dask.products.saving import are_predictions
-from ssel_dask.store import Store
+from ssel_dask.store import Folder, Store
+from ssel_dask.store.folders import HEADER
+from ssel_dask.store.groups import Group
 from ssel_dask.store.header import read_header
 from ssel_dask.tables import NewRows, Tables, read_new_rows
 
 if TYPE_CHECKING:
     from distributed import Client
 
+    from ssel_dask.execution.runner import Runner
+
 
 class FittedRun:
-    def __init__(self, store: Store, trust: bool = False, client: "Client | None" = None) -> None:
-        self.store = store
+    def __init__(
+        self, store: Store, trust: bool = False, client: "Client | None" = None, folder: Folder | None = None
+    ) -> None:
+        """``folder`` is where the run will be, if it is still to replace another."""
+        self.store, self._folder = store, folder or store.folder
         self._trust, self._client = trust, client
 
     @property
     def location(self) -> str:
-        return self.store.folder.location
+        return self._folder.location
 
     @property
     def responses(self) -> list[str]:
@@ -42,9 +50,7 @@ class FittedRun:
 
     def destination(self, out: str | os.PathLike[str], inputs: Sequence[Any], overwrite: bool) -> Destination:
         """A file for predictions, once it is sure that writing there loses nothing."""
-        return destination(
-            out, run=self.store.folder, inputs=inputs, is_ours=are_predictions, overwrite=overwrite
-        )
+        return destination(out, run=self._folder, inputs=inputs, is_ours=are_predictions, overwrite=overwrite)
 
     def forecasts(
         self,
@@ -80,12 +86,26 @@ class FittedRun:
 
     def _current(self) -> Store:
         """Follow a resume that was made elsewhere."""
-        header = read_header(self.store.root)
+        header = read_header(Group(self._folder))
         if header.run_id != self.store.header.run_id:
-            raise StoreError(f"Another run has replaced the one in {self.location}. Open it again.")
+            raise StoreError(f"{self.location} holds another run now. Open it again.")
         if header != self.store.header:
-            self.store = Store(self.store.folder)
+            self.store = Store(self._folder)
         return self.store
+
+    @contextmanager
+    def _runner(
+        self, client: "Client | None", options: ClusterOptions, emit: Listener, seconds: float
+    ) -> Iterator["Runner"]:
+        """For tasks that read the finished run, and take about ``seconds`` in all."""
+        from ssel_dask.execution.cluster import connect
+        from ssel_dask.execution.runner import running
+
+        with (
+            connect(client or self._open_client(), options, emit, seconds) as cluster,
+            running(cluster, self.location, HEADER, emit, trust=self._trust) as runner,
+        ):
+            yield runner
 
     def _open_client(self) -> "Client | None":
         return self._client if self._client and self._client.status == "running" else None

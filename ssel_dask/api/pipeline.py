@@ -4,16 +4,16 @@ import os
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ssel_dask.api.publishing import PRODUCTS
+from ssel_dask.api import publishing
 from ssel_dask.api.run import Run
 from ssel_dask.events import Caution, Listener, Notice, log_event
-from ssel_dask.execution.cluster import connect
+from ssel_dask.execution.cluster import connect, require_users_cluster
 from ssel_dask.fit import lifecycle
 from ssel_dask.fit.request import grouped, prepare
 from ssel_dask.options import Columns, Options
 from ssel_dask.options.checks import split_options
+from ssel_dask.products.catalogue import product_choice
 from ssel_dask.products.destination import paths_among, protect_inputs
-from ssel_dask.products.far_gaps import far_gap_warnings
 from ssel_dask.store import folder_at
 from ssel_dask.tables import Samples, Tables, load_samples
 from ssel_dask.urls import fingerprints
@@ -29,6 +29,8 @@ def chain_pipeline(
     *,
     client: "Client | None" = None,
     overwrite: bool = False,
+    products: Columns | None = None,
+    detach: bool = False,
     listener: Listener = log_event,
     **options: Any,
 ) -> Run:
@@ -47,6 +49,10 @@ def chain_pipeline(
         Default: the current client, or else an embedded cluster that is closed afterwards.
     overwrite : bool
         Replace the run in ``out``. It stays whole until the new one is finished.
+    products : list of str, optional
+        Which files to write, such as ``["verdicts", "report"]``, or ``"none"``.
+    detach : bool
+        Return once the cluster has the job. ``run.status(wait=True)`` follows it.
     listener : callable
         Is given each progress event. Default: they go to the ``ssel_dask`` logger.
     **options
@@ -64,7 +70,9 @@ def chain_pipeline(
         For bad input, before anything is fitted or written.
     """
     chosen, cluster = split_options({"responses": responses, **options})
-    folder = folder_at(out)
+    folder, choice = folder_at(out), product_choice(products)
+    if detach:
+        require_users_cluster(client, cluster)
     files = paths_among([table, options.get("join")])
     protect_inputs(files, folder)
     request = prepare(read_samples(table, chosen, listener), chosen)
@@ -74,12 +82,11 @@ def chain_pipeline(
         partial(connect, client, cluster, listener),
         listener,
         overwrite=overwrite,
-        products=PRODUCTS,
+        products=publishing.products(choice),
+        detach=detach,
         sources={mark for file in files for mark in fingerprints(file)},
     )
-    for warning in far_gap_warnings(store):
-        listener(Caution(warning))
-    return Run(store, trust=request.inputs.estimators is not None, client=client)
+    return Run(store, trust=request.inputs.estimators is not None, client=client, folder=folder)
 
 
 def read_samples(table: Tables, options: Options, emit: Listener, *other_folds: Any) -> Samples:

@@ -1,17 +1,155 @@
-"""Writing a finished run's tables and report."""
+"""Writing a finished run's tables and report, as tasks."""
 
-from ssel_dask.fit.lifecycle import Products
-from ssel_dask.products.catalogue import PRODUCT_FILES, REPORT, write_tables
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+
+import numpy as np
+
+from ssel_dask.arrays import Ints
+from ssel_dask.errors import some
+from ssel_dask.events import Caution, FitFinished, Listener, Notice
+from ssel_dask.execution.runner import Runner
+from ssel_dask.execution.session import Job, open_session
+from ssel_dask.fit.work import Products
+from ssel_dask.products import wide
+from ssel_dask.products.catalogue import (
+    DEFAULT,
+    DENSE_FILES,
+    PRODUCT_FILES,
+    REPORT,
+    TABLES,
+    chosen_files,
+    product_name,
+)
+from ssel_dask.products.far_gaps import far_gap_warnings
+from ssel_dask.products.stitched import LONG_PRODUCTS, long_batches
+from ssel_dask.products.table_files import write_frames, writing_table
+from ssel_dask.products.verdicts import verdict_table
 from ssel_dask.store import Store
-from ssel_dask.threads import one_blas_thread
+from ssel_dask.store.run_store import FITS
+
+_PIECES = f"{FITS}/products"
+_RESPONSES_PER_PIECE = 250
+_READ_BY_THE_REPORT = ("verdicts.csv", "suspects.csv", "predictions.csv", REPORT)
 
 
-@one_blas_thread()
-def write_products(store: Store) -> None:
+def products(choice: Sequence[str], refresh: bool = False) -> Products:
+    """With ``refresh``, also those that are there, which would otherwise be out of date."""
+    return Products(PRODUCT_FILES, partial(publish, choice=tuple(choice), refresh=refresh))
+
+
+def publish(
+    store: Store,
+    runner: Runner,
+    emit: Listener,
+    choice: Sequence[str],
+    refresh: bool = False,
+    effects: bool = False,
+) -> None:
+    """Whatever shares a costly step is written by one task, and long files in pieces that are then joined."""
+    files = chosen_files(store, [*choice, *(store.folder.names() if refresh else ())])
+    if files:
+        emit(Notice("Writing the tables and the report."))
+    task, large = runner.task, store.inputs.is_large
+    by_row = [file for file in files if large and product_name(file) == "predictions"]
+    by_response = [file for file in files if product_name(file) in LONG_PRODUCTS]
+    together = [file for file in files if file in _READ_BY_THE_REPORT and file not in by_row]
+
+    wanted = [task(_conclude, (), together, effects)]
+    wanted += [
+        task(_write_table, (file,), file) for file in files if file not in {*by_row, *by_response, *together}
+    ]
+    needed = []
+    fitted, step = store.fitted, _RESPONSES_PER_PIECE
+    responses = [fitted[start : start + step] for start in range(0, len(fitted), step)]
+    for function, names, pieces in (
+        (_write_responses, by_response, responses),
+        (_write_rows, by_row, wide.row_blocks(store) if by_row else []),
+    ):
+        if names and len(pieces) == 1:
+            wanted.append(task(function, (), names, pieces[0]))
+        elif names:
+            parts = [
+                task(function, (number,), [_piece(name, number) for name in names], piece)
+                for number, piece in enumerate(pieces)
+            ]
+            needed += parts
+            wanted += [task(_join, (name,), name, *(part.ref() for part in parts)) for name in names]
+    (verdicts, cautions), *_ = runner.run(wanted, needed)
+    if needed:
+        store.folder.remove(FITS)
+
+    left_out = [product_name(file) for file in DENSE_FILES if DEFAULT in choice and file not in files]
+    for caution in cautions:
+        emit(Caution(caution))
+    emit(FitFinished(verdicts, files, left_out))
+
+
+def _piece(file: str, number: int) -> str:
+    return f"{_PIECES}/{number}/{file}"
+
+
+def _finished_store(job: Job) -> Store:
+    return open_session(job).finished_store()
+
+
+def _write_table(job: Job, file: str) -> None:
+    store = _finished_store(job)
+    write_frames(store.folder, file, TABLES[product_name(file)](store))
+
+
+def _write_responses(job: Job, keys: list[str], responses: list[int]) -> None:
+    """In one pass over the responses' results."""
+    store, names = _finished_store(job), [product_name(key.rpartition("/")[2]) for key in keys]
+    with ExitStack() as stack:
+        writers = [stack.enter_context(writing_table(store.folder, key)) for key in keys]
+        for product, batch in long_batches(store, names, responses):
+            for name, writer in zip(names, writers, strict=True):
+                if name == product:
+                    writer.write(batch)
+
+
+def _write_rows(job: Job, keys: list[str], rows: Ints) -> None:
+    store = _finished_store(job)
+    write_frames(store.folder, keys[0], wide.predictions(store, rows))
+
+
+def _join(job: Job, file: str, *pieces: None) -> None:
+    folder = _finished_store(job).folder
+    with writing_table(folder, file) as writer:
+        for number in range(len(pieces)):
+            with folder.reading(_piece(file, number)) as piece:
+                writer.append(piece)
+
+
+def _conclude(job: Job, files: list[str], effects: bool) -> tuple[list[dict[str, object]], list[str]]:
+    """The report and the tables that it shows. Returns the verdicts, and what to warn of."""
     from ssel_dask.report import render_report
 
-    write_tables(store)
-    store.folder.write(REPORT, render_report(store).encode())
+    store = _finished_store(job)
+    for file in files:
+        if file == REPORT:
+            store.folder.write(REPORT, render_report(store).encode())
+        else:
+            _write_table(job, file)
+    verdicts = verdict_table(store).astype(object).replace({np.nan: None}).to_dict("records")
+    screened = {REPORT, "suspects.csv"} & set(files)
+    return verdicts, [*far_gap_warnings(store), *(_likely_mistakes(store) if screened else ())]
 
 
-PRODUCTS = Products(PRODUCT_FILES, write_products)
+def _likely_mistakes(store: Store) -> list[str]:
+    """One wild label can decide a response's scores. These stand out in the report, and have a hint."""
+    from ssel_dask.report.suspects import suspects
+
+    found, inputs = suspects(store), store.inputs
+    mistakes = [
+        f"{inputs.responses[each.response]} is {each.measured:g} for {inputs.keys[each.row]} ({each.hint})"
+        for each in found.listed[: found.standing_out]
+        if each.hint
+    ]
+    said = (
+        f"These values look like mistakes, which would distort the scores: {some(mistakes, 3)}. "
+        "See suspects.csv. If you correct any, fit again with --overwrite."
+    )
+    return [said] if mistakes else []

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ssel_dask.api import checking, planning
+from ssel_dask.api import checking, explaining, planning
 from ssel_dask.api.fitted import FittedRun
 from ssel_dask.api.remarks import Remarks
 from ssel_dask.errors import InputError
@@ -17,7 +17,8 @@ from ssel_dask.options import ClusterOptions, Columns
 from ssel_dask.options.checks import cluster_options
 from ssel_dask.predict.question import DEFAULT_LEVEL, Answer, Question, conditions, quantile_levels
 from ssel_dask.predict.replay import Replay
-from ssel_dask.products.catalogue import REPORT, product_table
+from ssel_dask.products.catalogue import DENSE_FILES, REPORT, chosen_files, product_choice, product_table
+from ssel_dask.products.following import follow
 from ssel_dask.products.status import run_status
 from ssel_dask.products.wide import prediction_frame
 from ssel_dask.stages.iteration.records import Result
@@ -54,6 +55,8 @@ class Run(FittedRun):
     problems: pd.DataFrame = _product("problems", "What could not be fitted, and why")
 
     check = checking.check
+    effects = explaining.effects
+    explain = explaining.explain
     panel = planning.panel
     suggest = planning.suggest
 
@@ -68,9 +71,20 @@ class Run(FittedRun):
 
         return render_summary(self.store)
 
-    def status(self) -> dict[str, Any]:
-        """Settings, progress and scores, as they stand now."""
-        return run_status(self.store.folder)
+    def status(self, wait: bool = False, *, listener: Listener = log_event) -> dict[str, Any]:
+        """Settings, progress and scores, as they stand now.
+
+        Parameters
+        ----------
+        wait : bool
+            First follow a fit that runs elsewhere to its end, and raise what it raised.
+        listener : callable
+            Is given a detached fit's progress events.
+        """
+        if wait:
+            follow(self._folder, listener)
+            self.store = Store(self._folder)
+        return run_status(self._folder)
 
     def companions(self, iteration: int) -> dict[str, list[str]]:
         """The companions that each response read in an iteration."""
@@ -80,17 +94,44 @@ class Run(FittedRun):
             for response in self.store.fitted
         }
 
-    def report(self) -> str:
-        """Rebuild the report and the CSV products from the store, and return the report's location."""
-        from ssel_dask.api.publishing import write_products
+    def report(
+        self,
+        products: Columns | None = None,
+        *,
+        effects: bool = False,
+        client: "Client | None" = None,
+        listener: Listener = log_event,
+        **cluster: Any,
+    ) -> str:
+        """Write the report and the tables again from the store, and return the report's location.
 
-        write_products(self._on_disk())
-        return f"{self.location}/{REPORT}"
+        Parameters
+        ----------
+        products : list of str, optional
+            Only these, such as ``["predictions", "report"]``. The location is then the first one's.
+        effects : bool
+            Draw every response's effect curves. A fit draws only those that cost it little.
+        client, listener, **cluster
+            As for `chain_pipeline`.
+        """
+        from ssel_dask.api.publishing import publish
+        from ssel_dask.fit.lifecycle import SHARE_OF_PRODUCTS, fit_seconds
+
+        store, choice = self._on_disk(), product_choice(products)
+        files = chosen_files(store, choice)
+        store.last_iteration  # noqa: B018  Refuses an unfinished run.
+        predicts = effects or (store.inputs.is_large and not set(files).isdisjoint(DENSE_FILES))
+        seconds = fit_seconds(store) * (1 if predicts else SHARE_OF_PRODUCTS)
+        with self._runner(client, cluster_options(cluster), listener, seconds) as runner:
+            publish(store, runner, listener, choice, effects=effects)
+        return "/".join([self.location, *([REPORT] if REPORT in files else files[:1])])
 
     def resume(
         self,
         max_iter: int | None = None,
         *,
+        products: Columns | None = None,
+        detach: bool = False,
         client: "Client | None" = None,
         listener: Listener = log_event,
         **cluster: Any,
@@ -101,15 +142,19 @@ class Run(FittedRun):
         ----------
         max_iter : int, optional
             The most sweeps to add. Default: as many as the fit allowed.
-        client, listener, **cluster
-            As for `chain_pipeline`.
+        products, detach, client, listener, **cluster
+            As for `chain_pipeline`. The products that are there are always written again.
         """
-        from ssel_dask.api.publishing import PRODUCTS
-        from ssel_dask.execution.cluster import connect
+        from ssel_dask.api import publishing
+        from ssel_dask.execution.cluster import connect, require_users_cluster
         from ssel_dask.fit.lifecycle import resume
 
-        where = partial(connect, client or self._open_client(), cluster_options(cluster), listener)
-        self.store = resume(self._on_disk().folder, max_iter, self._trust, where, listener, PRODUCTS)
+        client, options = client or self._open_client(), cluster_options(cluster)
+        if detach:
+            require_users_cluster(client, options)
+        files = publishing.products(product_choice(products), refresh=True)
+        where = partial(connect, client, options, listener)
+        self.store = resume(self._on_disk().folder, max_iter, self._trust, where, listener, files, detach)
         return self
 
     def predict(
@@ -199,16 +244,13 @@ class Run(FittedRun):
         many, chunks = len(first) > 1, chain(iter(first), chunks)
         del first
         if many:
-            from ssel_dask.execution.cluster import connect, users_cluster_exists
-            from ssel_dask.execution.runner import running
+            from ssel_dask.execution import tasks
+            from ssel_dask.execution.cluster import users_cluster_exists
 
             if options.workers or users_cluster_exists(client, options):
-                proof = f"{self.store.root.path}/zarr.json"
-                with (
-                    connect(client, options, log_event, seconds=1e3) as cluster,
-                    running(cluster, self.location, proof, log_event, trust=self._trust) as runner,
-                ):
-                    yield from runner.predict(chunks, question)
+                chunks, sent = tee(chunks)
+                with self._runner(client, options, log_event, 1e3) as runner:
+                    yield from zip(chunks, runner.stream(tasks.predict_chunk, sent, question), strict=True)
                 return
         yield from ((rows, replay.predict(rows, question)) for rows in chunks)
 

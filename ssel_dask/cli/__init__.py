@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from ssel_dask.cli import checking, planning  # noqa: F401  They add their commands.
+from ssel_dask.cli import checking, explaining, planning  # noqa: F401  They add their commands.
 from ssel_dask.cli.commands import commands
 from ssel_dask.cli.text import printable
 from ssel_dask.errors import InputError, SselError

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from ssel_dask.cli.flags import flags_of
+from ssel_dask.cli.flags import flag, flags_of
 from ssel_dask.options import Options
 
 tables_argument = click.argument("tables", nargs=-1, required=True, metavar="TABLE...", type=click.Path())
@@ -15,6 +15,17 @@ replace_run_flag = click.option(
 )
 replace_file_flag = click.option(
     "--overwrite", is_flag=True, help="Replace a file that this command did not write."
+)
+products_flag = flag(
+    "--products",
+    metavar="NAMES|none",
+    multiple=True,
+    help="Which files to write, such as verdicts,report or default,predictions.",
+)
+detach_flag = click.option(
+    "--detach",
+    is_flag=True,
+    help="Return once the scheduler or gateway has the job. status --wait follows it.",
 )
 join_flags = flags_of(Options, only=("join", "on"))
 level_flag = click.option("--level", type=float, metavar="P", help="Level of the intervals. Default: 0.9.")

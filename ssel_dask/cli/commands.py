@@ -7,9 +7,11 @@ import click
 from click.shell_completion import get_completion_class
 
 from ssel_dask.cli.arguments import (
+    detach_flag,
     join_flags,
     level_flag,
     out_flag,
+    products_flag,
     replace_file_flag,
     replace_run_flag,
     run_argument,
@@ -53,7 +55,7 @@ def demo(out: str = "demo-run", quiet: bool = False, **options: Any) -> None:
     from ssel_dask import chain_pipeline
     from ssel_dask.api.demo import RESPONSES, decide, held_out_scores, practice_files, soil_survey
     from ssel_dask.cli import display
-    from ssel_dask.products.csv_writer import write_frames
+    from ssel_dask.products.table_files import write_frames
 
     table, truth = soil_survey()
     with display.progress(quiet) as listener:
@@ -69,6 +71,8 @@ def demo(out: str = "demo-run", quiet: bool = False, **options: Any) -> None:
 @tables_argument
 @out_flag("RUN", "The run's folder, or a URL such as s3://bucket/run.")
 @flags_of(Options, ClusterOptions)
+@products_flag
+@detach_flag
 @replace_run_flag
 @click.option("--trust", is_flag=True, hidden=True)
 @common_flags
@@ -88,14 +92,15 @@ def fit(tables: tuple[str, ...], quiet: bool = False, trust: bool = False, **opt
     from ssel_dask import chain_pipeline
     from ssel_dask.cli import display
 
-    with display.progress(quiet) as listener:
-        run = chain_pipeline(list(tables), listener=listener, **options)
-    display.show_run(run, quiet)
+    with display.fitting(options["out"], quiet, options.get("detach", False)) as listener:
+        chain_pipeline(list(tables), listener=listener, **options)
 
 
 @commands.command()
 @run_argument
 @click.option("--max-iter", type=int, metavar="N", help="Most sweeps to add. Default: as in the fit.")
+@products_flag
+@detach_flag
 @trust_flag
 @flags_of(ClusterOptions)
 @common_flags
@@ -109,9 +114,8 @@ def resume(run: str, trust: bool = False, quiet: bool = False, **options: Any) -
     from ssel_dask import open_run
     from ssel_dask.cli import display
 
-    with display.progress(quiet) as listener:
-        resumed = open_run(run, trust=trust).resume(listener=listener, **options)
-    display.show_run(resumed, quiet)
+    with display.fitting(run, quiet, options.get("detach", False)) as listener:
+        open_run(run, trust=trust).resume(listener=listener, **options)
 
 
 @commands.command()
@@ -193,39 +197,57 @@ def evaluate(tables: tuple[str, ...], quiet: bool = False, **options: Any) -> No
 @commands.command()
 @run_argument
 @click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
+@click.option("--wait", is_flag=True, help="Follow a fit to its end, and exit as it would have.")
 @common_flags
-def status(run: str, as_json: bool = False, quiet: bool = False) -> None:
+def status(run: str, as_json: bool = False, wait: bool = False, quiet: bool = False) -> None:
     """Show a finished, running or interrupted run's settings, progress and scores.
 
     \b
-    Example:
+    Examples:
       ssel-dask status run --json
+      ssel-dask status s3://lab/run --wait
     """
     from ssel_dask.cli import display
+    from ssel_dask.products.following import follow
     from ssel_dask.products.status import run_status
     from ssel_dask.store import folder_at
 
+    if wait:
+        with display.fitting(run, quiet) as listener:
+            follow(folder_at(run), listener)
     found = run_status(folder_at(run))
     if as_json:
         click.echo(json.dumps(found, indent=2))
+    elif wait:
+        display.show_state(found)
     else:
         display.show_status(found)
 
 
 @commands.command()
 @run_argument
-@click.option("--trust", is_flag=True, hidden=True)
+@products_flag
+@click.option(
+    "--effects",
+    is_flag=True,
+    help="Draw every response's effect curves. A fit draws those that cost it little.",
+)
+@trust_flag
+@flags_of(ClusterOptions)
 @common_flags
-def report(run: str, quiet: bool = False, trust: bool = False) -> None:
-    """Write report.html and the CSV products again, from the store.
+def report(run: str, quiet: bool = False, trust: bool = False, **options: Any) -> None:
+    """Write report.html and the tables again, from the store.
 
     \b
-    Example:
+    Examples:
       ssel-dask report run
+      ssel-dask report run --products predictions
     """
     from ssel_dask import open_run
+    from ssel_dask.cli import display
 
-    location = open_run(run).report()
+    with display.progress(quiet) as listener:
+        location = open_run(run, trust=trust).report(listener=listener, **options)
     if not quiet:
         click.echo(location)
 

@@ -1,6 +1,8 @@
 """What the commands print at the end."""
 
 import shlex
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -11,25 +13,41 @@ from rich.table import Table
 from ssel_dask.api import demo
 from ssel_dask.cli.progress import console, progress
 from ssel_dask.cli.text import printable
-from ssel_dask.errors import some
-from ssel_dask.events import Caution, Listener
+from ssel_dask.events import FitFinished, Listener
 from ssel_dask.products.verdicts import MEANINGS, NO_BETTER, NOT_FITTED
+from ssel_dask.store import folder_at
 from ssel_dask.store.formats import FORMAT
 
 if TYPE_CHECKING:
     from ssel_dask import Evaluation, Run
 
 __all__ = [
+    "fitting",
     "progress",
     "show_check",
     "show_demo",
     "show_evaluation",
     "show_predicted",
-    "show_run",
+    "show_state",
     "show_status",
 ]
 
 _MOST_ROWS = 25
+_MAIN_FILES = {
+    "predictions.csv": "Predictions",
+    "residuals_oof.parquet": "Held out",
+    "suspects.csv": "Outliers",
+    "report.html": "Report",
+}
+_VERDICT_COLUMNS = {
+    "response": ("response", ""),
+    "verdict": ("verdict", ""),
+    "n": ("measured", ""),
+    "rmse": ("error", "the root mean square error on measured samples that the model had not seen."),
+    "rmse_new": ("on your rows", "the error to expect on the rows to predict, by how unlike those they are."),
+    "rrmse_new": ("relative", "the error over that of guessing the mean. 0 is perfect, and 1 is no help."),
+    "rrmse_fill": ("with other values", "the same, when a sample's other measured values are used too."),
+}
 
 
 def _table(screen: Console, rows: pd.DataFrame, rest_in: str = "") -> None:
@@ -52,73 +70,51 @@ def _say(screen: Console, *lines: str) -> None:
         screen.print(printable(line), soft_wrap=not screen.is_terminal or "/" in line)
 
 
-def _where(run: "Run") -> tuple[str, ...]:
-    return (
-        f"Predictions: {run.location}/predictions.csv",
-        f"Suspects:    {run.location}/suspects.csv",
-        f"Report:      {run.location}/report.html",
-    )
+def _where(location: str, files: Collection[str]) -> list[str]:
+    return [f"{title + ':':<13}{location}/{file}" for file, title in _MAIN_FILES.items() if file in files]
 
 
-def show_run(run: "Run", quiet: bool) -> None:
-    screen = console(stderr=True)
-    if not quiet:
-        _show_verdicts(screen, run)
-    with progress(quiet) as listener:
-        _warn_of_mistakes(run, listener)
-    if not quiet:
-        _show_next(screen, run)
+@contextmanager
+def fitting(out: str, quiet: bool, detached: bool = False) -> Iterator[Listener]:
+    """A fit's progress, and at the end its verdicts and what to do next."""
+    ends: list[FitFinished] = []
+    with progress(quiet, ends.append) as listener:
+        yield listener
+    screen, location = console(stderr=True), folder_at(out).location
+    if detached and not quiet:
+        _say(screen, f"The cluster has the job. Follow it: ssel-dask status {shlex.quote(location)} --wait")
+    for end in ends[-1:]:
+        _show_verdicts(screen, pd.DataFrame(end.verdicts))
+        _show_next(screen, location, end)
 
 
-def _show_verdicts(screen: Console, run: "Run") -> None:
-    from ssel_dask.products.verdicts import goes_by_new_rows
-    from ssel_dask.report.overview import overview, ranked
-
-    verdicts = ranked(run.verdicts).sort_index()
-    outlook = overview(run.store, verdicts).outlook
-    headings = {
-        "response": "response",
-        "verdict": "verdict",
-        "n": "measured",
-        **({"rmse": "out of fold", "rmse_new": "rmse_new"} if outlook else {"rmse": "RMSE"}),
-        "relative": "error / mean's",
-        **({"rrmse_fill": "with fill"} if run.settings.fill else {}),
-    }
-    _table(screen, verdicts[list(headings)].rename(columns=headings), "verdicts.csv")
-    if outlook:
-        basis = "rmse_new" if goes_by_new_rows(run.store) else "the out-of-fold error"
-        _say(screen, f"The verdicts go by {basis}. {outlook.text}", "")
+def _show_verdicts(screen: Console, verdicts: pd.DataFrame) -> None:
+    verdicts = verdicts.astype(dict.fromkeys(verdicts.filter(regex="rmse"), float))
+    verdicts["rrmse_new"] = verdicts["rrmse_new"].fillna(verdicts["rrmse"])
+    shown = {name: pair for name, pair in _VERDICT_COLUMNS.items() if verdicts[name].notna().any()}
+    headings = {name: heading for name, (heading, _) in shown.items()}
+    _table(screen, verdicts[list(shown)].rename(columns=headings), "verdicts.csv")
+    _say(screen, *(f"{heading}: {meaning}" for heading, meaning in shown.values() if meaning), "")
     counts = verdicts["verdict"].value_counts()
     _say(screen, *(f"{counts[name]:,} {name}: {text}" for name, text in MEANINGS.items() if name in counts))
 
 
-def _warn_of_mistakes(run: "Run", listener: Listener) -> None:
-    """One wild label can decide a response's scores. These stand out in the report, and have a hint."""
-    from ssel_dask.report.suspects import suspects
-
-    found, inputs = suspects(run.store), run.store.inputs
-    mistakes = [
-        f"{inputs.responses[each.response]} is {each.measured:g} for {inputs.keys[each.row]} ({each.hint})"
-        for each in found.listed[: found.standing_out]
-        if each.hint
-    ]
-    if mistakes:
-        listener(
-            Caution(
-                f"These values look like mistakes, which would distort the scores: {some(mistakes, 3)}. "
-                "See suspects.csv. If you correct any, fit again with --overwrite."
-            )
+def _show_next(screen: Console, location: str, end: FitFinished) -> None:
+    folder = shlex.quote(location)
+    _say(screen, "", *_where(location, end.files))
+    if end.left_out:
+        _say(
+            screen,
+            f"The table is large, so these were not written: {', '.join(end.left_out)}. To get one:",
+            f"  ssel-dask report {folder} --products {end.left_out[0]}",
         )
-
-
-def _show_next(screen: Console, run: "Run") -> None:
-    _say(screen, "", *_where(run), "", "Next:")
-    if run.verdicts["verdict"].isin([NO_BETTER, NOT_FITTED]).any():
+    _say(screen, "", "Next:")
+    if any(row["verdict"] in (NO_BETTER, NOT_FITTED) for row in end.verdicts):
         _say(screen, "  For the responses that cannot be trusted, measure more samples or add features.")
-    folder = shlex.quote(run.location)
     _say(
         screen,
         f"  Predict new rows:        ssel-dask predict {folder} new.csv --out predicted.csv",
+        f"  Explain the predictions: ssel-dask explain {folder} new.csv --out why.csv",
         f"  What to measure next:    ssel-dask suggest {folder} --budget 20 --out next.csv",
         f"  What to measure always:  ssel-dask panel {folder} --out panel.csv",
         f"  Test it on new results:  ssel-dask check {folder} measured.csv --out checked",
@@ -138,7 +134,7 @@ def show_demo(run: "Run", scores: pd.DataFrame, rows: int, decision: demo.Decisi
         f"Picks at random would find {decision.at_random:.1f}.",
         "",
         f"Table:       {run.location}/{demo.TABLE}",
-        *_where(run),
+        *_where(run.location, ("predictions.csv", "suspects.csv", "report.html")),
         "",
         "Now your own table: ssel-dask fit TABLE --responses A,B,C --out run",
     )
@@ -195,9 +191,13 @@ def _current_stage(progress: dict[str, Any]) -> list[str]:
     return ["In {stage}: {fits_done:,} of {fits:,} fits done".format(**current)] if current else []
 
 
+def show_state(status: dict[str, Any]) -> None:
+    _say(console(stderr=False), f"{status['run']}: {status['state']}")
+
+
 def show_status(status: dict[str, Any]) -> None:
     screen = console(stderr=False)
-    _say(screen, f"{status['run']}: {status['state']}")
+    show_state(status)
     if status["state"] == "interrupted":
         # fit refuses a run of an older format.
         again = "The same command" if status.get("format", FORMAT) == FORMAT else "ssel-dask resume"
@@ -209,7 +209,7 @@ def show_status(status: dict[str, Any]) -> None:
         how = "was interrupted, and the same command goes on with it" if stopped else "is under way"
         _say(screen, f"An overwrite {how}.", *_current_stage(status["replacement"]), "The run until then:")
     if "format" in status:
-        _say(screen, f"Store format {status['format']}")
+        _say(screen, f"Run id: {status['run_id']}", f"Store format {status['format']}")
     if settings := status.get("settings"):
         _say(
             screen, "Settings: " + ", ".join(f"{name} {str(value)[:80]}" for name, value in settings.items())

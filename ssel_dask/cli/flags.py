@@ -81,8 +81,8 @@ def common_flags(command: Command) -> Command:
     def with_given(**values: Any) -> None:
         source = click.get_current_context().get_parameter_source
         given = {name: value for name, value in values.items() if source(name) is not ParameterSource.DEFAULT}
-        if "dashboard" in values:
-            given.setdefault("dashboard", not given.get("quiet"))
+        if "dashboard" in values and given.get("quiet"):
+            given.setdefault("dashboard", False)
         for name in _COUNT_OR_WORD:
             if re.fullmatch(r"-?\d+", str(given.get(name))):
                 given[name] = int(given[name])

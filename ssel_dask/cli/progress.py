@@ -1,18 +1,25 @@
 """Events on standard error: bars on a terminal, plain lines elsewhere."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from ssel_dask.cli.text import printable
-from ssel_dask.events import Caution, Event, Listener, StageStarted, TasksFinished
+from ssel_dask.events import Caution, Event, FitFinished, Listener, StageStarted, TasksFinished
 
 _SECONDS_BETWEEN_LINES = 20
 _WIDTH_OF_A_LOG = 140
+_PURPOSES = {
+    "Iteration 0": "each response from the features",
+    "Iteration": "with help from the other responses",
+    "Fill": "gaps from a sample's other values",
+    "Calibration": "the intervals",
+}
 
 
 def console(stderr: bool) -> Console:
@@ -24,8 +31,8 @@ def console(stderr: bool) -> Console:
 
 
 @contextmanager
-def progress(quiet: bool) -> Iterator[Listener]:
-    display = _Display(console(stderr=True), quiet)
+def progress(quiet: bool, finished: Callable[[FitFinished], None] = lambda _: None) -> Iterator[Listener]:
+    display = _Display(console(stderr=True), quiet, finished)
     try:
         yield display.show
     finally:
@@ -33,8 +40,8 @@ def progress(quiet: bool) -> Iterator[Listener]:
 
 
 class _Display:
-    def __init__(self, screen: Console, quiet: bool) -> None:
-        self._screen, self._quiet = screen, quiet
+    def __init__(self, screen: Console, quiet: bool, finished: Callable[[FitFinished], None]) -> None:
+        self._screen, self._quiet, self._finished = screen, quiet, finished
         self._bar: Progress | None = None
         self._last_line = 0.0
 
@@ -46,7 +53,9 @@ class _Display:
         elif isinstance(event, StageStarted):
             self._open_bar(event)
         elif isinstance(event, TasksFinished):
-            self._advance(event.count)
+            self._advance(event)
+        elif isinstance(event, FitFinished):
+            self._finished(event)
         else:
             self._line(str(event))
 
@@ -61,29 +70,29 @@ class _Display:
             TextColumn("{task.description}"),
             BarColumn(),
             MofNCompleteColumn(),
-            TimeRemainingColumn(elapsed_when_finished=True),
+            TextColumn("{task.fields[left]}"),
             console=self._screen,
             refresh_per_second=2,
-            speed_estimate_period=3600,
             disable=not self._screen.is_interactive,
         )
-        task = self._bar.add_task(stage.title, total=stage.tasks)
-        self._bar.advance(task, 0)  # The estimate needs a sample at the start.
+        purpose = _PURPOSES.get(stage.title) or _PURPOSES.get(stage.title.partition(" ")[0])
+        stage = replace(stage, title=f"{stage.title} ({purpose})") if purpose else stage
+        self._bar.add_task(stage.title, total=stage.tasks, left="")
         self._bar.start()
         if self._bar.disable:
             self._line(str(stage))
 
-    def _advance(self, count: int) -> None:
-        assert self._bar is not None
-        task = self._bar.tasks[0]
-        self._bar.advance(task.id, count)
+    def _advance(self, event: TasksFinished) -> None:
+        if self._bar is None:
+            return
+        task, seconds = self._bar.tasks[0], event.seconds_left
+        left = f"about {timedelta(seconds=round(seconds))} left" if seconds else ""
+        self._bar.update(task.id, advance=event.count, left=left)
         if task.finished:
             self.close_bar()
         elif self._bar.disable and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
-            left = timedelta(seconds=task.time_remaining or 0)
-            self._line(
-                f"{task.description}: {task.completed:,.0f} of {task.total:,.0f} done, about {left} left"
-            )
+            done = f"{task.description}: {task.completed:,.0f} of {task.total:,.0f} done"
+            self._line(f"{done}, {left}" if left else done)
 
     def _line(self, text: str, style: str | None = None) -> None:
         self._last_line = time.monotonic()

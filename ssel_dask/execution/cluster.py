@@ -1,14 +1,16 @@
 """Which cluster a call runs on."""
 
 import multiprocessing
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from threading import Event
 
 import dask
 from dask.system import CPU_COUNT
 from distributed import Client, get_worker
 
+from ssel_dask.errors import InputError
 from ssel_dask.events import Listener, Notice
 from ssel_dask.execution.embedded import embedded_client
 from ssel_dask.execution.remote import gateway_client, scheduler_client
@@ -21,6 +23,8 @@ _SECONDS_THAT_REPAY_A_PROCESS = 4
 class Cluster:
     client: Client
     embedded_threads: int | None = None
+    leave_running: Callable[[], None] | None = None
+    """Of a cluster that was started for this call. A detached job then has to stop it."""
 
     @property
     def embedded(self) -> bool:
@@ -36,6 +40,14 @@ def users_cluster_exists(client: Client | None, options: ClusterOptions) -> bool
     )
 
 
+def require_users_cluster(client: Client | None, options: ClusterOptions) -> None:
+    if not users_cluster_exists(client, options):
+        raise InputError(
+            "--detach needs a cluster that outlives this command. Give --scheduler or --gateway, "
+            "or in Python a client."
+        )
+
+
 @contextmanager
 def connect(
     client: Client | None, options: ClusterOptions, emit: Listener, seconds: float
@@ -46,7 +58,9 @@ def connect(
         if client:
             cluster = Cluster(client)
         elif options.gateway or options.gateway_cluster:
-            cluster = Cluster(stack.enter_context(gateway_client(options)))
+            left = Event()
+            started = stack.enter_context(gateway_client(options, left))
+            cluster = Cluster(started, leave_running=None if options.gateway_cluster else left.set)
         elif not options.scheduler and (current := _current_client()):
             cluster = Cluster(current)
         elif address := _address(options):

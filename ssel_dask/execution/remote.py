@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, MutableMapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from threading import Event
 from typing import Any
 
 import dask
@@ -79,8 +80,8 @@ def _connect_seconds() -> float:
 
 
 @contextmanager
-def gateway_client(options: ClusterOptions) -> Iterator[Client]:
-    """A new cluster is stopped afterwards. A named one is left as it was."""
+def gateway_client(options: ClusterOptions, left_running: Event) -> Iterator[Client]:
+    """A new cluster is stopped afterwards, unless ``left_running``. A named one is left as it was."""
     try:
         from dask_gateway import Gateway
     except ImportError:
@@ -99,7 +100,8 @@ def gateway_client(options: ClusterOptions) -> Iterator[Client]:
                 _require_running(name, [report.name for report in gateway.list_clusters()])
             else:
                 _choose(offered, options.gateway_option)
-                stack.callback(_stop, gateway, name := gateway.submit(offered))
+                name = gateway.submit(offered)
+                stack.callback(lambda: left_running.is_set() or _stop(gateway, name))
             cluster = gateway.connect(name)
             stack.callback(_close_once, cluster, cluster.gateway)
             if not options.gateway_cluster:

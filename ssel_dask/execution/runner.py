@@ -1,11 +1,12 @@
 """Sending tasks to the cluster, and waiting for them."""
 
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from dask.task_spec import Task
 from distributed import Future, KilledWorker, as_completed
@@ -13,20 +14,22 @@ from distributed.comm import CommClosedError
 
 from ssel_dask.errors import ClusterError
 from ssel_dask.events import Caution, Listener, Notice, StageStarted, TasksFinished
-from ssel_dask.execution import tasks
 from ssel_dask.execution.cluster import Cluster
+from ssel_dask.execution.pace import Pace
 from ssel_dask.execution.preflight import check_cluster
 from ssel_dask.execution.process_wide import dask_config
 from ssel_dask.execution.session import Job, close_session, code_identity
 from ssel_dask.execution.watch import watching
 from ssel_dask.learners.foreign import Pickled
-from ssel_dask.predict.replay import Answer, Question
 from ssel_dask.store.claim import Claim
-from ssel_dask.tables import NewRows
 from ssel_dask.threads import one_blas_thread
 
 # Enough that no thread waits long for the last one, and that a cluster which grows finds work.
 _TASKS_A_THREAD, _LARGEST_BUNDLE = 32, 8
+_IN_FLIGHT = 3
+"""For each thread."""
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -89,25 +92,24 @@ class Runner:
         self.cluster, self.client, self.job, self._emit = cluster, cluster.client, job, emit
         self._claim = claim
 
-    def predict(self, chunks: Iterable[NewRows], question: Question) -> Iterator[tuple[NewRows, Answer]]:
-        """In order, with only a few chunks in flight."""
-        flying: deque[tuple[NewRows, Future]] = deque()
+    def stream(self, function: Callable[..., T], items: Iterable[Any], *arguments: Any) -> Iterator[T]:
+        """``function(job, item, *arguments)`` for each item, in order, with only a few in flight."""
+        flying: deque[Future] = deque()
+        call, most = uuid.uuid4().hex[:8], 0
         try:
-            for index, rows in enumerate(chunks):
-                key = self.key(tasks.predict_chunk, (index,))
-                # Dask would warn of a chunk's size, though that does not grow with the table.
+            for index, item in enumerate(items):
+                key = self.key(function, (call, index))
+                # Dask would warn of an item's size, though that does not grow with the table.
                 with dask_config({"distributed.admin.large-graph-warning-threshold": "1GB"}):
-                    future = self.client.submit(
-                        _perform, tasks.predict_chunk, self.job, rows, question, key=key
-                    )
-                flying.append((rows, future))
-                if len(flying) > 2 * self.cluster.threads():
-                    yield flying[0][0], flying[0][1].result()
+                    flying.append(self.client.submit(_perform, function, self.job, item, *arguments, key=key))
+                if len(flying) > most and len(flying) > (most := _IN_FLIGHT * self.cluster.threads()):
+                    yield flying[0].result()
                     flying.popleft()
-            for rows, future in flying:
-                yield rows, future.result()
+            while flying:
+                yield flying[0].result()
+                flying.popleft()
         finally:
-            self._release([future for _, future in flying])
+            self._release(flying)
 
     def key(self, function: Callable[..., Any], label: tuple[Any, ...]) -> tuple[Any, ...]:
         return (f"{function.__name__}-{self.job.session}", *label)
@@ -125,15 +127,19 @@ class Runner:
             key: Task(key, _in_turn, *bundle) if len(bundle) > 1 else bundle[0]
             for key, bundle in bundles.items()
         }
-        futures = self.client.get(graph, list(bundles), sync=False)
+        keys = [*bundles, *(task.key for task in needed if title)]
+        futures = self.client.get(graph, keys, sync=False)
+        pace = Pace([key[0] for key in keys], time.monotonic())
         try:
             for batch in as_completed(futures, loop=self.client.loop).batches():
                 for future in batch:
                     if future.status in ("error", "cancelled"):
                         future.result()
                 if title:
-                    self._emit(TasksFinished(sum(len(bundles[future.key]) for future in batch)))
-            found = dict(zip(bundles, self.client.gather(futures), strict=True))
+                    pace.finished([future.key[0] for future in batch], time.monotonic())
+                    count = sum(len(bundles.get(future.key, ())) for future in batch)
+                    self._emit(TasksFinished(count, pace.seconds_left()))
+            found = dict(zip(bundles, self.client.gather(futures[: len(bundles)]), strict=True))
             for key, bundle in bundles.items():
                 if len(bundle) > 1:
                     found.update(zip([task.key for task in bundle], found[key], strict=True))

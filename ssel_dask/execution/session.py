@@ -13,7 +13,7 @@ from ssel_dask.learners.naming import build_learners
 from ssel_dask.learners.protocol import Learner
 from ssel_dask.predict.replay import Replay
 from ssel_dask.store import Store, folder_at
-from ssel_dask.store.header import library_versions
+from ssel_dask.store.header import library_versions, read_header
 from ssel_dask.store.replacement import is_switched, staging_folder
 
 _MOST_SESSIONS = 8
@@ -81,6 +81,12 @@ class Session:
     @cached_property
     def learners(self) -> dict[str, Learner] | None:
         return build_learners(self._job.learners.load(trust=True)) if self._job.learners else None
+
+    def finished_store(self) -> Store:
+        """With what the fit's tasks left in its caches."""
+        if not self.store.header.done:
+            self.store.header = read_header(self.store.root)
+        return self.store
 
     @cached_property
     def replay(self) -> Replay:

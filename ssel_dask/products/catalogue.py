@@ -1,13 +1,12 @@
-"""Every file that a run writes beside its store."""
+"""Every file that a run can have beside its store, and which of them it gets."""
 
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Sequence
 
 import pandas as pd
 
 from ssel_dask.decisions.suspects import Suspects
+from ssel_dask.errors import InputError, nearest
 from ssel_dask.products import wide
-from ssel_dask.products.csv_writer import CsvWriter, write_frames
 from ssel_dask.products.keyed import KEY, with_key
 from ssel_dask.products.problems import problems_table
 from ssel_dask.products.stitched import LONG_PRODUCTS, long_batches
@@ -19,7 +18,7 @@ from ssel_dask.threads import one_blas_thread
 
 REPORT = "report.html"
 
-_OTHER_PRODUCTS: dict[str, Callable[[Store], Iterable[pd.DataFrame]]] = {
+TABLES: dict[str, Callable[[Store], Iterable[pd.DataFrame]]] = {
     "predictions": wide.stored_predictions,
     "stitch": lambda store: [stitch_table(store)],
     "verdicts": lambda store: [verdict_table(store)],
@@ -31,8 +30,44 @@ _OTHER_PRODUCTS: dict[str, Callable[[Store], Iterable[pd.DataFrame]]] = {
     "X": lambda store: wide.features(store, training=True),
     "Xo": lambda store: wide.features(store, training=False),
 }
+"""Those that are not among the `LONG_PRODUCTS`."""
 
-PRODUCT_FILES = (*(f"{name}.csv" for name in (*_OTHER_PRODUCTS, *LONG_PRODUCTS)), REPORT)
+_SMALL_TABLES_FILES = (*(f"{name}.csv" for name in (*TABLES, *LONG_PRODUCTS)), REPORT)
+MEASURED_CELLS = "residuals_oof.parquet"
+PRODUCT_FILES = (*_SMALL_TABLES_FILES, MEASURED_CELLS)
+
+DENSE_FILES = ("predictions.csv", "Yo.csv", "response_long.csv", "Y.csv", "X.csv", "Xo.csv")
+"""They grow with rows times responses or features, so a large table gets them only on request."""
+
+DEFAULT, NONE = "default", "none"
+
+
+def product_name(file: str) -> str:
+    return file.partition(".")[0]
+
+
+def product_choice(given: str | Sequence[str] | None) -> tuple[str, ...]:
+    """The files that ``products`` names. `DEFAULT` stays among them, since it depends on the table."""
+    entries = [DEFAULT] if given is None else [given] if isinstance(given, str) else given
+    known = {product_name(file): file for file in _SMALL_TABLES_FILES}
+    known |= {name: name for name in (*PRODUCT_FILES, DEFAULT)}
+    names = [name.strip() for entry in entries for name in str(entry).split(",")]
+    for name in names:
+        if name not in known and names != [NONE]:
+            raise InputError(
+                f"There is no product {name!r}.{nearest(name, known)} Give {NONE} alone, or some of "
+                f"{DEFAULT}, {', '.join(map(product_name, _SMALL_TABLES_FILES))}, {MEASURED_CELLS}."
+            )
+    return tuple(known[name] for name in names if name != NONE)
+
+
+def chosen_files(store: Store, choice: Sequence[str]) -> list[str]:
+    chosen = set(choice)
+    if DEFAULT in chosen and store.inputs.is_large:
+        chosen |= set(PRODUCT_FILES) - {*DENSE_FILES, "residuals_oof.csv"}
+    elif DEFAULT in chosen:
+        chosen |= set(_SMALL_TABLES_FILES)
+    return [file for file in PRODUCT_FILES if file in chosen]
 
 
 @one_blas_thread()
@@ -40,17 +75,4 @@ def product_table(store: Store, name: str) -> pd.DataFrame:
     """A whole product, in memory."""
     if name in LONG_PRODUCTS:
         return pd.concat((batch for _, batch in long_batches(store, [name])), ignore_index=True)
-    return pd.concat(_OTHER_PRODUCTS[name](store), ignore_index=True)
-
-
-def write_tables(store: Store) -> None:
-    """In a stream: no product has to fit in memory."""
-    for name, frames in _OTHER_PRODUCTS.items():
-        write_frames(store.folder, f"{name}.csv", frames(store))
-    with ExitStack() as stack:
-        writers = {
-            name: CsvWriter(stack.enter_context(store.folder.writing(f"{name}.csv")))
-            for name in LONG_PRODUCTS
-        }
-        for name, batch in long_batches(store, LONG_PRODUCTS):
-            writers[name].write(batch)
+    return pd.concat(TABLES[name](store), ignore_index=True)

@@ -3,8 +3,8 @@
 import csv
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import PurePath
@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from ssel_dask.errors import InputError
 from ssel_dask.products.catalogue import PRODUCT_FILES
-from ssel_dask.products.csv_writer import CsvWriter
+from ssel_dask.products.table_files import Encoded, TableWriter, is_parquet
 from ssel_dask.store import Folder, folder_at
 from ssel_dask.store.folders import STORE
 from ssel_dask.store.sources import recorded_sources
@@ -34,7 +34,7 @@ class Destination:
 
     out: str
 
-    def write(self, chunks: Iterable[pd.DataFrame]) -> None:
+    def write(self, chunks: Iterable[pd.DataFrame | Encoded]) -> None:
         """At least one frame. A file appears only when it is whole."""
         with ExitStack() as stack:
             if self.out == "-":
@@ -45,12 +45,9 @@ class Destination:
                 folder, name = _place(self.out)
                 folder.create()
                 stream = stack.enter_context(folder.writing(name))
-            if _is_parquet(self.out):
-                _write_parquet(stream, iter(chunks))
-            else:
-                writer = CsvWriter(stream)
-                for chunk in chunks:
-                    writer.write(chunk)
+            writer = stack.enter_context(closing(TableWriter(stream, is_parquet(self.out))))
+            for chunk in chunks:
+                writer.write(chunk)
 
 
 def destination(
@@ -80,7 +77,7 @@ def destination(
         raise InputError(f"--out {out} may be the input table, which would be lost. Name another file.")
     if ours & recorded_sources(run):
         raise InputError(f"--out {out} is the run's training table, which would be lost. Name another file.")
-    if not overwrite and not is_ours(_columns(folder, name, _is_parquet(out))):
+    if not overwrite and not is_ours(_columns(folder, name, is_parquet(out))):
         raise InputError(
             f"--out {out} exists, and this command did not write it. "
             "Name another file, or replace it with --overwrite."
@@ -120,10 +117,6 @@ def _is_device(out: str) -> bool:
     return os.path.exists(out) and not os.path.isfile(out) and not os.path.isdir(out)
 
 
-def _is_parquet(out: str) -> bool:
-    return out.lower().endswith(".parquet")
-
-
 def _place(out: str) -> tuple[Folder, str]:
     """A link is followed, so that it stays a link."""
     parent, name = os.path.split(out if "://" in out else os.path.realpath(out))
@@ -154,14 +147,3 @@ def _columns(folder: Folder, name: str, parquet: bool) -> list[str]:
         start = stream.read(_LONGEST_HEADER_BYTES).decode(errors="replace")
         return next(csv.reader(StringIO(start, newline="")), [])
     return []
-
-
-def _write_parquet(stream: IO[bytes], chunks: Iterator[pd.DataFrame]) -> None:
-    from pyarrow.parquet import ParquetWriter
-
-    tables = (pa.Table.from_pandas(chunk, preserve_index=False) for chunk in chunks)
-    first = next(tables)
-    with ParquetWriter(stream, first.schema) as writer:
-        writer.write_table(first)
-        for table in tables:
-            writer.write_table(table)

@@ -33,6 +33,7 @@ def run_status(folder: Folder) -> dict[str, Any]:
     if header.published and not holder:
         status["state"] = "finished"
     status |= {
+        "run_id": header.run_id,
         "format": (store.root.attributes() or {}).get(FORMAT_ATTRIBUTE),
         "settings": msgspec.to_builtins(header.settings),
         "versions": header.versions,

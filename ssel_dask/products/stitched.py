@@ -8,7 +8,7 @@ import pandas as pd
 
 from ssel_dask.arrays import Floats
 from ssel_dask.frames import Columns, Part, frame, part_length
-from ssel_dask.products.associations import Associations
+from ssel_dask.products.associations import column_importances
 from ssel_dask.products.keyed import KEY, with_key
 from ssel_dask.stack.datasets import first_available
 from ssel_dask.stack.scores import Overfit
@@ -148,10 +148,7 @@ def _feature_importance(chosen: Stitched) -> Iterator[Part]:
 def main_features(chosen: Stitched, fit: DatasetResult) -> tuple[np.ndarray, Floats, str]:
     """Of a fit at iteration 0: names, percentages, and what those are based on."""
     names, codes = chosen.inputs.feature_sources[fit.dataset]
-    importances, basis = fit.feature_importances, "learners"
-    if importances is None or not importances.any():
-        importances = chosen.store.derived(Associations).shares(fit.dataset, fit.estimates.values)
-        basis = "correlation"
+    importances, basis = column_importances(chosen.store, chosen.response, fit.dataset)
     shares = np.bincount(codes, importances).round(4)
     top = np.argsort(-shares, kind="stable")[:_MOST_FEATURES]
     return names[top], shares[top], basis
@@ -204,7 +201,9 @@ LONG_PRODUCTS: dict[str, tuple[Callable[[Stitched], Iterator[Part]], Columns]] =
 }
 
 
-def long_batches(store: Store, products: Iterable[str]) -> Iterator[tuple[str, pd.DataFrame]]:
+def long_batches(
+    store: Store, products: Iterable[str], responses: Iterable[int] | None = None
+) -> Iterator[tuple[str, pd.DataFrame]]:
     """Several products in one pass over the results, in frames of bounded size. Each gets at least one."""
     waiting: dict[str, list[Part]] = {product: [] for product in products}
     rows = dict.fromkeys(waiting, 0)
@@ -213,7 +212,7 @@ def long_batches(store: Store, products: Iterable[str]) -> Iterator[tuple[str, p
         parts, waiting[product], rows[product] = waiting[product], [], 0
         return product, with_key(store.inputs.schema, frame(LONG_PRODUCTS[product][1], parts))
 
-    for chosen in stitched_responses(store):
+    for chosen in stitched_responses(store, responses):
         for product in rows:
             for part in LONG_PRODUCTS[product][0](chosen):
                 waiting[product].append(part)

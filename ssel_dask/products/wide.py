@@ -56,13 +56,19 @@ def stored_predictions(store: Store) -> Iterable[pd.DataFrame]:
     """Small ones are cached, since the report reads them too."""
     rows = np.flatnonzero(store.derived(OwnRows).predicted)
     if (cells := 3 * len(store.inputs.responses) * len(rows)) > _CELLS_PER_FRAME:
-        return _predictions(store, rows)
+        return predictions(store, rows)
     return store.cache.get(
-        ("predictions", store.last_iteration), lambda: (list(_predictions(store, rows)), 8 * cells)
+        ("predictions", store.last_iteration), lambda: (list(predictions(store, rows)), 8 * cells)
     )
 
 
-def _predictions(store: Store, rows: Ints) -> Iterator[pd.DataFrame]:
+def row_blocks(store: Store) -> list[Ints]:
+    """The rows of predictions.csv, in blocks that fit in memory."""
+    rows = np.flatnonzero(store.derived(OwnRows).predicted)
+    return [rows[span] for span in _slices(len(rows), 3 * len(store.inputs.responses))]
+
+
+def predictions(store: Store, rows: Ints) -> Iterator[pd.DataFrame]:
     inputs, own, count = store.inputs, store.derived(OwnRows), len(store.inputs.responses)
     forecast = Forecast(own, Question(fill=store.settings.fill))
     lines = (columns[:, rows] for columns in forecast.columns()) if len(rows) else ()

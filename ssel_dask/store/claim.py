@@ -29,9 +29,11 @@ class Holder(msgspec.Struct, frozen=True):
     renewed: float
     waiting_for: str = ""
     """Why the fit makes no progress, if it makes none."""
+    job: str = ""
+    """A detached fit's. It outlives this process, and another that works on it may take over at once."""
 
     @classmethod
-    def this_process(cls, waiting_for: str = "") -> "Holder":
+    def this_process(cls, waiting_for: str = "", job: str = "") -> "Holder":
         table = "/proc/self/ns/pid"
         return cls(
             socket.gethostname(),
@@ -40,6 +42,7 @@ class Holder(msgspec.Struct, frozen=True):
             psutil.Process().create_time(),
             time.time(),
             waiting_for,
+            job,
         )
 
     @property
@@ -47,7 +50,7 @@ class Holder(msgspec.Struct, frozen=True):
         here = Holder.this_process()
         if here.renewed - self.renewed > _EXPIRY_SECONDS:
             return False
-        if (self.host, self.process_table) != (here.host, here.process_table):
+        if self.job or (self.host, self.process_table) != (here.host, here.process_table):
             return True
         try:
             process = psutil.Process(self.pid)
@@ -56,12 +59,13 @@ class Holder(msgspec.Struct, frozen=True):
             return False
 
 
-def live_holder(folder: Folder, besides: str | None = None) -> Holder | None:
+def live_holder(folder: Folder, besides: str | None = None, job: str = "") -> Holder | None:
+    """Not counting those that work on the same detached ``job``."""
     for name in folder.names(CLAIMS):
         if name != besides and not name.endswith(_TOKEN):
             with suppress(msgspec.MsgspecError):
                 holder = msgspec.json.decode(folder.read(f"{CLAIMS}/{name}") or b"", type=Holder)
-                if holder.alive:
+                if holder.alive and not (job and holder.job == job):
                     return holder
     return None
 
@@ -69,8 +73,8 @@ def live_holder(folder: Folder, besides: str | None = None) -> Holder | None:
 class Claim:
     """A `Holder` that is renewed, and a token that is not. A takeover removes the token, for good."""
 
-    def __init__(self, folder: Folder) -> None:
-        self._folder = folder
+    def __init__(self, folder: Folder, job: str = "") -> None:
+        self._folder, self._job, self._kept = folder, job, False
         self._name = uuid.uuid4().hex
         self._holder = f"{CLAIMS}/{self._name}"
         self.key = self._holder + _TOKEN
@@ -88,6 +92,15 @@ class Claim:
         self._waiting_for = waiting_for
         self._try_to_renew()
 
+    def offer_to(self, job: str) -> None:
+        """Let the worker that runs a detached job take over."""
+        self._job = job
+        self._renew()
+
+    def leave_for_successor(self) -> None:
+        """Keep the run claimed until that lapses, or the job's next worker has it."""
+        self._kept = True
+
     def _may_have_lapsed(self) -> bool:
         """Early, since clocks differ. By the wall clock: a monotonic one stops while a laptop sleeps."""
         return time.time() - self._renewed > _EXPIRY_SECONDS / 2
@@ -98,7 +111,7 @@ class Claim:
             raise BusyError(f"Another fit has taken over the run in {self._folder.location}.")
 
     def _announce(self) -> Holder:
-        holder = Holder.this_process(self._waiting_for)
+        holder = Holder.this_process(self._waiting_for, self._job)
         self._folder.write(self._holder, msgspec.json.encode(holder))
         return holder
 
@@ -117,11 +130,11 @@ class Claim:
 
     def _acquire(self) -> None:
         # Announce, then look. Of two that announce at once, both step back and one returns first.
-        while not (holder := live_holder(self._folder)):
+        while not (holder := live_holder(self._folder, job=self._job)):
             self._folder.write(self.key, b"held")
             self._renewed = self._announce().renewed
             others = [name for name in self._folder.names(CLAIMS) if not name.startswith(self._name)]
-            if not others or not live_holder(self._folder, besides=self._name):
+            if not others or not live_holder(self._folder, self._name, self._job):
                 for name in others:
                     self._folder.remove(f"{CLAIMS}/{name}")
                 self.confirm()
@@ -130,7 +143,8 @@ class Claim:
             time.sleep(random.SystemRandom().uniform(0, 0.5))
         raise BusyError(
             f"Another fit is writing {self._folder.location} (process {holder.pid} on {holder.host}). "
-            f"Wait for it or stop it. A claim from another machine lapses after {_EXPIRY_SECONDS} seconds."
+            "Wait for it, with status --wait, or stop it. The claim of a fit that was detached, or ran on "
+            f"another machine, lapses {_EXPIRY_SECONDS} seconds after that is stopped."
         )
 
     def _release(self) -> None:
@@ -143,9 +157,9 @@ class Claim:
 
 
 @contextmanager
-def claiming(folder: Folder) -> Iterator[Claim]:
+def claiming(folder: Folder, job: str = "") -> Iterator[Claim]:
     folder.create()
-    claim, released = Claim(folder), Event()
+    claim, released = Claim(folder, job), Event()
     claim._acquire()
     renewer = Thread(target=claim._renew_until, args=(released,), name="ssel-claim", daemon=True)
     renewer.start()
@@ -155,6 +169,7 @@ def claiming(folder: Folder) -> Iterator[Claim]:
         released.set()
         renewer.join()
         with suppress(OSError):  # It lapses by itself, and must not hide the error that ended the fit.
-            claim._release()
+            if not claim._kept:
+                claim._release()
             if not folder.names(CLAIMS):
                 folder.tidy()
