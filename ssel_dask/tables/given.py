@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import pandas as pd
-
-from ssel_dask.tables.formats.sources import Source, named_sources
+from ssel_dask.tables.formats.sources import Source, named_sources, path_of
 
 
 class Given(NamedTuple):
@@ -17,13 +15,10 @@ class Given(NamedTuple):
 
 
 def given_tables(tables: Any, label: str | None = None) -> list[Given]:
-    if isinstance(tables, list | tuple) and tables:
-        named = [pair for source in tables for pair in named_sources([source]).items()]
-    else:
-        named = list(named_sources(tables).items())
+    named = named_sources(tables)
     given = []
     for number, (name, source) in enumerate(named, 1):
-        is_nameless = isinstance(source, pd.DataFrame) and not isinstance(tables, Mapping)
+        is_nameless = path_of(source) is None and not isinstance(tables, Mapping)
         words = [label, str(number) if len(named) > 1 else None] if is_nameless else []
         given.append(Given(name, " ".join(filter(None, words)) or name, source))
     return given

@@ -71,6 +71,11 @@ FORMS = {
     "commas between thousands": replaced(CLEAN, ("1200.5", '"1,200.5"'), ("15000.25", '"15,000.25"')),
     "mixed notations": replaced(CLEAN, ("2.25", '"2,25"'), ("-1.5", "\u22121 .50")),
     "separator line": "sep=;\n" + EUROPEAN,
+    "separator line with spaces and quotes": '\ufeffsep = ","\n' + CLEAN,
+    "no-break spaces": CLEAN.replace("red shale,,", "red\u00a0shale,,"),
+    "indented rows under the header": HEADER
+    + ",,Family,,field,major,trace,trace\n,,LOD plate A [uM],,,5,0.01,1\n,,Protocol,,P-1,P-7,P-7,P-7\n"
+    + BODY,
     "title": 'Report on "Cd", and more\nClient:,Acme\n\n' + CLEAN,
     "title that names a response": "Cd\nElement,Cu\n" + CLEAN,
     "group headings": "Sample,,,,Field,,Assays,\n" + CLEAN,
@@ -204,9 +209,9 @@ def test_workbook_keys_and_row_numbers(tmp_path):
 
 def test_records_run_across_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 30)
-    text = "id,x,y\n" + "".join(f'"a\n{row}",{row}.5,{row}\n' for row in range(20))
-    assert load(write(tmp_path, text)).keys == [f"a\n{row}" for row in range(20)]
-    assert "line 42, column 'y'" in refusal(write(tmp_path, text + "b,1,lost\n"))
+    text = "id,x,y\n" + "".join(f'"a\n{row}",{row}.5,{row}\n' for row in range(120))
+    assert load(write(tmp_path, text)).keys == [f"a\n{row}" for row in range(120)]
+    assert "line 242, column 'y'" in refusal(write(tmp_path, text + "b,1,lost\n"))
 
 
 def test_second_header_row_gives_names(tmp_path):

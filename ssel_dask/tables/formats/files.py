@@ -1,6 +1,7 @@
 """Opening a path or URL as a seekable stream of unpacked bytes."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from tempfile import SpooledTemporaryFile, TemporaryDirectory
@@ -38,7 +39,9 @@ def unreadable_as_input_error(source: str) -> Iterator[None]:
     except UnicodeError as error:
         raise InputError(f"{source} is not in a known format. If it is text, save it as UTF-8.") from error
     except IsADirectoryError as error:
-        raise InputError(f"{source} is a folder. Give the table's file.") from error
+        raise InputError(
+            f"{source} is a folder with no Parquet parts. Give the table's file, or a glob."
+        ) from error
     except Exception as error:
         problem = f"{source} cannot be read: {plain_cause(error)}."
         if "://" in source:  # A traceback of the cause would quote the whole URL.
@@ -46,6 +49,54 @@ def unreadable_as_input_error(source: str) -> Iterator[None]:
                 f"{problem} Check the file, its address, your credentials, and if a signature expired."
             ) from None
         raise InputError(f"{problem} Check the file, or export it again.") from error
+
+
+def _is_download(path: str) -> bool:
+    return path.startswith(("http://", "https://"))
+
+
+def is_glob(path: str) -> bool:
+    """A file's own name may hold brackets, and a URL's signature starts with a question mark."""
+    if "://" in path:
+        return "*" in path.partition("?")[0] and not _is_download(path)
+    return bool(re.search(r"[*?\[]", path)) and not os.path.exists(os.path.expanduser(path))
+
+
+def files_in(path: str) -> dict[str, str]:
+    """The files that a file, folder or glob stands for, each with its path below the folder.
+
+    Numbers in names sort as numbers. Empty for a file that is to be downloaded whole.
+    """
+    if _is_download(path) or "::" in path:
+        return {}
+    filesystem, inner = fsspec.url_to_fs(path, skip_instance_cache=True)
+    if is_glob(path):
+        root = re.split(r"[*?\[]", inner)[0].rpartition("/")[0]
+        found = [
+            name
+            for name, about in filesystem.glob(inner, detail=True).items()
+            if about["type"] != "directory"
+        ]
+        if not found:
+            raise FileNotFoundError(path)
+    elif not filesystem.isfile(inner):
+        root, found = inner.rstrip("/"), filesystem.find(inner)
+    else:
+        if isinstance(filesystem, LocalFileSystem):
+            return {inner: ""}
+        return {path: ""} if inner.endswith((".parquet", ".pq")) else {}
+    found.sort(
+        key=lambda name: [int(each) if each.isdecimal() else each for each in re.split(r"(\d+)", name)]
+    )
+    below = {name: name.removeprefix(root).lstrip("/") for name in found}
+    # What stands before the file system's own path may hold a host and credentials.
+    start = "" if isinstance(filesystem, LocalFileSystem) else path[: path.rindex(root.lstrip("/"))]
+    # Spark and Dask leave files such as _SUCCESS and .crc beside the parts.
+    return {
+        start + (name.lstrip("/") if start else name): rest
+        for name, rest in below.items()
+        if not re.search(r"(^|/)[._][^=]*(/|$)", rest)
+    }
 
 
 @contextmanager
@@ -84,7 +135,7 @@ def _local_path(path: str, stack: ExitStack) -> str:
 
 
 def _http_options(path: str) -> dict[str, Any]:
-    if not path.startswith(("http://", "https://")):
+    if not _is_download(path):
         return {}
     from aiohttp import ClientTimeout  # Most runs never pay for this import.
 

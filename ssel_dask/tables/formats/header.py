@@ -13,7 +13,8 @@ from ssel_dask.tables.columns.names import Names
 Wanted: TypeAlias = Callable[[Names], list[str]]
 """The names and globs that the caller looks for. How a list splits depends on the names that a row offers."""
 
-MOST_SUBHEADINGS = 8
+DEFAULT_KEYS = ("SampleID", "id")
+MOST_SUBHEADINGS = 30
 UNIT_HEADING = re.compile(
     rf"{UNIT}|[(\[].*[)\]]|.*[%°μ].*|[a-z]{{1,5}}\d?([/·*][a-z0-9^-]{{1,6}})+|[a-z]{{1,3}}(\^?-?[123])?"
     r"|.*units?|unitless|deg\w*|ratio|counts?|days?|years?|hours?|met(er|re)s?|percent|feet"
@@ -22,6 +23,12 @@ ROW_LABEL = re.compile(
     r"(units?|uom|(analy\w+)?method(code)?|l?lo[dqr]|[lmu]dl|(lower|upper|method)?(detection|reporting)(limits?)?"
     r"|(lower|upper)limit|limitof\w+)(\(.*\))?:?"
 )
+LIMIT_LABEL = re.compile(
+    r"([lu]?lo[dqr]|[lmu]dl|(\w+ )?(detection|reporting|quanti\w+) limits?|(lower |upper )?limits? of \w+)"
+    r"($|[\s(\[:,_])",
+    re.IGNORECASE,
+)
+"""As in "LOD plate A [uM]"."""
 
 
 @dataclass
@@ -76,11 +83,50 @@ def _is_ascending(cells: list[str]) -> bool:
 
 def count_subheadings(header: list[str], below: list[list[str]], wanted: Wanted) -> int:
     """How many of the rows below the header still describe the columns."""
-    for count, cells in enumerate(below[:MOST_SUBHEADINGS]):
-        later = below[count + 1 : count + 31]
-        if not _describes_columns(cells, later) and not _names_a_column(header, cells, later, wanted):
-            return count
-    return min(len(below), MOST_SUBHEADINGS)
+    count = 0
+    for row, cells in enumerate(below[:MOST_SUBHEADINGS]):
+        later = below[row + 1 : row + 1 + 2 * MOST_SUBHEADINGS]
+        if (
+            _describes_columns(cells, later)
+            or _names_a_column(header, cells, later, wanted)
+            or _is_indented(cells, below[:count], later)
+        ):
+            count = row + 1
+        elif not _has_words_for_numbers(cells, later):  # Such a row goes with the rows below it.
+            break
+    return count
+
+
+def limit_rows(names: list[str], rows: list[list[str]]) -> dict[str, dict[str, str]]:
+    """Each column's limit in each row that is labelled as limits. Of several with one label, the highest."""
+    found: dict[str, dict[str, str]] = {}
+    for cells in rows:
+        if label := LIMIT_LABEL.match(_label(cells)[1]):
+            limits = found.setdefault(label[1].lower(), {})
+            for name, cell in zip(names, cells, strict=False):
+                if token(cell).kind == "number":
+                    limits[name] = max(cell, limits.get(name, cell), key=lambda each: token(each).value)
+    return found
+
+
+def _label(cells: list[str]) -> tuple[int, str]:
+    return next((position, cell) for position, cell in enumerate(cells) if cell)
+
+
+def _has_words_for_numbers(cells: list[str], later: list[list[str]]) -> bool:
+    return not any(map(is_value, cells)) and any(
+        token(cell).kind == "word" and _is_mostly_values(column)
+        for cell, *column in zip_longest(cells, *later, fillvalue="")
+    )
+
+
+def _is_indented(cells: list[str], above: list[list[str]], later: list[list[str]]) -> bool:
+    """Whether the row leaves blank the column that names the samples, and starts with a label."""
+    position, label = _label(cells)
+    if not position or token(label).kind != "word" or not later or not later[-1][0]:
+        return False
+    is_aligned = any(_label(row)[0] == position and not is_unit(_label(row)[1]) for row in above)
+    return is_aligned or _has_words_for_numbers(cells, later)
 
 
 def _names_a_column(header: list[str], cells: list[str], later: list[list[str]], wanted: Wanted) -> bool:
@@ -96,7 +142,9 @@ def _names_a_column(header: list[str], cells: list[str], later: list[list[str]],
 
 
 def _describes_columns(cells: list[str], later: list[list[str]]) -> bool:
-    position, label = next((position, cell) for position, cell in enumerate(cells) if cell)
+    position, label = _label(cells)
+    if LIMIT_LABEL.match(label):
+        return not (later and LIMIT_LABEL.match(_label(later[-1])[1]) and _label(later[-1])[0] == position)
     if ROW_LABEL.fullmatch(folded(label)):
         return not any(row[position : position + 1] == [label] for row in later)
     if all(set(cell) <= set("-=") for cell in cells):

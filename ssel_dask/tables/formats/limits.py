@@ -5,6 +5,7 @@ from ssel_dask.errors import InputError
 MAX_ROWS = 50_000_000
 MAX_COLUMNS = 200_000
 MAX_CELLS = 1_000_000_000
+"""Filled ones. Empty cells take no memory."""
 MAX_SHEET_CELLS = 50_000_000
 MAX_LINE_BYTES = 8 * 2**20
 MAX_FILE_BYTES = 32 * 2**30
@@ -16,11 +17,11 @@ MAX_LABEL = 1e50
 """Spreads of squared errors take fourth powers, which leave the range of floats near 1e77 and 1e-77."""
 
 
-def check_shape(source: str, rows: int, columns: int) -> None:
+def check_shape(source: str, rows: int, columns: int, filled: int = 0) -> None:
     for count, most, what in (
         (rows, MAX_ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),
-        (rows * columns, MAX_CELLS, "cells"),
+        (filled, MAX_CELLS, "cells"),
     ):
         if count > most:
             raise InputError(f"{source} has more than the limit of {most:,} {what}. Use a part of it.")

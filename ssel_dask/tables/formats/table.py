@@ -39,6 +39,10 @@ class Table:
     """The units that a row of the header gives, as they are written."""
     pooled_from: list[str] = field(default_factory=list)
     """The sources of its batches, if it has several."""
+    limits: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each row of the header that gives limits, by its label, each column's."""
+    smiles: str = ""
+    """The column that an SD file's structures were written into."""
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -11,7 +11,7 @@ from ssel_dask.tables.cells.marks import marks_in
 from ssel_dask.tables.findings import Findings
 from ssel_dask.tables.formats import limits
 from ssel_dask.tables.formats.footer import count_footer
-from ssel_dask.tables.formats.header import Wanted, count_subheadings, find_header, is_unit
+from ssel_dask.tables.formats.header import Wanted, count_subheadings, find_header, is_unit, limit_rows
 from ssel_dask.tables.formats.header_names import column_names, count_upper_rows
 from ssel_dask.tables.formats.records import Records
 from ssel_dask.tables.formats.spreadsheet import unescaped
@@ -31,6 +31,7 @@ class TopOfFile:
     first_line: int
     marks: frozenset[str]
     units: dict[str, str]
+    limits: dict[str, dict[str, str]]
 
     def table(self, records: Records, findings: Findings, is_last: bool) -> Table:
         records = self._without_headings(records[records.lines >= self.first_line], findings)
@@ -41,13 +42,14 @@ class TopOfFile:
         return Table(
             self.source,
             self.names,
-            records.column,
+            records.columns(len(self.names)),
             records.lines,
             self.line_word,
             self.marks,
             self.twins,
             findings,
             self.units,
+            limits=self.limits,
         )
 
     def places(self, records: Records) -> list[str]:
@@ -65,13 +67,11 @@ class TopOfFile:
 
     def _check_widths(self, records: Records, findings: Findings) -> None:
         width = len(self.names)
-        for row in np.flatnonzero(records.widths > width):
-            if records.filled[records.starts[row] + width : records.starts[row] + records.widths[row]].any():
-                raise InputError(
-                    f"{self.source}, {self.line_word} {records.lines[row]} has {records.widths[row]} fields, "
-                    f"but the header has {width}. Name every column, and quote any value that holds "
-                    "the separator."
-                )
+        for row in np.flatnonzero(records.last_positions.astype(int) >= width)[:1]:
+            raise InputError(
+                f"{self.source}, {self.line_word} {records.lines[row]} has {records.widths[row]} fields, "
+                f"but the header has {width}. Name every column, and quote values that hold the separator."
+            )
         named = max(position for position, cell in enumerate(self.headings[0]) if cell) + 1
         findings.warn(
             "Shorter than the header, so the last columns were taken as empty",
@@ -106,6 +106,7 @@ def read_top(
             for name, cell in zip(names, cells, strict=False)
             if is_unit(cell)
         },
+        limit_rows(names, below[:under]),
     )
     findings.note("Skipped above the header", *top.places(records[:row]))
     findings.note("Skipped as units or limits", *top.places(records[row + 1 : row + 1 + under]))

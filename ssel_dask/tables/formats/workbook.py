@@ -1,16 +1,14 @@
 """Excel and OpenDocument workbooks: the sheet that holds the table, as records."""
 
-import zipfile
 from dataclasses import dataclass
 from typing import IO
-from xml.parsers import expat
 
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ssel_dask.errors import InputError, nearest, some
-from ssel_dask.tables.formats import limits
 from ssel_dask.tables.formats.header import Wanted, find_header
 from ssel_dask.tables.formats.records import Records
+from ssel_dask.tables.formats.sheet_scan import uncalculated_cells
 from ssel_dask.tables.formats.table import cell_text
 
 
@@ -22,9 +20,19 @@ class Sheet:
     """Whether any cell is a true number with decimals. Its text has a point, whatever the locale."""
 
 
-def read_sheet(stream: IO[bytes], source: str, asked: str | None, wanted: Wanted) -> Sheet:
-    _check_size(stream, source)
+def read_sheet(stream: IO[bytes], source: str, asked: str | None, wanted: Wanted, transposed: bool) -> Sheet:
+    uncalculated = uncalculated_cells(stream, source)
     stream.seek(0)
+    sheet = _find_sheet(stream, source, asked, wanted, transposed)
+    if cell := uncalculated.get(sheet.name):
+        raise InputError(
+            f"{source}#{sheet.name}: formulas, such as that in {cell}, have no stored result, since a "
+            "program wrote them. Open the file in a spreadsheet, recalculate it, and save it."
+        )
+    return sheet
+
+
+def _find_sheet(stream: IO[bytes], source: str, asked: str | None, wanted: Wanted, transposed: bool) -> Sheet:
     book = CalamineWorkbook.from_filelike(stream)
     if asked is not None:
         if asked not in book.sheet_names:
@@ -35,7 +43,7 @@ def read_sheet(stream: IO[bytes], source: str, asked: str | None, wanted: Wanted
         for about in book.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     ]
-    return _choose([sheet for sheet in sheets if len(sheet.records)], source, wanted)
+    return _choose([sheet for sheet in sheets if len(sheet.records)], source, wanted, transposed)
 
 
 def _sheet(book: CalamineWorkbook, source: str, name: str) -> Sheet:
@@ -56,10 +64,11 @@ def _sheet(book: CalamineWorkbook, source: str, name: str) -> Sheet:
     return Sheet(name, Records.from_rows(rows, range(first_row, first_row + len(rows))), has_fractions)
 
 
-def _choose(sheets: list[Sheet], source: str, wanted: Wanted) -> Sheet:
+def _choose(sheets: list[Sheet], source: str, wanted: Wanted, transposed: bool) -> Sheet:
     if not sheets:
         raise InputError(f"{source} is empty. Export it again.")
-    headers = [find_header(sheet.records.head(), wanted) for sheet in sheets]
+    heads = (sheet.records.transposed().head() if transposed else sheet.records.head() for sheet in sheets)
+    headers = [find_header(head, wanted) for head in heads]
     matches, width = max((header.matches, header.width) for header in headers)
     # A narrow sheet that mentions a column is a legend, not a rival.
     rivals = [
@@ -73,43 +82,3 @@ def _choose(sheets: list[Sheet], source: str, wanted: Wanted) -> Sheet:
             f"asked for. Choose one, as in '{source}#{rivals[0].name}'."
         )
     return rivals[0]
-
-
-def _check_size(stream: IO[bytes], source: str) -> None:
-    """The reader holds a sheet as a full rectangle, and one cell in a far corner aborts the process."""
-    if not zipfile.is_zipfile(stream):
-        return
-    with zipfile.ZipFile(stream) as archive:
-        parts = archive.infolist()
-        size, packed_size = sum(part.file_size for part in parts), sum(part.compress_size for part in parts)
-        limits.check_bytes(source, size, packed_size, limits.MAX_WORKBOOK_BYTES)
-        for part in (part for part in parts if "sheet" in part.filename and part.filename.endswith(".xml")):
-            with archive.open(part) as xml:
-                letters, row = _far_corner(xml)
-            columns = sum(
-                (ord(letter) - ord("@")) * 26**place for place, letter in enumerate(reversed(letters))
-            )
-            if row * columns > limits.MAX_SHEET_CELLS:
-                raise InputError(
-                    f"{source} has a sheet that reaches cell {letters}{row}, past the limit of "
-                    f"{limits.MAX_SHEET_CELLS:,} cells. Delete the stray cells, or save the table as CSV."
-                )
-
-
-def _far_corner(xml: IO[bytes]) -> tuple[str, int]:
-    columns, last_row, cell = {""}, 0, ""
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal last_row, cell
-        tag = tag.rpartition(":")[2]
-        if tag == "c":
-            cell = attributes.get("r", "")
-        elif tag in ("v", "is") and cell:
-            letters = cell.rstrip("0123456789")
-            columns.add(letters)
-            last_row = max(last_row, int(cell[len(letters) :]))
-
-    parser = expat.ParserCreate()
-    parser.StartElementHandler = start
-    parser.ParseFile(xml)
-    return max(columns, key=lambda letters: (len(letters), letters)), last_row
