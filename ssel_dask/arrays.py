@@ -21,12 +21,13 @@ def skewness(z: Floats) -> Floats:
     )
 
 
-def positions(wanted: Ints, among: Ints) -> Ints:
+def positions(wanted: Ints, among: Ints, *, ascending: bool = False) -> Ints:
     """Where each wanted number stands among some distinct ones, or -1."""
     if not len(among):
         return np.full(len(wanted), -1)
-    order = np.argsort(among, kind="stable")
-    found = order[np.searchsorted(among, wanted, sorter=order).clip(max=len(among) - 1)]
+    order = None if ascending else np.argsort(among, kind="stable")
+    found = np.searchsorted(among, np.asarray(wanted, among.dtype), sorter=order).clip(max=len(among) - 1)
+    found = found if order is None else order[found]
     return np.where(among[found] == wanted, found, -1)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -68,3 +68,12 @@ class FeatureMatrix:
     @cached_property
     def _columns(self) -> tuple[Ints, Ints]:
         return np.flatnonzero(~self.is_sparse), np.flatnonzero(self.is_sparse)
+
+
+Features: TypeAlias = Floats | FeatureMatrix
+"""A plain array if no column is sparse. Either way, ``features[rows]`` is a plain array."""
+
+
+def take_rows(features: Features, rows: Ints | Mask | slice) -> Features:
+    """Without making sparse columns dense."""
+    return features.take(rows) if isinstance(features, FeatureMatrix) else features[rows]

@@ -16,6 +16,7 @@ from ssel_dask.chain.plan import Step
 from ssel_dask.execution import tasks
 from ssel_dask.execution.runner import Runner
 from ssel_dask.execution.shared_work import Baseline
+from ssel_dask.learners.naming import uses_default_mix
 from ssel_dask.predict.calibrations import DEPENDENCE, GROUNDS, Calibrations
 from ssel_dask.stack.effort import Effort, pilot_count
 from ssel_dask.stack.target import FEWEST_LABELS
@@ -49,6 +50,8 @@ class Graphs:
     def sweep(self, store: Store, title: str, steps: Sequence[Step]) -> SavedStage:
         """One graph. A step waits only for the fresh companions and the shared work that it reads."""
         task, iteration, shares = self._runner.task, steps[0].iteration, self._shares(steps)
+        if store.inputs.is_large:
+            self._deliver(steps)
         blocks = self._joint_blocks(store, iteration)
         needed, joint = self._joint_tasks(iteration, blocks)
 
@@ -65,7 +68,7 @@ class Graphs:
             )
 
         by_target = {step.target: step for step in steps}
-        default = not store.settings.learners and store.settings.ensemble == "stacked"
+        default = uses_default_mix(store.settings.learners) and store.settings.ensemble == "stacked"
         pilots = (
             _pilots(store, list(by_target), in_order=any(step.fresh for step in steps)) if default else []
         )
@@ -100,6 +103,19 @@ class Graphs:
         found = self._runner.run([*batches, dependence], title="Calibration")[:-1]
         receipts = {response: receipt for batch in found for response, receipt in batch.items()}
         return SavedStage(receipts, tasks.CALIBRATION_LINES, (GROUNDS, DEPENDENCE))
+
+    def _deliver(self, steps: Sequence[Step]) -> None:
+        """Predict each companion on the rows of the responses that read it."""
+        iteration, readers = steps[0].iteration, defaultdict(list)
+        for step in steps:
+            for companion in set(step.companions) - step.fresh:
+                readers[companion].append(step.target)
+        if readers:
+            wanted = [
+                self._runner.task(tasks.deliver, (iteration, companion), iteration, companion, np.array(own))
+                for companion, own in sorted(readers.items())
+            ]
+            self._runner.run(wanted, title="Companions")
 
     def _piloted(
         self,

@@ -1,34 +1,39 @@
 """The functions that workers run. They take and return small tokens. Arrays go through the store."""
 
 from collections.abc import Sequence
-from itertools import chain
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from msgspec import Struct
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Ints
 from ssel_dask.chain.plan import Step
 from ssel_dask.chain.stopping import change_score
+from ssel_dask.execution.fill_scores import FillScores
+from ssel_dask.execution.fitting import (
+    Delivered,
+    delivered_key,
+    joint_fit,
+    keeps_folds,
+    predict_deliveries,
+    response_fit,
+)
 from ssel_dask.execution.session import Job, open_session
-from ssel_dask.execution.shared_work import Baseline, fill_scores
+from ssel_dask.execution.shared_work import Baseline
 from ssel_dask.predict.calibrations import DEPENDENCE, GROUNDS, Calibrations
 from ssel_dask.predict.question import Answer, Question
 from ssel_dask.predict.rows import OwnRows
 from ssel_dask.stack.cross_fit import Member
 from ssel_dask.stack.datasets import first_available
 from ssel_dask.stack.effort import Effort, choose_effort
-from ssel_dask.stack.scores import score
 from ssel_dask.stack.seeds import derive_seed
 from ssel_dask.stack.target import Problem
 from ssel_dask.stages.fill.records import FillResult, ResponseFill
 from ssel_dask.stages.fill.response import fit_fill
-from ssel_dask.stages.fill.scales import Scores
 from ssel_dask.stages.iteration.cells import Cell
-from ssel_dask.stages.iteration.records import JointColumns, JointPlace, Result
-from ssel_dask.stages.iteration.response import ResponseFit, Sweep
-from ssel_dask.stages.joint import JointBlock, JointValues, StoredJoint, fit_joint, joint_key
-from ssel_dask.store import Store
+from ssel_dask.stages.iteration.records import Result
+from ssel_dask.stages.joint import JointBlock, JointValues, StoredJoint, joint_key
 from ssel_dask.store.groups import Checksums
 from ssel_dask.store.importance import importance_frame
 from ssel_dask.store.stages import Block, Outcome, Receipt, SavedFit
@@ -49,10 +54,10 @@ def fit_response(
     job: Job, step: Step, effort: Effort | None, shared_out: bool, *waited_for: object
 ) -> Receipt:
     store = open_session(job).store
-    inputs, stage = store.inputs, store.iteration(step.iteration)
+    stage, with_folds = store.iteration(step.iteration), keeps_folds(store, step.iteration)
     if saved := stage.saved(step.target, SavedFit):
         return saved.receipt
-    fit = _response_fit(job, step, effort)
+    fit, view = response_fit(open_session(job), step, effort, with_folds), store.inputs.view(step.target)
 
     def cells(dataset: int, members: Sequence[Member]) -> list[Cell | Problem]:
         saved = (stage.saved(_cell_key(step, dataset, member), _SavedCell) for member in members)
@@ -61,26 +66,39 @@ def fit_response(
             for each, member in zip(saved, members, strict=True)
         ]
 
-    result, model = fit.run(cells if shared_out else None)
-    delivery = result.deliveries(inputs.datasets, inputs.rows, fit.target.bounds)
+    result, models = fit.run(cells if shared_out else None)
+    if with_folds:
+        store.fold_models(step.iteration).save(step.target, models)
+    delivery = result.deliveries(view.datasets, len(view.rows), view.target.bounds)
     outcome = Outcome(problems=tuple(result.problems))
     if result.datasets:
-        delta = 0.0
-        if step.iteration:
-            previous = store.iteration(step.iteration - 1).lines("delivery", [step.target])[0]
-            delta = change_score(delivery[inputs.training], previous[inputs.training])
-        scored = result.scored
+        delta, scored = 0.0, result.scored
+        if fit.sweep:
+            before = (
+                store.iteration(step.iteration - 1).result(step.target, Result)
+                if step.iteration > 1
+                else fit.sweep.baseline
+            )
+            previous, training = (
+                before.deliveries(view.datasets, len(view.rows), view.target.bounds),
+                store.inputs.training[view.rows],
+            )
+            delta = change_score(delivery[training], previous[training])
         outcome = Outcome(scored.score.r2, scored.score.rmse, scored.dataset, delta, outcome.problems)
-    lines = {"delivery": delivery, "prediction": result.values(inputs.datasets, inputs.rows)}
-    return stage.save_fit(step.target, outcome, lines, result, model)
+    lines = {
+        "delivery": delivery[view.probed],
+        "prediction": result.values(view.datasets, len(view.rows))[view.probed],
+    }
+    return stage.save_fit(step.target, outcome, lines, result, models[-1])
 
 
 def fit_share(job: Job, step: Step, effort: Effort | None, share: int, shares: int) -> None:
     """Some of a response's cells, so that a few responses can keep many cores busy."""
-    stage = open_session(job).store.iteration(step.iteration)
+    session = open_session(job)
+    stage = session.store.iteration(step.iteration)
     if stage.saved(step.target, SavedFit):
         return
-    fit = _response_fit(job, step, effort)
+    fit = response_fit(session, step, effort, keeps_folds(session.store, step.iteration))
     for dataset, member in [(index, member) for index in fit.targets for member in fit.members(index)][
         share::shares
     ]:
@@ -93,62 +111,29 @@ def _cell_key(step: Step, dataset: int, member: Member) -> str:
     return f"{step.target}-{dataset}-{member.name.encode().hex()[:16]}{derive_seed(member.name)}"
 
 
-def _response_fit(job: Job, step: Step, effort: Effort | None) -> ResponseFit:
+def deliver(job: Job, iteration: int, companion: int, readers: Ints) -> None:
+    """One pass through a companion's models serves all the responses that read it in this sweep."""
     session = open_session(job)
-    store, settings = session.store, session.store.settings
-    sweep = None
-    if step.iteration:
-        baseline = store.iteration(0).result(step.target, Result)
-        companions, joint = _companions(store, step), _joint_columns(store, step)
-        sweep = Sweep(step.iteration, step.companions, companions, baseline, settings.gate == "shadow", joint)
-    target = store.inputs.target(step.target)
-    return ResponseFit(
-        target, store.inputs.datasets, session.learners, settings.ensemble, settings.seed, sweep, effort
-    )
-
-
-def _companions(store: Store, step: Step) -> Floats:
-    """(rows, companions), each from the iteration that the plan names."""
-    inputs = store.inputs
-    deliveries = store.iteration(step.prediction_iteration).lines("delivery", step.companions)
-    for line, companion in zip(deliveries, step.companions, strict=True):
-        if step.training_iteration(companion) == step.iteration:
-            np.copyto(
-                line, store.iteration(step.iteration).saved_line("delivery", companion), where=inputs.training
-            )
-    return deliveries.T[inputs.companion_rows]
-
-
-def _joint_columns(store: Store, step: Step) -> dict[int, JointColumns]:
-    """From the sweep before if that had them, or else from this sweep's joint fits."""
-    if step.iteration > 1:
-        before = store.iteration(step.iteration - 1).result(step.target, Result).datasets
-        if carried := {fit.dataset: fit.joint for fit in before if fit.joint}:
-            return carried
-    stage, found = store.iteration(step.iteration), {}
-    for block in (
-        block for block in store.derived(Baseline, 0).joint_blocks if step.target in block.responses
-    ):
-        output, folds = block.responses.index(step.target), store.inputs.datasets[block.dataset].folds
-        columns = {learner: np.empty(len(folds)) for learner in block.learners}
-        for learner, column in columns.items():
-            for fold in block.folds:
-                saved = stage.needed(joint_key(block.dataset, block.number, learner, fold), JointValues)
-                column[folds == fold] = saved.values[output]
-        found[block.dataset] = JointColumns(JointPlace(step.iteration, block.number, output), columns)
-    return found
+    inputs, stage = session.store.inputs, session.store.iteration(iteration)
+    if not stage.saved(delivered_key(companion), Delivered):
+        rows = np.unique(np.concatenate([inputs.training_records.column(reader)[0] for reader in readers]))
+        stage.save(
+            delivered_key(companion),
+            Delivered(rows, predict_deliveries(session, iteration - 1, companion, rows)),
+        )
 
 
 def fit_joint_fold(job: Job, iteration: int, block: JointBlock, learner: str, fold: int) -> None:
     store = open_session(job).store
-    stage, dataset = store.iteration(iteration), store.inputs.datasets[block.dataset]
+    stage = store.iteration(iteration)
     key, model_key = (joint_key(block.dataset, block.number, learner, each) for each in (fold, None))
     if stage.saved(key, JointValues) and (fold >= 0 or stage.saved(model_key, StoredJoint)):
         return
-    targets = [store.inputs.target(response).on(dataset) for response in block.responses]
-    model, values = fit_joint(learner, dataset, targets, fold, derive_seed(store.settings.seed, key))
+    model, values = joint_fit(store, block, learner, fold)
     if fold < 0:
         stage.save(model_key, model)
+    elif keeps_folds(store, iteration):
+        store.fold_models(iteration).save(key, model)
     stage.save(key, values)
 
 
@@ -183,40 +168,41 @@ def importance_partition(responses: Sequence[int], job: Job, iteration: int) -> 
 
 def fill_response(job: Job, last_iteration: int, response: int, effort: Effort | None) -> Receipt:
     store = open_session(job).store
-    inputs, stage, own_rows = store.inputs, store.fill(last_iteration), store.derived(OwnRows, last_iteration)
+    inputs, stage, scores = (
+        store.inputs,
+        store.fill(last_iteration),
+        store.derived(FillScores, last_iteration),
+    )
     if saved := stage.saved(response, SavedFit):
         return saved.receipt
-    pool, target = store.derived(Baseline, 0).fill_pool(response), inputs.target(response)
-    own, fits = own_rows.predictions(np.array([response]))[0], []
-    for position in own_rows.chain(response):
-        dataset = inputs.datasets[position]
-
-        def others(unskewed: bool, rows: Ints = dataset.rows) -> Scores:
-            scores = fill_scores(store, last_iteration, pool, unskewed)
-            return scores if len(rows) == inputs.rows else scores.take(rows)
-
+    pool, view = store.derived(Baseline, 0).fill_pool(response), inputs.view(response)
+    chain, fits = store.stitched(response, last_iteration), []
+    own = chain.values(view.datasets, len(view.rows))
+    for position in (fit.dataset for fit in chain.datasets):
+        dataset = view.datasets[position]
+        others = partial(scores.on, view.rows[dataset.rows], pool)
+        target = view.target.on(dataset)
         fits.append(
             fit_fill(
-                position,
-                dataset,
-                target.on(dataset),
-                own[dataset.rows],
-                others,
-                effort or Effort(),
-                store.settings.seed,
+                position, dataset, target, own[dataset.rows], others, effort or Effort(), store.settings.seed
             )
         )
     models, trials, errors, problems = map(list, zip(*fits, strict=True))
-    model = ResponseFill.of(pool, models)
-    gaps = own_rows.fills_by(model, response, hide=False)
-    filled = [*(each.once_each() for each in trials), *gaps]
-    values = first_available(
-        inputs.rows, ((inputs.datasets[f.dataset].rows[f.rows], f.estimates.values) for f in filled)
+    model = ResponseFill.of(pool, models, predicts_gaps=not inputs.is_large)
+    gaps = (
+        None
+        if inputs.is_large
+        else store.derived(OwnRows, last_iteration).fills_by(model, response, hide=False)
     )
-    scored = target.measured & ~np.isnan(values)
-    found = score(target.labels[scored], values[scored])
-    outcome = Outcome(found.r2, found.rmse, problems=tuple(chain.from_iterable(problems)))
-    return stage.save_fit(response, outcome, {"prediction": values}, FillResult(trials, gaps, errors), model)
+    filled = [*(each.once_each() for each in trials), *(gaps or [])]
+    values = first_available(
+        len(view.rows), ((view.datasets[f.dataset].rows[f.rows], f.estimates.values) for f in filled)
+    )
+    found = view.target.score(values)
+    outcome = Outcome(found.r2, found.rmse, problems=tuple(each for some in problems for each in some))
+    return stage.save_fit(
+        response, outcome, {"prediction": values[view.probed]}, FillResult(trials, gaps, errors), model
+    )
 
 
 def fit_grounds(job: Job, last_iteration: int) -> None:

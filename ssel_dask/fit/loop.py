@@ -42,9 +42,8 @@ class Pipeline:
                 progress = self._iteration(progress)
                 if progress.stop:
                     break
-        self.emit(
-            Notice(f"Stopped after iteration {progress.iteration}: {REASONS[progress.stop or 'max_iter']}.")
-        )
+        if progress.stop:
+            self.emit(Notice(f"Stopped after iteration {progress.iteration}: {REASONS[progress.stop]}."))
         if store.settings.fill:
             self._closing(store.fill(progress.iteration), self.graphs.fill, progress.iteration)
         self._closing(store.calibration(progress.iteration), self.graphs.calibration, progress.iteration)
@@ -106,11 +105,6 @@ class Pipeline:
         packed = self.graphs.pack(stage, saved)
         self.claim.confirm()
         stage.write_commit(saved.receipts, packed, progress, saved.effort)
-        if saved.effort and saved.effort.left_out:
-            left_out = ", ".join(saved.effort.left_out)
-            self.emit(
-                Notice(f"Left out after the pilot responses, as not worth their time here: {left_out}.")
-            )
         for description in describe_problems(self.store, stage.outcomes):
             self.emit(Caution(description))
 

@@ -1,6 +1,6 @@
 """A fit's input, checked and encoded before anything is written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -9,15 +9,16 @@ import numpy as np
 
 from ssel_dask.arrays import Floats
 from ssel_dask.errors import InputError, some
+from ssel_dask.features import FeatureMatrix, Features
 from ssel_dask.fit.resolving import resolve_settings
+from ssel_dask.labels import LabelRecords
 from ssel_dask.learners.foreign import Pickled
 from ssel_dask.learners.naming import choose_learners, describe_learners, has_estimators
 from ssel_dask.options import Options
 from ssel_dask.options.settings import Settings
 from ssel_dask.stack.censoring import Marginal
-from ssel_dask.stack.datasets import TrainingRows
-from ssel_dask.stack.target import Target
-from ssel_dask.store.inputs import NewInputs
+from ssel_dask.stack.target import obstacle
+from ssel_dask.store.new_inputs import NewInputs
 from ssel_dask.store.recovery import identify
 from ssel_dask.tables import Samples, assign_folds, make_schema
 from ssel_dask.tables.folds.found_groups import with_found_groups
@@ -40,8 +41,8 @@ class Request:
 
     @property
     def seconds(self) -> float:
-        labels = self.inputs.samples.labels.stated[self.inputs.samples.training]
-        return rough_seconds(labels.shape[1], int((~np.isnan(labels)).sum()), self.inputs.features)
+        records = self.inputs.samples.records
+        return rough_seconds(records.shape[1], len(records), self.inputs.features)
 
     def cautions(self) -> Iterator[str]:
         """Settings that are allowed, and probably not what the user wants."""
@@ -52,22 +53,22 @@ class Request:
                 f"With {folds} folds, the companions of the {settings.ensemble} ensemble betray each fold's "
                 "labels, and its scores will be too good. Use 5 folds or the stacked ensemble."
             )
+        records = _training_records(samples)
         outside = [
             name
-            for name, labels in zip(samples.responses, samples.labels.stated[samples.training].T, strict=True)
+            for response, name in enumerate(samples.responses)
             if any(side is not None for side in settings.bounds.get(name, ()))
-            and _mostly_outside(labels, *settings.bounds[name])
+            and _mostly_outside(records.column(response)[1].stated, *settings.bounds[name])
         ]
         if outside:
             yield f"Most measured values of {some(outside)} lie outside the bounds. Check their units."
 
 
 def _mostly_outside(labels: Floats, low: float | None, high: float | None) -> bool:
-    labels = labels[~np.isnan(labels)]
     return bool(2 * np.count_nonzero(labels.clip(low, high) != labels) > len(labels))
 
 
-def rough_seconds(responses: int, labels: int, features: list[Floats]) -> float:
+def rough_seconds(responses: int, labels: int, features: Sequence[Features]) -> float:
     """Only to choose between threads and processes."""
     return sum(0.3 * responses + labels * (1e-3 + 1e-5 * matrix.shape[1]) for matrix in features)
 
@@ -81,6 +82,12 @@ def grouped(samples: Samples, *folds: Any) -> Samples:
 @one_blas_thread()
 def prepare(samples: Samples, options: Options) -> Request:
     chosen = choose_learners(options.learners)
+    if not hasattr(samples, "records"):  # Until the readers give these.
+        samples.__dict__ |= {
+            "records": LabelRecords.from_dense(samples.labels),
+            "weights": None,
+            "aliases": {},
+        }
     settings = resolve_settings(options, samples, describe_learners(chosen))
     schema = make_schema(samples)
     folds = np.full(len(samples.keys), -1, dtype=np.int64)
@@ -91,7 +98,9 @@ def prepare(samples: Samples, options: Options) -> Request:
     except Exception as error:
         raise InputError(f"The learners cannot be sent to workers, as they do not pickle: {error}") from error
     features = [
-        encoding.transform(dataset.features)
+        encoding.matrix(dataset.features)
+        if hasattr(encoding, "matrix")
+        else FeatureMatrix.of(encoding.transform(dataset.features))
         for encoding, dataset in zip(schema.encodings, samples.datasets, strict=True)
     ]
     estimators = learners if has_estimators(chosen) else None
@@ -105,20 +114,22 @@ def prepare(samples: Samples, options: Options) -> Request:
     return Request(inputs, settings, learners)
 
 
+def _training_records(samples: Samples) -> LabelRecords:
+    return samples.records.where(samples.training[samples.records.rows])
+
+
 def _marginals(samples: Samples, settings: Settings) -> list[Marginal]:
-    labels, logged, marginals = samples.labels[samples.training].T, set(settings.log), []
-    for response, name in enumerate(samples.responses):
-        own = labels[response]
-        marginals.append(Marginal.of(own[own.measured], name in logged))
-    return marginals
+    records, logged = _training_records(samples), set(settings.log)
+    return [
+        Marginal.of(records.column(response)[1], name in logged)
+        for response, name in enumerate(samples.responses)
+    ]
 
 
 def _require_a_response(samples: Samples) -> None:
-    rows, labels = np.flatnonzero(samples.training), samples.labels.T
-    dataset = TrainingRows(rows, np.empty(0), "", np.arange(len(rows)), None)
-    causes = []
+    records, causes = _training_records(samples), []
     for response, name in enumerate(samples.responses):
-        if not (problem := Target(name, labels[response], labels[response].stated).obstacle(dataset)):
+        if not (cause := obstacle(records.column(response)[1])):
             return
-        causes.append(f"{name} is {problem.cause}")
+        causes.append(f"{name} is {cause}")
     raise InputError(f"No response can be fitted. {some(causes, 3)}.")

@@ -1,15 +1,19 @@
-"""Rows to be predicted: what the stacks say about them, and where they lie. Here, the table's own."""
+"""Rows to be predicted: what the stacks say about them. Here, the table's own."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
-from ssel_dask.arrays import Floats, Ints, Mask
-from ssel_dask.labels import Labels
+from ssel_dask.arrays import Floats, Ints, Mask, positions
+from ssel_dask.features import take_rows
+from ssel_dask.labels import LabelRecords, Labels
 from ssel_dask.predict.calibrations import Calibrations
-from ssel_dask.stack.datasets import DatasetEstimates, DatasetRows
+from ssel_dask.predict.limits import DRAWS, draws_within
+from ssel_dask.predict.walk import FinalModels, Walk
+from ssel_dask.stack.datasets import DatasetEstimates, DatasetRows, TrainingRows, first_available
 from ssel_dask.stack.estimates import Estimates
 from ssel_dask.stack.ground import Growth, Location
 from ssel_dask.stages.fill.records import FillResult, ResponseFill
@@ -25,39 +29,74 @@ class Rows(ABC):
         self.store, self.last = store, last_iteration
         self.calibrations = store.derived(Calibrations, last_iteration)
 
+    @property
     @abstractmethod
-    def labels(self, responses: Ints) -> Labels:
-        """(responses, rows): the values that are passed through, and that fill may read."""
+    def records(self) -> LabelRecords:
+        """The values that are passed through, and that fill may read."""
 
     @abstractmethod
     def chain(self, response: int) -> dict[int, Estimates]:
         """On every row of each dataset, the best dataset first."""
 
     @abstractmethod
-    def predictions(self, responses: Ints) -> Floats:
-        """(responses, rows): the chain's values."""
-
-    @abstractmethod
     def location(self, dataset: int) -> Location: ...
+
+    def labels(self, responses: Ints) -> Labels:
+        """(responses, rows)."""
+        return self.records.dense(None, responses).T
 
     def measured(self, responses: Ints) -> Floats:
         """(responses, rows): a number for each label."""
-        if not len(responses):
-            return np.empty((0, self.count))
-        return self.store.inputs.stand_ins(self.labels(responses), responses)
+        return self.records.spreader(None, responses)(self._substituted).T
+
+    def predictions(self, responses: Ints) -> Floats:
+        """(responses, rows): the chain's values. NaN for a response that has no model."""
+        values, stitch = np.full((len(responses), self.count), np.nan), self.store.stitch(self.last)
+        for line, response in zip(values, responses.tolist(), strict=True):
+            if response in stitch:
+                parts = ((self.datasets[d].rows, each.values) for d, each in self.chain(response).items())
+                line[:] = first_available(self.count, parts)
+        return values
+
+    def predictions_where_measured(self, responses: Ints) -> Floats:
+        values, needed = np.full((len(responses), self.count), np.nan), self.records.counts[responses] > 0
+        values[needed] = self.predictions(responses[needed])
+        return np.where(self.labels(responses).measured, values, np.nan)
 
     def fills(self, response: int, hide: bool) -> list[DatasetEstimates]:
         """Where the response is not known exactly, or with ``hide`` on every row."""
         return self.fills_by(self.store.fill(self.last).model(response, ResponseFill), response, hide)
 
     def fills_by(self, model: ResponseFill, response: int, hide: bool) -> list[DatasetEstimates]:
-        inputs, only = self.store.inputs, np.array([response])
+        inputs, only, others = self.store.inputs, np.array([response]), model.others
         labels = self.labels(only)[0]
-        if not (wanted := ~labels.measured | labels.censored | hide).any():
+        if (
+            not (wanted := ~labels.measured | labels.censored | hide).any()
+            or not self.records.counts[others].any()
+        ):
             return []
-        measured = self.measured(model.others).clip(*inputs.plausible[:, model.others])
-        own, others = self.predictions(only)[0], self.predictions(model.others)
-        return model.estimate(self.datasets, own, others, measured, wanted, inputs.bounds(response))
+        own = self.predictions(only)[0]
+        predicted = (
+            self.predictions(others) if model.predicts_gaps else self.predictions_where_measured(others)
+        )
+
+        def estimate(values: Floats, rows: Mask) -> list[DatasetEstimates]:
+            values = values.clip(*inputs.plausible[:, others, None])
+            return model.estimate(self.datasets, own, predicted, values, rows, inputs.bounds(response))
+
+        measured = self.measured(others)
+        if not (model.draws_limits and self._any_limits) or not (given := self.labels(others)).censored.any():
+            return estimate(measured, wanted)
+        # Multiple imputation: each limit is read as several values, whose fills' spread adds to the error.
+        limited = wanted & given.censored.any(axis=0)
+        tables = np.repeat(measured[None], DRAWS, axis=0)
+        for line in np.flatnonzero((censored := given.censored & limited).any(axis=1)):
+            rows = censored[line]
+            tables[:, line, rows] = draws_within(
+                self.store, self.last, int(others[line]), given[line, rows], predicted[line, rows]
+            )
+        imputations = zip(*(estimate(table, limited) for table in tables), strict=True)
+        return [*estimate(measured, wanted & ~limited), *map(_pooled, imputations)]
 
     def added_variance(self, dataset: int, growth: Growth) -> Floats:
         return growth.added_variance(self.location(dataset))
@@ -71,55 +110,141 @@ class Rows(ABC):
     @cached_property
     def implausible(self) -> Ints:
         """For each row, a response whose measured value is far outside those of training, or -1."""
-        inputs, found = self.store.inputs, np.full(self.count, -1)
-        for block in inputs.blocks():
-            if len(block := np.intersect1d(block, self.store.fitted)):
-                odd = implausible(self.measured(block), inputs.plausible[:, block])
-                found = np.where((found < 0) & odd.any(axis=0), block[odd.argmax(axis=0)], found)
+        records, found = self.records, np.full(self.count, -1)
+        odd = np.flatnonzero(
+            implausible(self._substituted, self.store.inputs.plausible[:, records.responses])
+        )
+        odd = odd[np.isin(records.responses[odd], self.store.fitted)]
+        rows, first = np.unique(records.rows[odd], return_index=True)
+        found[rows] = records.responses[odd[first]]
         return found
+
+    @cached_property
+    def _substituted(self) -> Floats:
+        return self.store.inputs.substituted(self.records)
+
+    @cached_property
+    def _any_limits(self) -> bool:
+        return bool(self.records.labels.censored.any())
+
+
+def _pooled(imputations: Sequence[DatasetEstimates]) -> DatasetEstimates:
+    """By Rubin's rules."""
+    first, values = imputations[0], np.array([each.estimates.values for each in imputations])
+    estimates = replace(
+        first.estimates, values=values.mean(axis=0), extra_variance=values.var(axis=0, ddof=1)
+    )
+    if estimates.trees is not None:
+        estimates = replace(estimates, trees=estimates.trees + (estimates.values - values[0])[:, None])
+    return replace(first, estimates=estimates)
 
 
 class OwnRows(Rows):
-    """The rows of the table that was fitted. A training row's estimates are out of fold."""
+    """Ascending rows of the fitted table, by default all. A training row's estimates are out of fold.
 
-    def __init__(self, store: Store, last_iteration: int) -> None:
+    On a large table most cells were not predicted by the fit. A training row's then come from iteration 0's
+    final model, which alone is sure to have seen no label of that row.
+    """
+
+    datasets: Sequence[TrainingRows]
+
+    def __init__(
+        self, store: Store, last_iteration: int, rows: Ints | None = None, trust: bool = False
+    ) -> None:
         super().__init__(store, last_iteration)
-        self.count, self.datasets = store.inputs.rows, store.inputs.datasets
+        self.rows = np.arange(store.inputs.rows) if rows is None else rows
+        self.count, self.datasets = len(self.rows), store.inputs.datasets_on(self.rows)
+        self._trust, self._probed = trust, positions(self.rows, store.inputs.probe, ascending=True)
+        self._training = store.inputs.training[self.rows]
 
     @cached_property
     def complete(self) -> Mask:
         inputs = self.store.inputs
-        return np.all([inputs.labels(block).measured.all(axis=0) for block in inputs.blocks()], axis=0)
+        return inputs.records.row_counts[self.rows] == len(inputs.responses)
 
     @cached_property
     def predicted(self) -> Mask:
         """Every prediction row, and every training row with a gap or, with fill, a limit."""
-        inputs = self.store.inputs
-        rows = ~self.complete | ~inputs.training
-        for block in inputs.blocks() if self.store.settings.fill and inputs.estimates_limits else ():
-            rows |= inputs.labels(block).censored.any(axis=0)
+        rows = ~self.complete | ~self._training
+        if self.store.settings.fill and self.store.inputs.estimates_limits:
+            rows[self.records.rows[self.records.labels.censored]] = True
         return rows
 
-    def labels(self, responses: Ints) -> Labels:
+    @cached_property
+    def records(self) -> LabelRecords:
         """Those on a prediction row are for the fill stage, unless that leaves nothing to predict."""
         inputs = self.store.inputs
-        labels = inputs.labels(responses)
-        return (
-            labels
-            if inputs.training.all()
-            else labels.only(inputs.training | (self.store.settings.fill & ~self.complete))
-        )
+        records = inputs.records if self.count == inputs.rows else inputs.records.take(self.rows)
+        read = self._training | (self.store.settings.fill & ~self.complete)
+        return records if read.all() else records.where(read[records.rows])
 
     def chain(self, response: int) -> dict[int, Estimates]:
-        return {fit.dataset: fit.estimates for fit in self.store.stitched(response, self.last).datasets}
+        fits = self.store.stitched(response, self.last).datasets
+        if len(self.store.inputs.probe) == self.count == self.store.inputs.rows:
+            return {fit.dataset: fit.estimates for fit in fits}
+        view, found = self.store.inputs.view(response), {}
+        for fit in fits:
+            seen, own = view.datasets[fit.dataset], self.datasets[fit.dataset]
+            stored = positions(own.positions, seen.positions, ascending=True)
+            parts = [(np.flatnonzero(stored >= 0), fit.estimates[stored[stored >= 0]])]
+            for training, iteration in ((True, 0), (False, self.store.stitch(self.last)[response])):
+                if len(lacking := np.flatnonzero((stored < 0) & (own.training == training))):
+                    walk, places = self._walks[training]
+                    estimates = walk.estimates(iteration, response)[fit.dataset]
+                    parts.append((lacking, estimates[places[fit.dataset][lacking]]))
+            order = np.argsort(np.concatenate([rows for rows, _ in parts]))
+            found[fit.dataset] = (
+                Estimates.concatenated([each for _, each in parts])[order] if parts[1:] else parts[0][1]
+            )
+        return found
 
     def predictions(self, responses: Ints) -> Floats:
-        return self.store.stitched_predictions(responses, self.last)
+        if (self._probed < 0).any():
+            return super().predictions(responses)
+        values = self.store.stitched_predictions(responses, self.last)
+        return values if self.count == values.shape[1] else values[:, self._probed]
+
+    def predictions_where_measured(self, responses: Ints) -> Floats:
+        values = np.full((len(responses), self.count), np.nan)
+        for line in np.flatnonzero(self.records.counts[responses]):
+            own = self.records.column(response := int(responses[line]))[0]
+            if self._training[own].all():
+                rows, estimates = self.store.out_of_fold(response, self.last)
+                values[line, own] = estimates[positions(self.rows[own], rows, ascending=True)]
+            else:
+                values[line, own] = self.predictions(responses[[line]])[0, own]
+        return values
 
     def location(self, dataset: int) -> Location:
-        return self.calibrations.locations[dataset]
+        return self._locations[dataset]
 
     def fills(self, response: int, hide: bool) -> list[DatasetEstimates]:
-        result = self.store.fill(self.last).result(response, FillResult)
-        gaps = super().fills(response, False) if result.gaps is None else result.gaps
-        return [*(trials.once_each() for trials in result.trials if hide), *gaps]
+        result, seen = (
+            self.store.fill(self.last).result(response, FillResult),
+            self.store.inputs.view(response).datasets,
+        )
+        stored = [*(trials.once_each() for trials in result.trials if hide), *(result.gaps or [])]
+        moved = (each.moved(seen[each.dataset], self.datasets[each.dataset]) for each in stored)
+        return [
+            *(each for each in moved if len(each.rows)),
+            *(super().fills(response, False) if result.gaps is None else []),
+        ]
+
+    @cached_property
+    def _locations(self) -> list[Location]:
+        pairs = zip(self.calibrations.grounds, self.datasets, strict=True)
+        return [ground.locate(dataset.features[:], dataset.folds) for ground, dataset in pairs]
+
+    @cached_property
+    def _walks(self) -> dict[bool, tuple[Walk, list[Ints]]]:
+        """For training rows and for prediction rows: a walk, and where each dataset's rows stand in it."""
+        walks = {}
+        for training in (True, False):
+            kept = [dataset.training == training for dataset in self.datasets]
+            parts = [
+                DatasetRows(each.rows[own], take_rows(each.features, own))
+                for each, own in zip(self.datasets, kept, strict=True)
+            ]
+            walk = Walk(self.store, FinalModels(self.store), parts, self.count, self._trust)
+            walks[training] = walk, [own.cumsum() - 1 for own in kept]
+        return walks

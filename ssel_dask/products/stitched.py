@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Ints
 from ssel_dask.frames import Columns, Part, frame, part_length
 from ssel_dask.products.associations import column_importances
 from ssel_dask.products.keyed import KEY, with_key
@@ -14,7 +14,7 @@ from ssel_dask.stack.datasets import first_available
 from ssel_dask.stack.scores import Overfit
 from ssel_dask.stages.iteration.records import DELIVERY_LEVELS, DatasetResult, Result
 from ssel_dask.store import Store
-from ssel_dask.store.inputs import Inputs
+from ssel_dask.store.inputs import Inputs, View
 
 _ROWS_PER_BATCH = 200_000
 _MOST_FEATURES = 20
@@ -33,6 +33,14 @@ class Stitched:
     result: Result
     baseline: Result
 
+    @property
+    def view(self) -> View:
+        """What its results line up with."""
+        return self.inputs.view(self.response)
+
+    def keys(self, rows: Ints) -> np.ndarray:
+        return self.inputs.keys[self.view.rows[rows]]
+
 
 def stitched_responses(store: Store, responses: Iterable[int] | None = None) -> Iterator[Stitched]:
     stitch, inputs = store.stitch(), store.inputs
@@ -44,22 +52,22 @@ def stitched_responses(store: Store, responses: Iterable[int] | None = None) -> 
 
 
 def _deliveries(chosen: Stitched) -> Iterator[Part]:
-    inputs, fits = chosen.inputs, chosen.result.datasets
+    view, fits = chosen.view, chosen.result.datasets
     ranks = first_available(
-        inputs.rows, ((inputs.datasets[f.dataset].rows, np.array(i)) for i, f in enumerate(fits))
+        len(view.rows), ((view.datasets[f.dataset].rows, np.array(i)) for i, f in enumerate(fits))
     )
-    rows = np.flatnonzero(~inputs.training & ~np.isnan(ranks))
+    rows = np.flatnonzero(~chosen.inputs.training[view.rows] & ~np.isnan(ranks))
     ranks = ranks[rows].astype(int)
     r2 = np.array([fit.score.r2 for fit in fits])[ranks]
-    datasets = np.array([inputs.datasets[fit.dataset].name for fit in fits], dtype=object)[ranks]
+    datasets = np.array([view.datasets[fit.dataset].name for fit in fits], dtype=object)[ranks]
     for level in DELIVERY_LEVELS:
-        values = chosen.result.deliveries(inputs.datasets, inputs.rows, inputs.bounds(chosen.response), level)
-        yield inputs.keys[rows], chosen.name, level, values[rows], r2, datasets
+        values = chosen.result.deliveries(view.datasets, len(view.rows), view.target.bounds, level)
+        yield chosen.keys(rows), chosen.name, level, values[rows], r2, datasets
 
 
 def _metrics(chosen: Stitched) -> Iterator[Part]:
     for fit in chosen.result.datasets:
-        dataset = chosen.inputs.datasets[fit.dataset].name
+        dataset = chosen.inputs.schema.datasets[fit.dataset]
         for method in fit.methods:
             scores = method.score.rmse, method.score.mae, method.score.r2
             yield (
@@ -75,14 +83,14 @@ def _metrics(chosen: Stitched) -> Iterator[Part]:
 
 def _weights(chosen: Stitched) -> Iterator[Part]:
     for fit in chosen.result.datasets:
-        dataset = chosen.inputs.datasets[fit.dataset].name
+        dataset = chosen.inputs.schema.datasets[fit.dataset]
         yield from ((chosen.name, dataset, m.name, m.weight) for m in fit.methods if m.weight is not None)
 
 
 def _predictions(chosen: Stitched) -> Iterator[Part]:
     for fit in chosen.result.datasets:
-        own = chosen.inputs.datasets[fit.dataset]
-        keys = chosen.inputs.keys[own.rows[~own.training]]
+        own = chosen.view.datasets[fit.dataset]
+        keys = chosen.keys(own.rows[~own.training])
         for method in fit.methods:
             yield keys, method.predictions, method.name, own.name, chosen.name, f"{chosen.name}_{own.name}"
 
@@ -90,16 +98,16 @@ def _predictions(chosen: Stitched) -> Iterator[Part]:
 def _residuals(chosen: Stitched) -> Iterator[Part]:
     target = chosen.inputs.target(chosen.response)
     for fit in chosen.result.datasets:
-        own = chosen.inputs.datasets[fit.dataset]
+        own = chosen.view.datasets[fit.dataset]
         measured = target.measured[own.rows]
         rows, oof = own.rows[measured], fit.estimates.values[measured]
         observed = target.labels[rows].nearest(oof)
-        position = np.cumsum(own.training)[measured]
+        position = chosen.inputs.datasets[fit.dataset].training_numbers[own.positions[measured]]
         yield (
             chosen.name,
             own.name,
             position,
-            chosen.inputs.keys[rows],
+            chosen.keys(rows),
             observed,
             oof,
             observed - oof,
@@ -108,7 +116,7 @@ def _residuals(chosen: Stitched) -> Iterator[Part]:
 
 def _quantiles(chosen: Stitched) -> Iterator[Part]:
     for fit in chosen.result.datasets:
-        yield chosen.name, chosen.inputs.datasets[fit.dataset].name, fit.measured, *fit.offsets
+        yield chosen.name, chosen.inputs.schema.datasets[fit.dataset], fit.measured, *fit.offsets
 
 
 def _overfit(chosen: Stitched) -> Iterator[Part]:
@@ -118,7 +126,7 @@ def _overfit(chosen: Stitched) -> Iterator[Part]:
                 rmse, rmse_sd = _mean_and_deviation(found.fold_rmse)
                 relative, flag = optimism(found)
                 yield (
-                    *(method.name, chosen.name, chosen.inputs.datasets[fit.dataset].name),
+                    *(method.name, chosen.name, chosen.inputs.schema.datasets[fit.dataset]),
                     *(fit.measured, len(found.fold_rmse), found.in_sample.rmse),
                     *(rmse, rmse_sd, found.fold_rmse.min(), found.fold_rmse.max()),
                     *(rmse - found.in_sample.rmse, relative),
@@ -142,7 +150,7 @@ def _mean_and_deviation(values: np.ndarray) -> tuple[float, float]:
 
 def _feature_importance(chosen: Stitched) -> Iterator[Part]:
     for fit in chosen.baseline.datasets:
-        yield chosen.name, chosen.inputs.datasets[fit.dataset].name, *main_features(chosen, fit)
+        yield chosen.name, chosen.inputs.schema.datasets[fit.dataset], *main_features(chosen, fit)
 
 
 def main_features(chosen: Stitched, fit: DatasetResult) -> tuple[np.ndarray, Floats, str]:

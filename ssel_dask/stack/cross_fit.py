@@ -7,14 +7,16 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ssel_dask.arrays import Floats, Ints
+from ssel_dask.correlation import filled
 from ssel_dask.errors import is_shortage
+from ssel_dask.features import Features
 from ssel_dask.learners import Fitted, Learner, Model, Sample
 from ssel_dask.learners.foreign import Pickled
 from ssel_dask.learners.log_scale import LogScale
 from ssel_dask.learners.models import TreeModel
-from ssel_dask.learners.scaling import centre_within
 from ssel_dask.stack.datasets import TrainingRows
 from ssel_dask.stack.estimates import tree_quantiles
 from ssel_dask.stack.seeds import derive_seed
@@ -41,10 +43,11 @@ class Member:
 
 class Split(NamedTuple):
     training: Floats
-    held_out: Floats
+    held_out: Features
     learner: Learner | None = None
     """One that is made for these columns, instead of the member's own."""
     shared: dict[Any, Any] | None = None
+    kinds: Ints | None = None
 
 
 class Design(Protocol):
@@ -71,7 +74,7 @@ class Predictor(Struct, frozen=True):
     log: LogScale | None
     forest: bool = False
 
-    def predict(self, x: Floats, trust: bool) -> tuple[Floats, Floats | None]:
+    def predict(self, x: Features, trust: bool) -> tuple[Floats, Floats | None]:
         """The values, and a forest's `tree_quantiles`."""
         model = self.model.load(trust) if isinstance(self.model, Pickled) else self.model
         values, trees = _apply(model, x, self.forest, self.log)
@@ -84,15 +87,13 @@ class MemberFit:
     values: Floats
     """For each trial, in the response's units and not yet bounded."""
     trees: Floats | None = None
-    fold_models: dict[int, Fitted] = field(default_factory=dict)
-    final: Fitted | None = None
-    log: LogScale | None = None
+    models: dict[int | None, Fitted] = field(default_factory=dict)
+    """By the fold that each was fitted without. The final model has none."""
+    logs: dict[int | None, LogScale] = field(default_factory=dict)
 
-    @property
-    def predictor(self) -> Predictor:
-        return Predictor(
-            self.final.stored() if self.final else None, self.member.reads, self.log, self.member.forest
-        )
+    def predictor(self, fold: int | None = None) -> Predictor:
+        model = self.models[fold].stored() if self.models else None
+        return Predictor(model, self.member.reads, self.logs.get(fold), self.member.forest)
 
 
 def cross_fit(
@@ -101,15 +102,19 @@ def cross_fit(
     target: Target,
     dataset: TrainingRows,
     seed: Callable[[Member], int],
+    only: int | None = None,
 ) -> list[MemberFit | Problem]:
-    """A member that fails is reported, and the others go on."""
+    """A member that fails is reported, and the others go on. With ``only``, just that fold is predicted."""
     folds = dataset.folds[design.trials]
-    fits = {member.name: MemberFit(member, np.empty(len(folds))) for member in members}
+    fits = {member.name: MemberFit(member, np.full(len(folds), np.nan)) for member in members}
     problems: dict[str, Problem] = {}
     scales: dict[int | None, LogScale] = {}
-    for fold in [*np.unique(folds[folds >= 0]).tolist(), None]:
+    for fold in [*np.unique(folds[folds >= 0]).tolist(), None] if only is None else [only]:
         rows, trials = target.training_rows(dataset, fold), folds == (-1 if fold is None else fold)
-        groups = None if dataset.groups is None else dataset.groups[rows]
+        groups, weights = (
+            None if dataset.groups is None else dataset.groups[rows],
+            target.sample_weights(rows),
+        )
         for logged in sorted({member.log for member in members}):
             y = target.learnt(dataset, fold)
             log = scales.setdefault(fold, LogScale.of(y)) if logged else None
@@ -118,9 +123,12 @@ def cross_fit(
             for member in (m for m in members if m.log == logged and m.name not in problems):
                 with _reporting(problems, member, dataset):
                     columns = columns_of(member)
-                    shared = {} if columns.shared is None else columns.shared
-                    own_seed = derive_seed(seed(member), fold)
-                    sample = Sample(columns.training, y, dataset.folds[rows], groups, own_seed, shared)
+                    sample = Sample(
+                        *(columns.training, y, dataset.folds[rows], groups, derive_seed(seed(member), fold)),
+                        shared={} if columns.shared is None else columns.shared,
+                        weights=weights,
+                        kinds=columns.kinds,
+                    )
                     _fit_fold(fits[member.name], fold, sample, columns, trials, log)
     for fit in fits.values():
         if fit.member.log and fit.member.name not in problems:
@@ -134,16 +142,22 @@ def fold_sets(folds: Ints) -> Iterator[np.ndarray]:
     return (merged == part for part in np.unique(merged[merged >= 0]))
 
 
-def centre_within_folds(columns: Floats, folds: Ints) -> Floats:
-    """The leak guard: give every fold the overall mean.
+def fold_shifts(columns: Floats, folds: Ints) -> Floats:
+    """The leak guard: what gives every fold the overall mean. The last line, for fold -1, is 0.
 
     An out-of-fold prediction leans toward the mean of the other folds' labels, and so betrays its own fold's.
     """
-    centred, training = columns.copy(), folds >= 0
-    known = ~np.isnan(columns[training])
-    overall = np.nansum(columns[training], axis=0) / np.maximum(known.sum(axis=0), 1)
-    centred[training] = centre_within(columns[training], folds[training]) + overall
-    return centred
+    training = folds >= 0
+    values, known = filled(columns[training])
+    sums, counts = np.zeros((2, folds.max() + 2, *columns.shape[1:]))
+    np.add.at(sums, folds[training], values)
+    np.add.at(counts, folds[training], known)
+    overall = sums.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
+    return np.where(counts > 0, overall - sums / np.maximum(counts, 1), 0)
+
+
+def centre_within_folds(columns: Floats, folds: Ints) -> Floats:
+    return columns + fold_shifts(columns, folds)[folds]
 
 
 @contextmanager
@@ -181,17 +195,17 @@ def _train(fit: MemberFit, learner: Learner | None, fold: int | None, sample: Sa
     if learner is None:
         return None
     if fold is None:
-        fitted = fit.final = learner.refit(sample, list(fit.fold_models.values()))
+        fitted = fit.models[fold] = learner.refit(sample, list(fit.models.values()))
     else:
-        fitted = fit.fold_models[fold] = learner.fit(sample)
+        fitted = fit.models[fold] = learner.fit(sample)
     stored = fitted.stored() if fit.member.forest or fold is None else fitted
     return fitted if isinstance(stored, Pickled) else stored
 
 
-def _apply(model: Any, x: Floats, forest: bool, log: LogScale | None) -> tuple[Floats, Floats | None]:
+def _apply(model: Any, x: Features, forest: bool, log: LogScale | None) -> tuple[Floats, Floats | None]:
     """Values on the scale that was learnt, and a forest's quantiles in the response's units."""
     if not forest:
-        return x[:, 0] if model is None else model.predict(x), None
+        return x[:][:, 0] if model is None else model.predict(x), None
     if isinstance(model, TreeModel):
         leaves = model.leaves(x)
         values = leaves.sum(axis=1, dtype=float) * model.gain + model.intercept
@@ -205,19 +219,20 @@ def _apply(model: Any, x: Floats, forest: bool, log: LogScale | None) -> tuple[F
 def _smear(
     fit: MemberFit, scales: dict[int | None, LogScale], trials: Ints, target: Target, dataset: TrainingRows
 ) -> None:
-    """From logarithms to means. A fold's smearing comes from the other folds alone."""
-    folds, y, logs, final = dataset.folds[trials], target.values[trials], fit.values, scales[None]
-    medians = np.empty(len(logs))
+    """From logarithms to means (Duan's smearing). A fold's factors come from the other folds alone."""
+    folds, y, logs = dataset.folds[trials], target.values[trials], fit.values
+    held_out = {fold: folds == (-1 if fold is None else fold) for fold in scales}
+    medians = np.full(len(logs), np.nan)
     for fold, scale in scales.items():
-        own = folds == (-1 if fold is None else fold)
-        medians[own] = scale.back(logs[own])
+        medians[held_out[fold]] = scale.back(logs[held_out[fold]])
     scored = np.zeros(len(trials), bool)
     scored[np.unique(trials, return_index=True)[1]] = True
-    scored &= target.measured[trials]
-    fit.log = final.smeared(y[scored], medians[scored])
-    fit.values = fit.log.back(logs)
-    for part in fold_sets(folds):
-        others = scored & ~part
-        scale = scales[int(folds[part][0])]
-        smeared = scale.smeared(y[others], medians[others]) if others.any() else scale
-        fit.values[part] = smeared.back(scale.forward(medians[part]))
+    scored &= target.measured[trials] & ~np.isnan(medians)
+    fit.values = medians.copy()
+    sets: dict[int | None, LogScale] = {}
+    for fold, scale in scales.items():
+        if (key := None if fold is None else fold % _MOST_FOLD_SETS) not in sets:
+            others = scored & (folds % _MOST_FOLD_SETS != key)
+            sets[key] = scale.smeared(y[others], medians[others]) if others.any() else scale
+        fit.logs[fold] = replace(sets[key], ceiling=scale.ceiling, offset=scale.offset)
+        fit.values[held_out[fold]] = fit.logs[fold].back(logs[held_out[fold]])

@@ -10,7 +10,8 @@ import numpy as np
 from cachetools import LRUCache
 from msgspec import Struct
 
-from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.arrays import Floats, Ints, Mask, positions
+from ssel_dask.features import Features, take_rows
 from ssel_dask.stack.estimates import Estimates
 
 _SHARED_SAMPLES = 12
@@ -22,7 +23,7 @@ _LOCK = Lock()
 class DatasetRows:
     rows: Ints
     """Their positions among the rows of all datasets."""
-    features: Floats
+    features: Features
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,32 @@ class TrainingRows(DatasetRows):
     folds: Ints
     """-1 on prediction rows."""
     groups: Ints | None
+    kinds: Ints | None = None
+    """Each column's `ColumnKind`."""
+    taken: Ints | None = None
+    """Where its rows stand in the stored dataset, if it is only a part of that."""
     _shared: LRUCache[bytes, dict[Any, Any]] = field(default_factory=lambda: LRUCache(_SHARED_SAMPLES))
 
     @cached_property
     def training(self) -> Mask:
         return self.folds >= 0
+
+    @cached_property
+    def training_numbers(self) -> Ints:
+        """Each training row's number among those, from 1."""
+        return np.cumsum(self.training)
+
+    @property
+    def positions(self) -> Ints:
+        return np.arange(len(self.rows)) if self.taken is None else self.taken
+
+    def on(self, rows: Ints) -> "TrainingRows":
+        """Its part of these ascending rows, numbered among them."""
+        found = positions(rows, self.rows, ascending=True)
+        present, taken = np.flatnonzero(found >= 0), found[found >= 0]
+        groups = None if self.groups is None else self.groups[taken]
+        features = take_rows(self.features, taken)
+        return TrainingRows(present, features, self.name, self.folds[taken], groups, self.kinds, taken)
 
     def shared(self, rows: Ints) -> dict[Any, Any]:
         """Where learners keep their label-free work on these rows' features, for the next response too."""
@@ -57,6 +79,11 @@ class DatasetEstimates(Struct, frozen=True):
         """Without the altered copies of rows."""
         first = np.unique(self.rows, return_index=True)[1]
         return DatasetEstimates(self.dataset, self.rows[first], self.estimates[first])
+
+    def moved(self, source: TrainingRows, destination: TrainingRows) -> "DatasetEstimates":
+        """From one part of the dataset to another. Rows that the other lacks are dropped."""
+        rows = positions(source.positions[self.rows], destination.positions, ascending=True)
+        return DatasetEstimates(self.dataset, rows[rows >= 0], self.estimates[rows >= 0])
 
 
 def first_available(count: int, ranked: Iterable[tuple[Ints, np.ndarray]], *line: int) -> Floats:

@@ -6,7 +6,8 @@ import numpy as np
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats
-from ssel_dask.stack.weights import Evidence, Prior, best_weights, calmed
+from ssel_dask.stack.cross_fit import Member
+from ssel_dask.stack.weights import Evidence, Prior, best_weights, huber_weighted
 
 _FEWEST_RESPONSES = 12
 _PILOT_LABELS = 2_500
@@ -31,9 +32,9 @@ class MemberErrors(Struct, frozen=True):
 
     @classmethod
     def of(cls, seconds: dict[str, float], evidence: Evidence) -> "MemberErrors":
-        errors = calmed(evidence.errors, evidence.votes)
+        errors = huber_weighted(evidence.errors, evidence.counts, evidence.huber)
         products = errors.T @ errors
-        return cls(seconds, products / max(products.diagonal().min(), 1e-12), float(evidence.votes.sum()))
+        return cls(seconds, products / max(products.diagonal().min(), 1e-12), float(evidence.counts.sum()))
 
 
 class Effort(Struct, frozen=True):
@@ -63,6 +64,11 @@ def pilot_count(responses: int, labels: int) -> int:
         return 0
     wanted = int(np.clip(_PILOT_LABELS * responses // max(labels, 1), _FEWEST_PILOTS, _MOST_PILOTS))
     return min(wanted, responses // 3)
+
+
+def challengers(left_out: Sequence[Member]) -> list[Member]:
+    """The forest and the first Gaussian process: between them they suit both steps and smooth curves."""
+    return [m for m in left_out if m.forest] + [m for m in left_out if m.name.startswith("gp_")][:1]
 
 
 def choose_effort(pilots: Sequence[MemberErrors], responses: int) -> Effort:

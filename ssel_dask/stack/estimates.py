@@ -1,9 +1,11 @@
 """What a stack says about some rows, before it is calibrated."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from ssel_dask.arrays import Floats
 
@@ -25,6 +27,18 @@ class Estimates(Struct, frozen=True):
     """Fill only: the standard deviation of the chain's own distribution."""
     noise: Floats | None = None
     """The chain only: how much noisier than usual the row's part of the table is."""
+
+    extra_variance: Floats | None = None
+    """Fill only: what comes from the row's other values that are known only as limits."""
+
+    @classmethod
+    def concatenated(cls, parts: Sequence["Estimates"]) -> "Estimates":
+        """A field that some part lacks is dropped."""
+        fields = zip(*(astuple(part) for part in parts), strict=True)
+        joined: list[Any] = [
+            None if any(a is None for a in arrays) else np.concatenate(arrays) for arrays in fields
+        ]
+        return cls(*joined)
 
     def __getitem__(self, rows: Any) -> "Estimates":
         arrays: list[Any] = [getattr(self, name) for name in self.__struct_fields__]

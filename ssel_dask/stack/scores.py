@@ -21,32 +21,38 @@ class Overfit(Struct, frozen=True):
     fold_r2: Floats
 
 
-def rmse(observed: Floats, predicted: Floats) -> float:
-    error = observed - predicted
-    return float(np.sqrt(error @ error / len(error)))
+def rmse(observed: Floats, predicted: Floats, weights: Floats | None = None) -> float:
+    return float(np.sqrt(_mean(np.square(observed - predicted), weights)))
 
 
-def correlation(observed: Floats, predicted: Floats) -> float:
+def correlation(observed: Floats, predicted: Floats, weights: Floats | None = None) -> float:
     """NaN when either side is constant."""
     if observed.min() == observed.max() or predicted.min() == predicted.max():
         return np.nan
-    left, right = observed - observed.mean(), predicted - predicted.mean()
+    left, right = observed - _mean(observed, weights), predicted - _mean(predicted, weights)
+    if weights is not None:
+        left, right = left * np.sqrt(weights), right * np.sqrt(weights)
     left, right = left / np.abs(left).max(), right / np.abs(right).max()
     return min(float(left @ right / np.sqrt((left @ left) * (right @ right))), 1.0)
 
 
-def score(labels: Labels, predicted: Floats) -> Score:
+def score(labels: Labels, predicted: Floats, weights: Floats | None = None) -> Score:
     """R² is the squared correlation, and 0 where that is negative or undefined."""
     observed = labels.nearest(predicted)
     stated = labels.stated
     # Not with ``observed``, which on the right side of a limit is the prediction itself.
     beyond = np.isinf(labels.upper).astype(float) - np.isinf(labels.lower)
-    linear = correlation(stated + beyond * (stated.std() or 1) / 2 if beyond.any() else stated, predicted)
+    fixed = stated + beyond * (stated.std() or 1) / 2 if beyond.any() else stated
+    linear = correlation(fixed, predicted, weights)
     return Score(
-        rmse(observed, predicted),
-        float(np.abs(observed - predicted).mean()),
+        rmse(observed, predicted, weights),
+        _mean(np.abs(observed - predicted), weights),
         linear**2 if linear > 0 else 0.0,
     )
+
+
+def _mean(values: Floats, weights: Floats | None) -> float:
+    return float(values.sum() / len(values) if weights is None else values @ weights / weights.sum())
 
 
 def overfit(in_sample: Score, observed: Floats, oof: Floats, folds: Ints) -> Overfit:
@@ -58,9 +64,10 @@ def overfit(in_sample: Score, observed: Floats, oof: Floats, folds: Ints) -> Ove
     )
 
 
-def out_of_fold_mean(labels: Floats, folds: Ints) -> Floats:
+def out_of_fold_mean(labels: Floats, folds: Ints, weights: Floats | None = None) -> Floats:
     """The simplest honest prediction: the mean label of the other folds, or of all on prediction rows."""
     measured = ~np.isnan(labels)
-    sums = np.bincount(folds[measured], labels[measured], minlength=folds.max() + 2)
-    counts = np.bincount(folds[measured], minlength=folds.max() + 2)
+    weights = np.ones(measured.sum()) if weights is None else weights[measured]
+    sums = np.bincount(folds[measured], weights * labels[measured], minlength=folds.max() + 2)
+    counts = np.bincount(folds[measured], weights, minlength=folds.max() + 2)
     return ((sums.sum() - sums) / (counts.sum() - counts))[folds]

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 from scipy.optimize import nnls
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.learners.log_scale import knot_shares
 from ssel_dask.learners.scaling import centre_within
 from ssel_dask.stack.comparison import compare
@@ -18,9 +18,9 @@ _EVEN_ROWS = 12.0
 """Enough to spread weight over members that the rows cannot tell apart."""
 _BAND_ROWS, _LEVEL_ROWS = 60.0, 12.0
 """How strongly the weights at one knowledge, or one level, are drawn toward the overall ones."""
-_OUTLYING = 1.5
+_HUBER = 1.5
 """In root-mean-square errors. A row that the members miss by more counts linearly, as in Huber's loss."""
-_OUTLYING_PEAK = 4.0
+_HUBER_PEAK = 4.0
 """A skewed response's large misses are all on one side, and discounting them would shave its peaks."""
 _LEVELS = (0.15, 0.5, 0.85)
 """Quantiles of a skewed response's predictions: its background, its middle and its peaks."""
@@ -76,19 +76,31 @@ class Evidence:
     members: Floats
     errors: Floats
     groups: Ints | None
-    votes: Floats
+    counts: Floats
     """How much each row counts."""
+    intact: Mask
+    """Which are rows as they were measured, and not altered copies."""
     knowledge: Floats | None = None
+    huber: float = _HUBER
+    """Infinite for a response with levels, or its rare positives would be discounted."""
 
     def __getitem__(self, rows: np.ndarray) -> "Evidence":
         groups, knowledge = (None if each is None else each[rows] for each in (self.groups, self.knowledge))
-        return Evidence(self.members[rows], self.errors[rows], groups, self.votes[rows], knowledge)
+        return Evidence(
+            self.members[rows],
+            self.errors[rows],
+            groups,
+            self.counts[rows],
+            self.intact[rows],
+            knowledge,
+            self.huber,
+        )
 
 
 def fit_weights(evidence: Evidence, prior: Prior, *, by_level: bool, doubtful: bool) -> Weights:
     """With ``doubtful``, the members keep only a token weight unless their gain is well beyond chance."""
-    errors, groups, votes = evidence.errors, evidence.groups, evidence.votes
-    overall = weigh(errors, prior, groups, votes)
+    errors, groups, counts = evidence.errors, evidence.groups, evidence.counts
+    overall = weigh(errors, prior, groups, counts, evidence.huber)
     fallback, local = np.eye(len(overall))[-1], Prior(overall[:-1], _BAND_ROWS)
     knots, bands = None, []
     if evidence.knowledge is not None:
@@ -97,7 +109,7 @@ def fit_weights(evidence: Evidence, prior: Prior, *, by_level: bool, doubtful: b
         bands = [
             fallback,
             *(
-                weigh(errors, local, groups, votes * shares)
+                weigh(errors, local, groups, counts * shares, evidence.huber)
                 for shares in knot_shares(evidence.knowledge, knots).T[1:]
             ),
         ]
@@ -107,7 +119,7 @@ def fit_weights(evidence: Evidence, prior: Prior, *, by_level: bool, doubtful: b
         relative = errors / np.maximum(level, knots[knots > 0].min(initial=level.max()))[:, None]
         local = Prior(overall[:-1], _LEVEL_ROWS)
         bands = [
-            weigh(relative, local, groups, votes * shares, _OUTLYING_PEAK)
+            weigh(relative, local, groups, counts * shares, _HUBER_PEAK)
             for shares in knot_shares(level, knots).T
         ]
     belief = _belief(evidence, overall) if doubtful else 1.0
@@ -121,24 +133,24 @@ def weigh(
     errors: Floats,
     prior: Prior,
     groups: Ints | None = None,
-    votes: Floats | None = None,
-    outlying: float = _OUTLYING,
+    counts: Floats | None = None,
+    huber: float = _HUBER,
 ) -> Floats:
     """Non-negative weights that sum to 1, for ``errors`` of shape (rows, members)."""
     members = errors.shape[1]
-    if votes is None:
-        votes = np.ones(len(errors))
-    elif not (voting := votes > 0).all():
-        errors, votes, groups = errors[voting], votes[voting], None if groups is None else groups[voting]
+    if counts is None:
+        counts = np.ones(len(errors))
+    elif not (counted := counts > 0).all():
+        errors, counts, groups = errors[counted], counts[counted], None if groups is None else groups[counted]
     if not len(errors):
         return np.append(prior.shares, max(1 - prior.shares.sum(), 0))
     exact = np.flatnonzero(~errors.any(axis=0))
     if members == 1 or len(exact):
         return np.eye(members)[exact[-1] if len(exact) else 0]
-    errors = calmed(errors, votes, outlying)
+    errors = huber_weighted(errors, counts, huber)
     sizes = np.sqrt(np.square(errors).sum(axis=0))
     errors /= max(sizes.min(), 1e-100)
-    worth = votes.mean() * independent_rows(errors[:, sizes.argmin()], groups)
+    worth = counts.mean() * independent_rows(errors[:, sizes.argmin()], groups)
     return best_weights(errors, prior.shares, prior.rows / worth)
 
 
@@ -152,12 +164,13 @@ def best_weights(errors: Floats, shares: Floats, pull: float) -> Floats:
     return weights / weights.sum()
 
 
-def calmed(errors: Floats, votes: Floats, outlying: float = _OUTLYING) -> Floats:
-    """Scaled by their votes, and so that one or two extreme rows cannot decide the weights."""
+def huber_weighted(errors: Floats, counts: Floats, huber: float = _HUBER) -> Floats:
+    """Scaled by how much each row counts, and by Huber's weights so that a few extreme rows cannot decide."""
     errors = errors / (np.abs(errors).max() or 1.0)
     miss = np.sort(np.abs(errors), axis=1)[:, (errors.shape[1] - 1) // 2]
-    limit = outlying * np.sqrt(votes @ miss**2 / votes.sum())
-    return errors * np.sqrt(votes * (limit / np.maximum(miss, limit) if limit else 1))[:, None]
+    if np.isfinite(huber) and (limit := huber * np.sqrt(counts @ miss**2 / counts.sum())):
+        counts = counts * limit / np.maximum(miss, limit)
+    return errors * np.sqrt(counts)[:, None]
 
 
 def independent_rows(errors: Floats, groups: Ints | None) -> float:
@@ -171,10 +184,8 @@ def independent_rows(errors: Floats, groups: Ints | None) -> float:
 def _belief(evidence: Evidence, weights: Floats) -> float:
     """All of a gain that is twice its margin, and next to none of one within it."""
     errors, groups = evidence.errors, evidence.groups
-    if groups is not None and len(np.unique(groups)) < min(
-        _HANDFUL, np.sum(whole := evidence.votes == 1) / 2
-    ):
-        errors, groups = centre_within(errors[whole], groups[whole]), None
+    if groups is not None and len(np.unique(groups)) < min(_HANDFUL, np.sum(evidence.intact) / 2):
+        errors, groups = centre_within(errors[evidence.intact], groups[evidence.intact]), None
     found = compare(errors @ weights, errors[:, -1], groups)
     if not found.ratio < 1:
         return _LEAST_BELIEF

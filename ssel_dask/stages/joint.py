@@ -1,12 +1,13 @@
 """The joint members of a sweep: each is cross-fitted once for a block of responses, on the shared folds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Ints, Mask, positions
+from ssel_dask.features import take_rows
 from ssel_dask.learners.joint import JOINT, JointModel, JointSample, block_size, default_joint_learners
 from ssel_dask.learners.log_scale import LogScale
 from ssel_dask.stack.datasets import TrainingRows
@@ -23,8 +24,20 @@ class JointBlock(NamedTuple):
 
 
 class JointValues(Struct, frozen=True):
-    values: Floats
-    """(responses, rows of one fold)."""
+    """A joint model's predictions on the fold that it was fitted without."""
+
+    probed: Floats
+    """(responses, the fold's probe rows)."""
+    others: Floats
+    starts: Ints
+    """Each response's span of ``others``: its measured rows in the fold that are not probed."""
+
+    def of(self, output: int, probed: Mask) -> Floats:
+        """On one response's rows in the fold, of which these are ``probed``."""
+        values = np.empty(len(probed))
+        values[probed] = self.probed[output]
+        values[~probed] = self.others[self.starts[output] : self.starts[output + 1]]
+        return values
 
 
 class StoredJoint(Struct, frozen=True):
@@ -49,17 +62,45 @@ def joint_blocks(
 
 
 def fit_joint(
-    learner: str, dataset: TrainingRows, targets: Sequence[Target], fold: int, seed: int
+    learner: str,
+    dataset: TrainingRows,
+    probe: Ints,
+    targets: Iterable[tuple[Ints, Target]],
+    fold: int,
+    seed: int,
 ) -> tuple[StoredJoint, JointValues]:
-    """The model without a fold, and its values there. A response on a log scale is learnt on it."""
-    y = np.full((len(dataset.rows), len(targets)), np.nan)
-    for column, target in zip(y.T, targets, strict=True):
-        if len(rows := target.training_rows(dataset, fold)):
-            values = target.stand_ins(rows)
-            column[rows] = LogScale.of(values).forward(values) if target.log else values
-    rows = np.flatnonzero(~np.isnan(y).all(axis=1))
-    groups = None if dataset.groups is None else dataset.groups[rows]
-    model = JOINT[learner].fit(JointSample(dataset.features[rows], y[rows], groups, seed))
-    return StoredJoint(model), JointValues(
-        model.predict(dataset.features[dataset.folds == fold]).T.astype(float)
+    """The model without a fold, and its values there. A response on a log scale is learnt on it.
+
+    ``probe`` and the rows that each target lines up with are rows of the whole table.
+    """
+    probed = np.isin(dataset.rows, probe)
+    rows, values, weights, held_out = [], [], [], []
+    for own, target in targets:
+        measured = np.flatnonzero(target.measured)
+        places = positions(own[measured], dataset.rows, ascending=True)
+        measured, places = measured[places >= 0], places[places >= 0]
+        learnt = dataset.folds[places] != fold
+        y = target.stand_ins(measured[learnt])
+        precision = target.sample_weights(measured[learnt]) if len(y) else None
+        rows.append(places[learnt])
+        values.append(LogScale.of(y).forward(y) if target.log and len(y) else y)
+        weights.append(np.ones(len(y)) if precision is None else precision)
+        held_out.append(places[~learnt & ~probed[places]])
+    weight = np.concatenate(weights)
+    sample = JointSample(
+        *(dataset.features, *_cells(rows), np.concatenate(values), len(rows), dataset.groups, seed),
+        weights=weight if (weight != 1).any() else None,
+        kinds=dataset.kinds,
     )
+    model = JOINT[learner].fit(sample)
+    starts = np.cumsum([0, *map(len, held_out)])
+    return StoredJoint(model), JointValues(
+        model.predict(take_rows(dataset.features, probed & (dataset.folds == fold))).T.astype(float),
+        model.predict_cells(dataset.features, *_cells(held_out)) if starts[-1] else np.empty(0),
+        starts,
+    )
+
+
+def _cells(rows: list[Ints]) -> tuple[Ints, Ints]:
+    """From each response's rows, to each cell's row and response."""
+    return np.concatenate(rows), np.repeat(np.arange(len(rows)), list(map(len, rows)))

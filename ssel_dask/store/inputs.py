@@ -1,157 +1,52 @@
-"""A run's inputs: written once, then read piece by piece by whoever needs them."""
+"""A run's inputs, read piece by piece by whoever needs them."""
 
-import hashlib
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from threading import Lock
 from typing import Any
 
-import msgspec
 import numpy as np
-from msgspec import Struct
+from scipy.sparse import csr_array
 
-from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.arrays import Floats, Ints, Mask, positions
+from ssel_dask.features import FeatureMatrix
 from ssel_dask.labels import LabelRecords, Labels
-from ssel_dask.learners.foreign import Pickled
 from ssel_dask.options.settings import Settings
-from ssel_dask.stack.censoring import Marginal
 from ssel_dask.stack.datasets import TrainingRows
+from ssel_dask.stack.family import Ordinal, family_of
+from ssel_dask.stack.precision import can_weigh, misses
 from ssel_dask.stack.target import FEWEST_LABELS, Target, constant
 from ssel_dask.stages.fill.scales import plausible_range
 from ssel_dask.store import legacy
 from ssel_dask.store.cache import Cache
-from ssel_dask.store.codec import pack, unpack
+from ssel_dask.store.codec import unpack
 from ssel_dask.store.formats import FORMAT
-from ssel_dask.store.groups import Checksums, Group, Layout
-from ssel_dask.tables import Samples, Schema, Summary
+from ssel_dask.store.groups import Checksums, Group
+from ssel_dask.store.manifest import LABEL_ARRAYS, SPARSE_ARRAYS, Manifest
+from ssel_dask.store.new_inputs import NAMES, NewInputs  # noqa: F401
 
-_CELLS_PER_BLOCK = 2**17
-_MOST_RESPONSES_PER_BLOCK = 256
-_FEATURE_CELLS_PER_CHUNK = 2**22
-
-_LABELS_PER_CHUNK = 2**20
-_LABEL_ARRAYS = tuple(f"label_{field}" for field in ("row", "response", "lower", "upper", "variance"))
-
-NAMES = ("manifest", "response", "key", "fold", "group", "weight", "datasets", *_LABEL_ARRAYS, *legacy.NAMES)
-
-
-class DatasetManifest(Struct, frozen=True):
-    rows: Ints
-
-
-class Manifest(Struct, frozen=True):
-    schema: Schema
-    summary: Summary
-    rows: int
-    block: int
-    """How many responses share a chunk."""
-    datasets: list[DatasetManifest]
-    estimators: Pickled | None
-    """The learners option, when it holds the user's own estimators."""
-    row_options: dict[str, str]
-    """``group``, ``set_column`` and ``folds`` as they were given, where that was a name or a count."""
-    marginals: list[Marginal] = []
-    lines: Ints | None = None
-    """Each row's line in its file."""
+_VIEWS_KEPT = 4
 
 
 @dataclass(frozen=True)
-class NewInputs:
-    """Checked and encoded, and not yet written."""
+class View:
+    """The part of the table that one response's fit sees: the probe, and its measured training rows.
 
-    samples: Samples
-    schema: Schema
-    features: list[Floats]
-    folds: Ints
-    """-1 on prediction rows."""
-    estimators: Pickled | None
-    row_options: dict[str, str]
-    marginals: list[Marginal]
+    The arrays in that response's stored results line up with it.
+    """
+
+    rows: Ints
+    target: Target
+    inputs: "Inputs"
 
     @cached_property
-    def digest(self) -> str:
-        """A lone table's file name is not in it. Several tables' names are in the products."""
-        samples = self.samples
-        names = [encoding.names for encoding in self.schema.encodings]
-        digest = hashlib.sha256(
-            repr(
-                (
-                    samples.key_name,
-                    samples.keys,
-                    samples.responses,
-                    len(self.schema.datasets) > 1 and self.schema.datasets,
-                    names,
-                )
-            ).encode()
-            + msgspec.json.encode([self.schema.form, self.schema.key_columns])
-        )
-        groups = [] if samples.groups is None else [samples.groups]
-        rows = [dataset.rows for dataset in samples.datasets]
-        for array in (samples.labels.lower, samples.labels.upper, self.folds, *groups, *rows, *self.features):
-            # NaN has many bit patterns.
-            digest.update(np.ascontiguousarray(np.where(np.isnan(array), np.inf, array)).data)
-        return digest.hexdigest()
+    def datasets(self) -> list[TrainingRows]:
+        return self.inputs.datasets_on(self.rows)
 
-    def write(self, root: Group) -> Checksums:
-        root.child("datasets").commit()
-        for index, name in enumerate(self.schema.datasets):
-            root.child(f"datasets/{index}").commit(name=name)
-        return {
-            name: root.write(name, Layout(dimensions, values.shape, dtype, (size, *values.shape[1:])), values)
-            for name, dimensions, values, size in self._arrays()
-            for dtype in [str if values.dtype == object else values.dtype]
-        }
-
-    def _arrays(self) -> Iterator[tuple[str, tuple[str, ...], np.ndarray, int]]:
-        """Each array's name, dimensions, values and chunk length."""
-        samples, count = self.samples, len(self.folds)
-        block = min(max(_CELLS_PER_BLOCK // count, 1), _MOST_RESPONSES_PER_BLOCK, len(samples.responses))
-        for index, features in enumerate(self.features):
-            size = min(_FEATURE_CELLS_PER_CHUNK // max(features.shape[1], 1), len(features))
-            yield f"datasets/{index}/features", ("dataset_row", "feature"), features, size
-        datasets = [DatasetManifest(dataset.rows) for dataset in samples.datasets]
-        manifest = pack(
-            Manifest(
-                *(self.schema, samples.summary, count, block, datasets, self.estimators, self.row_options),
-                marginals=self.marginals,
-                lines=samples.lines,
-            )
-        )
-        yield "manifest", ("manifest_byte",), np.frombuffer(manifest, np.uint8), len(manifest)
-        yield "response", ("response",), np.array(samples.responses, object), len(samples.responses)
-        yield "key", ("row",), np.array(samples.keys, object), count
-        yield "fold", ("row",), self.folds, count
-        if samples.groups is not None:
-            yield "group", ("row",), samples.groups, count
-        records = LabelRecords.from_dense(samples.labels)
-        fields = (
-            records.rows,
-            records.responses,
-            records.labels.lower,
-            records.labels.upper,
-            records.labels.variance,
-        )
-        for name, values in zip(_LABEL_ARRAYS, fields, strict=True):
-            if values is not None:
-                yield name, ("label",), values, min(len(values), _LABELS_PER_CHUNK)
-
-
-def read_responses(
-    group: Group, name: str, checksums: Checksums, cache: Cache, block: int, responses: Ints
-) -> np.ndarray:
-    """Some responses' lines of a (response, row) array. Only their chunks are read."""
-
-    def chunk(index: int) -> np.ndarray:
-        def load() -> tuple[np.ndarray, int]:
-            values = group.read_chunk(name, checksums, index, 0)
-            return values, values.nbytes
-
-        return cache.get((group.path, name, index), load)
-
-    blocks, lines = np.divmod(responses, block)
-    parts = [chunk(index)[lines[blocks == index]] for index in np.unique(blocks).tolist()]
-    return np.concatenate(parts)[np.argsort(np.argsort(blocks, kind="stable"))]
+    @cached_property
+    def probed(self) -> Ints:
+        """Where the probe's rows stand among its own."""
+        return positions(self.inputs.probe, self.rows, ascending=True)
 
 
 class Inputs:
@@ -166,6 +61,7 @@ class Inputs:
         self._logged, self._floors = frozenset(settings.log), frozenset(settings.floors)
         self._datasets: list[TrainingRows] = []
         self._loading = Lock()
+        self.view = lru_cache(_VIEWS_KEPT)(self._view)
         try:
             self.manifest = unpack(root.read("manifest", checksums).tobytes(), Manifest)[0]
         except ValueError as error:
@@ -174,13 +70,25 @@ class Inputs:
         self.responses = self.schema.responses
         self.rows = self.manifest.rows
 
+    def _read(self, name: str) -> Any:
+        """None if the run has no such array."""
+        return self._root.read(name, self._checksums) if name in self._checksums else None
+
+    # Rows.
+
     @cached_property
     def keys(self) -> np.ndarray:
-        return self._root.read("key", self._checksums).astype(object)
+        return self._read("key").astype(object)
+
+    @cached_property
+    def aliases(self) -> dict[str, np.ndarray]:
+        """Each row's text in the columns that name samples, besides the key."""
+        names = self.manifest.aliases
+        return dict(zip(names, self._read("alias").astype(object), strict=True)) if names else {}
 
     @cached_property
     def folds(self) -> Ints:
-        return self._root.read("fold", self._checksums)
+        return self._read("fold")
 
     @cached_property
     def training(self) -> Mask:
@@ -188,13 +96,31 @@ class Inputs:
 
     @cached_property
     def groups(self) -> Ints | None:
-        return self._root.read("group", self._checksums) if "group" in self._checksums else None
+        return self._read("group")
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        return self._read("weight")
+
+    @cached_property
+    def probe(self) -> Ints:
+        """The rows on which the fit predicts every response. All of them, unless the table is large."""
+        return np.arange(self.rows) if self.manifest.probe is None else self.manifest.probe
+
+    @property
+    def is_large(self) -> bool:
+        return self.manifest.probe is not None
 
     @cached_property
     def companion_rows(self) -> Ints:
-        """The row whose companions each row takes: its own, or the training row with the same key."""
-        trained = {key: row for row, key in enumerate(self.keys) if self.training[row]}
-        return np.array([trained.get(key, row) for row, key in enumerate(self.keys)])
+        """For each probe row, the one whose companions it takes: itself, or a training row with its key."""
+        if (training := self.training[self.probe]).all():
+            return np.arange(len(training))
+        keys = self.keys[self.probe]
+        trained = {key: row for row, key in enumerate(keys) if training[row]}
+        return np.array([trained.get(key, row) for row, key in enumerate(keys)])
+
+    # Features.
 
     @property
     def datasets(self) -> list[TrainingRows]:
@@ -202,61 +128,25 @@ class Inputs:
             self._datasets = self._datasets or [self._dataset(i) for i in range(len(self.manifest.datasets))]
         return self._datasets
 
+    def datasets_on(self, rows: Ints) -> list[TrainingRows]:
+        """Each dataset's part of these ascending rows, numbered among them."""
+        return self.datasets if len(rows) == self.rows else [dataset.on(rows) for dataset in self.datasets]
+
     def _dataset(self, index: int) -> TrainingRows:
-        rows = self.manifest.datasets[index].rows
+        rows, is_sparse = self.manifest.datasets[index].rows, self.manifest.datasets[index].is_sparse
+        features = self._read(f"datasets/{index}/features")
+        if is_sparse is not None:
+            parts = tuple(self._read(f"datasets/{index}/{name}") for name in SPARSE_ARRAYS)
+            features = FeatureMatrix(features, csr_array(parts, (len(rows), is_sparse.sum())), is_sparse)
+        groups = None if self.groups is None else self.groups[rows]
+        kinds = np.asarray(getattr(self.schema.encodings[index], "kinds", []), int)
         return TrainingRows(
-            rows=rows,
-            features=self._root.read(f"datasets/{index}/features", self._checksums),
-            name=self.schema.datasets[index],
-            folds=self.folds[rows],
-            groups=None if self.groups is None else self.groups[rows],
-        )
-
-    @cached_property
-    def records(self) -> LabelRecords:
-        """With whatever was measured on prediction rows."""
-
-        def read(name: str) -> Any:
-            return self._root.read(name, self._checksums) if name in self._checksums else None
-
-        if self._format < FORMAT:
-            return legacy.label_records(self._format, read)
-        rows, responses, *labels = map(read, _LABEL_ARRAYS)
-        return LabelRecords(rows, responses, Labels(*labels), (self.rows, len(self.responses)))
-
-    @cached_property
-    def training_records(self) -> LabelRecords:
-        kept = self.training[self.records.rows]
-        return self.records if kept.all() else self.records.where(kept)
-
-    @cached_property
-    def probe(self) -> Ints:
-        """The rows on which the fit predicts every response. All of them, unless the table is large."""
-        return np.arange(self.rows)
-
-    @property
-    def is_large(self) -> bool:
-        return len(self.probe) < self.rows
-
-    def labels(self, responses: Ints, rows: Ints | None = None) -> Labels:
-        """(responses, rows), with whatever was measured on prediction rows."""
-        return self.records.dense(rows, responses).T
-
-    def stand_ins(self, labels: Labels, responses: Ints) -> Floats:
-        """A number for each of these responses' labels, which are (responses, rows) of any rows."""
-        values = labels.stated
-        for line in np.flatnonzero(labels.censored.any(axis=1)):
-            response = int(responses[line])
-            values[line] = (
-                self.manifest.marginals[response].stand_ins(labels[line], self.shown_bounds(response))
-                if self.estimates_limits
-                else legacy.format_1.substituted(labels[line])
-            )
-        return values
-
-    def values(self, responses: Ints) -> Floats:
-        return (
-            self.stand_ins(self.labels(responses), responses) if len(responses) else np.empty((0, self.rows))
+            rows,
+            features,
+            self.schema.datasets[index],
+            self.folds[rows],
+            groups,
+            kinds if len(kinds) else None,
         )
 
     @cached_property
@@ -265,16 +155,59 @@ class Inputs:
         sources = (np.array(encoding.sources, dtype=object) for encoding in self.schema.encodings)
         return [np.unique(names, return_inverse=True) for names in sources]
 
-    @cached_property
-    def plausible(self) -> Floats:
-        """(2, responses, 1): each response's `plausible_range`."""
-        ranges = [plausible_range(self.values(block)[:, self.training].T) for block in self.blocks()]
-        return np.concatenate(ranges, axis=1)[:, :, None]
+    # Labels.
 
     @cached_property
+    def records(self) -> LabelRecords:
+        """With whatever was measured on prediction rows."""
+        if self._format < FORMAT:
+            return legacy.label_records(self._format, self._read)
+        rows, responses, *labels = map(self._read, LABEL_ARRAYS)
+        return LabelRecords(rows, responses, Labels(*labels), (self.rows, len(self.responses)))
+
+    @cached_property
+    def training_records(self) -> LabelRecords:
+        kept = self.training[self.records.rows]
+        return self.records if kept.all() else self.records.where(kept)
+
+    @property
     def label_counts(self) -> Ints:
         """On training rows."""
         return self.training_records.counts
+
+    def labels(self, responses: Ints, rows: Ints | None = None) -> Labels:
+        """(responses, rows), with whatever was measured on prediction rows."""
+        return self.records.dense(rows, responses).T
+
+    def substituted(self, records: LabelRecords) -> Floats:
+        """A number for each record: the measured value, or the mean of what lies beyond the limit."""
+        values = records.labels.stated
+        for response in np.unique(records.responses[records.labels.censored]).tolist():
+            values[records.span(response)] = self._substituted(records.column(response)[1], response)
+        return values
+
+    def stand_ins(self, labels: Labels, responses: Ints) -> Floats:
+        """`substituted`, for labels that are (responses, rows)."""
+        values = labels.stated
+        for line in np.flatnonzero(labels.censored.any(axis=1)):
+            values[line] = self._substituted(labels[line], int(responses[line]))
+        return values
+
+    def values(self, responses: Ints, rows: Ints | None = None) -> Floats:
+        return self.stand_ins(self.labels(responses, rows), responses)
+
+    def _substituted(self, labels: Labels, response: int) -> Floats:
+        if not self.estimates_limits:
+            return legacy.format_1.substituted(labels)
+        return self.manifest.marginals[response].stand_ins(labels, self.shown_bounds(response))
+
+    @cached_property
+    def plausible(self) -> Floats:
+        """(2, responses): each response's `plausible_range`."""
+        values = np.split(self.substituted(self.training_records), self.training_records.starts[1:-1])
+        return np.transpose(list(map(plausible_range, values)))
+
+    # Responses.
 
     def blocks(self) -> list[Ints]:
         """The responses that share each chunk."""
@@ -293,22 +226,64 @@ class Inputs:
         return self._bounds(response, True)
 
     def _bounds(self, response: int, floored: bool) -> tuple[float, float]:
+        if floored and isinstance(family := family_of(self.schema, response), Ordinal):
+            return family.bounds
         name = self.responses[response]
         low, high = self._settings.bounds.get(name, (None, None))
         floor = 0.0 if name in self._logged or (floored and name in self._floors) else -np.inf
         return floor if low is None else max(low, floor), np.inf if high is None else high
 
+    def view_rows(self, response: int) -> Ints:
+        return (
+            np.union1d(self.probe, self.training_records.column(response)[0]) if self.is_large else self.probe
+        )
+
     def target(self, response: int) -> Target:
-        only = np.array([response])
-        labels = self.labels(only).only(self.training)
-        values = self.stand_ins(labels, only)[0]
-        learnt = labels[0] if self.estimates_limits else Labels.exactly(values)
-        estimated: dict[tuple[str, int | None], Floats] = {}
-        if learnt.censored.any():
-            size = values.nbytes * (int(self.folds.max()) + 2) * len(self.manifest.datasets)
+        """It lines up with the response's `View`."""
+        return self.view(response).target
+
+    def _view(self, response: int) -> View:
+        rows, (measured, own) = self.view_rows(response), self.training_records.column(response)
+        places = positions(measured, rows, ascending=True)
+
+        def laid_out(values: Floats) -> Floats:
+            line = np.full(len(rows), np.nan)
+            line[places] = values
+            return line
+
+        numbers, estimated, residuals = own.stated, {}, None
+        if own.censored.any():
+            numbers = self._substituted(own, response)
+            size = numbers.nbytes * (int(self.folds.max()) + 2) * len(self.manifest.datasets)
             estimated = self._cache.get(("estimated", response), lambda: ({}, size))
-        name, logged = self.responses[response], bool(self.logged[response])
-        return Target(name, learnt, values, self.bounds(response), logged, estimated)
+        if can_weigh(own.variance):
+            residuals = self._cache.get(
+                ("misses", response), lambda: (laid_out(self._misses(measured, numbers, own)), 8 * len(rows))
+            )
+        target = Target(
+            self.responses[response],
+            (own if self.estimates_limits else Labels.exactly(numbers)).map(laid_out),
+            laid_out(numbers),
+            self.bounds(response),
+            bool(self.logged[response]),
+            estimated,
+            has_levels=isinstance(family_of(self.schema, response), Ordinal),
+            row_weights=None if self.weights is None else self.weights[rows],
+            misses=residuals,
+        )
+        return View(rows, target, self)
+
+    def _misses(self, rows: Ints, numbers: Floats, labels: Labels) -> Floats:
+        """From the dataset that has most of these rows."""
+        assert labels.variance is not None
+        places = [positions(rows, dataset.rows, ascending=True) for dataset in self.datasets]
+        best = int(np.argmax([(each >= 0).sum() for each in places]))
+        dataset, has, found = self.datasets[best], places[best] >= 0, np.full(len(rows), np.nan)
+        if can_weigh(labels.variance[has]):
+            found[has] = misses(
+                dataset.features, places[best][has], numbers[has], labels.variance[has], dataset.kinds
+            )
+        return found
 
     def constant(self, response: int) -> float:
         """What stands in for a response with no model: its one value if it is constant, else NaN."""

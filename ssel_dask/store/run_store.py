@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from msgspec.structs import replace
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats, Ints, positions
 from ssel_dask.chain.stitch import best_iteration
 from ssel_dask.errors import StoreError
 from ssel_dask.options.settings import Settings
@@ -64,13 +64,29 @@ class Store:
     def calibration(self, last_iteration: int) -> Stage:
         return self.stage(f"calibration/{last_iteration}")
 
+    def fold_models(self, iteration: int) -> Stage:
+        """Only ever saved, and so gone when the fit ends."""
+        return self.stage(f"folds/{iteration}")
+
     def stitched(self, response: int, last_iteration: int | None = None) -> Result:
         return self.iteration(self.stitch(last_iteration)[response]).result(response, Result)
 
     def out_of_fold(self, response: int, last_iteration: int | None = None) -> tuple[Ints, Floats]:
         """The training rows where a fitted response is measured, and the chain's estimates there."""
-        rows = self.inputs.training_records.column(response)[0]
-        return rows, self.stitched_predictions(np.array([response]), last_iteration)[0, rows]
+        inputs, last = self.inputs, self.last_iteration if last_iteration is None else last_iteration
+        rows = inputs.training_records.column(response)[0]
+        if not inputs.is_large:
+            return rows, self.stitched_predictions(np.array([response]), last)[0, rows]
+
+        def load() -> tuple[Floats, int]:
+            values, seen = np.full(len(rows), np.nan), inputs.view_rows(response)
+            for fit in reversed(self.stitched(response, last).datasets):
+                own = seen[positions(seen, inputs.manifest.datasets[fit.dataset].rows, ascending=True) >= 0]
+                places = positions(rows, own, ascending=True)
+                values[places >= 0] = fit.estimates.values[places[places >= 0]]
+            return values, values.nbytes
+
+        return rows, self.cache.get(("out of fold", last, response), load)
 
     def derived(self, kind: Callable[["Store", int], T], last_iteration: int | None = None) -> T:
         """One object of a kind for each result, so that what it works out from the store is shared."""
@@ -108,10 +124,10 @@ class Store:
         return self._stitches[last]
 
     def stitched_predictions(self, responses: Ints, last_iteration: int | None = None) -> Floats:
-        """(responses, rows): out of fold on training rows."""
+        """(responses, probe rows): out of fold on training rows."""
         stitch = self.stitch(last_iteration)
         iterations = np.array([stitch[response] for response in responses.tolist()], dtype=int)
-        values = np.empty((len(responses), self.inputs.rows))
+        values = np.empty((len(responses), len(self.inputs.probe)))
         for number in np.unique(iterations).tolist():
             chosen = iterations == number
             values[chosen] = self.iteration(number).lines("prediction", responses[chosen])

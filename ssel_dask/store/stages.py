@@ -23,7 +23,7 @@ from ssel_dask.store.cache import Cache
 from ssel_dask.store.codec import pack, unpack
 from ssel_dask.store.formats import FORMAT
 from ssel_dask.store.groups import METADATA, Checksums, Group, Layout
-from ssel_dask.store.inputs import Inputs, read_responses
+from ssel_dask.store.inputs import Inputs
 
 _RECORDS = ("result", "model")
 _RECORD_BYTES_PER_CHUNK = 2**20
@@ -51,7 +51,7 @@ class Receipt(Struct, frozen=True):
 class SavedFit(Struct, frozen=True):
     receipt: Receipt
     lines: dict[str, Floats]
-    """This response's line of each (response, row) array."""
+    """This response's line of each array of (response, probe row)."""
     records: dict[str, bytes]
 
 
@@ -133,7 +133,7 @@ class Stage:
         return [Block(index, block, widths) for index, block in enumerate(members)]
 
     def pack_block(self, block: Block, lines: Sequence[str]) -> Checksums:
-        size, count, rows = self._inputs.manifest.block, len(self._inputs.responses), self._inputs.rows
+        size, count, rows = self._inputs.manifest.block, len(self._inputs.responses), len(self._inputs.probe)
         start = block.index * size
         fits = {response: self.saved_fit(response) for response in block.responses}
         checksums = {}
@@ -141,7 +141,12 @@ class Stage:
             values = np.full((min(size, count - start), rows), np.nan)
             for response, fit in fits.items():
                 values[response - start] = fit.lines[name]
-            layout = Layout(("response", "row"), (count, rows), float, (size, rows))
+            layout = Layout(
+                ("response", "probe_row" if self._inputs.is_large else "row"),
+                (count, rows),
+                float,
+                (size, rows),
+            )
             checksums[name] = self._group.write(name, layout, values, start)
         for name, width in block.widths.items():
             data = np.frombuffer(b"".join(fit.records[name] for fit in fits.values()), np.uint8)
@@ -237,11 +242,12 @@ class Stage:
         self._commit = None
 
     def lines(self, name: str, responses: Sequence[int] | Ints) -> Floats:
-        """(responses, rows) of one array."""
-        if not len(responses):
-            return np.empty((0, self._inputs.rows))
-        checksums, block = self.commit.checksums, self._inputs.manifest.block
-        return read_responses(self._group, name, checksums, self._cache, block, np.asarray(responses))
+        """(responses, probe rows) of one array. Only their chunks are read."""
+        blocks, lines = np.divmod(np.asarray(responses, int), self._inputs.manifest.block)
+        values = np.empty((len(lines), len(self._inputs.probe)))
+        for index in np.unique(blocks).tolist():
+            values[blocks == index] = self._chunk(name, index, 0)[lines[blocks == index]]
+        return values
 
     def result(self, response: int, kind: type[T]) -> T:
         return self._record("result", response, kind)[0]
@@ -265,9 +271,10 @@ class Stage:
         start, size = self._starts[name, response], self.commit.receipts[response].sizes[name]
         first, skip = divmod(start, _RECORD_BYTES_PER_CHUNK)
         last = (start + size - 1) // _RECORD_BYTES_PER_CHUNK
-        data = b"".join(self._record_chunk(name, block, index) for index in range(first, last + 1))
+        chunks = [self._chunk(name, block, index)[0] for index in range(first, last + 1)]
+        data = (np.concatenate(chunks) if len(chunks) > 1 else chunks[0])[skip : skip + size].tobytes()
         try:
-            return self._unpack(name, data[skip : skip + size], kind)
+            return self._unpack(name, data, kind)
         except ValueError as error:
             raise self._group.damage(name, f"is not readable ({error})") from None
 
@@ -277,9 +284,9 @@ class Stage:
         rows = [dataset.rows for dataset in self._inputs.manifest.datasets]
         return legacy.record(self.commit.format, self.name, key, data, kind, rows)
 
-    def _record_chunk(self, name: str, block: int, index: int) -> bytes:
-        def load() -> tuple[bytes, int]:
-            data = self._group.read_chunk(name, self.commit.checksums, block, index).tobytes()
-            return data, len(data)
+    def _chunk(self, name: str, *index: int) -> np.ndarray:
+        def load() -> tuple[np.ndarray, int]:
+            values = self._group.read_chunk(name, self.commit.checksums, *index)
+            return values, values.nbytes
 
-        return self._cache.get((self.name, name, block, index), load)
+        return self._cache.get((self.name, name, *index), load)

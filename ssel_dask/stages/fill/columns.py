@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from ssel_dask.arrays import Floats
+from ssel_dask.features import Features
 from ssel_dask.stages.fill.conditional import Conditional, FillInputs
 
 _STRONGEST = 32
@@ -61,9 +62,9 @@ def kernel_scales(conditional: Conditional, columns: int) -> list[Floats]:
     return [np.concatenate([[0.25], left * responses, right * features]) for left, right in mixes]
 
 
-def readable_features(features: Floats) -> Floats:
+def readable_features(features: Features) -> Floats:
     """Many features would drown the responses, and the chain's prediction already sums them up."""
-    return features if features.shape[1] <= _MOST_FEATURES else features[:, :0]
+    return features[:] if features.shape[1] <= _MOST_FEATURES else np.empty((len(features), 0))
 
 
 def _summaries(measured: Floats, strengths: Floats) -> Floats:

@@ -6,8 +6,9 @@ import numpy as np
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.correlation import correlation_with_gaps
 from ssel_dask.learners.scaling import centre_and_spread
-from ssel_dask.stages.fill.gaussian import MOST_GIVEN, Gaussian
+from ssel_dask.stack.gaussian import MOST_GIVEN, FactorGaussian
 from ssel_dask.stages.fill.scales import Scales, Scores
 
 _MOST_RESPONSES = 192
@@ -45,7 +46,7 @@ class Conditional(Struct, frozen=True):
     """Negative for a response that falls as the target rises."""
     gappy: Mask
     """Which responses are missing often enough for a learner to have seen what that means."""
-    residuals: Gaussian
+    residuals: FactorGaussian
     """Of the strongest responses, and then of the target."""
     unit: float
     """Of the target's residual in ``residuals``."""
@@ -67,8 +68,10 @@ class Conditional(Struct, frozen=True):
             scales=others.scales.about(chosen),
             strengths=strengths[chosen] * np.where(scores @ np.nan_to_num(measured[:, chosen]) < 0, -1, 1),
             gappy=missing >= _OFTEN,
-            residuals=Gaussian.of(
-                np.column_stack([others.measured[:, covered] - others.predicted[:, covered], errors])
+            residuals=FactorGaussian.fit(
+                np.column_stack([others.measured[:, covered] - others.predicted[:, covered], errors]).astype(
+                    np.float32
+                )
             ),
             unit=unit,
         )
@@ -78,7 +81,9 @@ class Conditional(Struct, frozen=True):
         covered = len(self.residuals.noise) - 1
         # The last row has every response, and so shows the most that can be explained.
         residuals = np.vstack([measured - predicted, np.zeros(measured.shape[1])])
-        expected, explained = self.residuals.given(residuals[:, :covered])
+        expected, explained = self.residuals.condition(
+            np.column_stack([residuals[:, :covered], np.full(len(residuals), np.nan)])
+        )
         surprises = np.column_stack([expected[:-1, :-1], np.nan_to_num(residuals[:-1, covered:])])
         size = np.abs(self.strengths)
         present = (size * ~np.isnan(measured)).sum(axis=1) / size.sum()
@@ -93,15 +98,9 @@ def _strengths(tables: list[Floats], targets: list[Floats]) -> Floats:
 
     The tables have the same gaps. Among columns that say nothing, the more often measured is the stronger.
     """
-    known = ~np.isnan(tables[0])
-    present = known.astype(float)
-    count = np.maximum(present.sum(axis=0), 1)
-    total = 2e-3 * count / len(known)
+    total = 0
     for table, target in zip(tables, targets, strict=True):
-        x, y = np.where(known, table, 0.0), target - target.mean()
-        sum_x, sum_y = x.sum(axis=0), y @ present
-        product = y @ x - sum_x * sum_y / count
-        scale = (np.einsum("ij,ij->j", x, x) - sum_x**2 / count) * (np.square(y) @ present - sum_y**2 / count)
-        correlation = np.abs(product) / np.sqrt(np.maximum(scale, 1e-12))
-        total += np.square(np.maximum(correlation - _CHANCE / np.sqrt(count), 0))
-    return total
+        correlation, pairs = (each[:, 0] for each in correlation_with_gaps(table, target[:, None]))
+        count = np.maximum(pairs, 1)
+        total += np.square(np.maximum(np.abs(correlation) - _CHANCE / np.sqrt(count), 0))
+    return total + 2e-3 * count / len(table)

@@ -20,7 +20,7 @@ from ssel_dask.stages.fill.scales import Scores
 _ENOUGH_COPIES = 400
 _MOST_COPIES_A_ROW = 3
 _MOST_COPIES = 1_000
-_COPIES_VOTE = 0.25
+_COPIES_SHARE = 0.25
 """All the copies together count this much beside the rows as they were measured."""
 
 
@@ -45,8 +45,8 @@ class FillDesign:
         copied = self._random.permutation(np.tile(measured, copies))[:_MOST_COPIES]
         self.intact = len(measured)
         self.trials = np.concatenate([measured, copied])
-        self.votes = np.append(
-            np.ones(self.intact), np.full(len(copied), _COPIES_VOTE * self.intact / len(copied))
+        self.shares = np.append(
+            np.ones(self.intact), np.full(len(copied), _COPIES_SHARE * self.intact / len(copied))
         )
         self.knowledge = np.zeros(len(self.trials))
         self.scales: list[FillScale] = []

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.learners.log_scale import LogScale
@@ -59,7 +58,7 @@ class FillModel(Struct, frozen=True):
 
     def estimate(self, known: Known, bounds: tuple[float, float]) -> Estimates:
         starts = range(0, max(len(known.own), 1), _ROWS_AT_ONCE)
-        return concatenated(
+        return Estimates.concatenated(
             [self._estimate(known[start : start + _ROWS_AT_ONCE], bounds) for start in starts]
         )
 
@@ -76,9 +75,13 @@ class ResponseFill(Struct, frozen=True):
     others: Ints
     datasets: list[FillModel]
     """In the chain's order."""
+    predicts_gaps: bool = True
+    """Whether it reads the chain's predictions of the others where they are not measured, too."""
+    draws_limits: bool = False
+    """Whether another response's limit is read as draws from within it, and not as one substituted value."""
 
     @classmethod
-    def of(cls, pool: Ints, models: list[FillModel]) -> "ResponseFill":
+    def of(cls, pool: Ints, models: list[FillModel], predicts_gaps: bool) -> "ResponseFill":
         """Keeps only those of the other responses that a model reads."""
         read = [scale.conditional.responses for model in models for scale in model.scales]
         used = np.unique(np.concatenate([np.empty(0, np.int32), *read]))
@@ -88,7 +91,7 @@ class ResponseFill(Struct, frozen=True):
             return replace(scale, conditional=replace(scale.conditional, responses=responses))
 
         models = [replace(model, scales=[renumbered(scale) for scale in model.scales]) for model in models]
-        return cls(pool[used].astype(np.int32), models)
+        return cls(pool[used].astype(np.int32), models, predicts_gaps, draws_limits=True)
 
     def estimate(
         self,
@@ -122,7 +125,4 @@ class FillResult(Struct, frozen=True):
     errors: list[MemberErrors]
 
 
-def concatenated(parts: list[Estimates]) -> Estimates:
-    fields = zip(*(astuple(part) for part in parts), strict=True)
-    joined: list[Any] = [None if arrays[0] is None else np.concatenate(arrays) for arrays in fields]
-    return Estimates(*joined)
+concatenated = Estimates.concatenated

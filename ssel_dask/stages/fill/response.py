@@ -54,13 +54,13 @@ def fit_fill(
 
     fallback = certain(own[design.trials], design.knowledge)
     even = Prior(np.full(len(fits), 1 / (len(fits) + 1)), _PRIOR_ROWS)
-    weights, estimates, errors = Stacking(fits, fallback, target, dataset, design.trials, design.votes).fit(
-        effort.prior([fit.name for fit in fits], even), doubtful=has_few_groups(target, dataset)
-    )
+    stacking = Stacking(fits, fallback, target, dataset, design.trials, design.shares)
+    prior = effort.prior([fit.name for fit in fits], even)
+    weights = stacking.weights(prior, doubtful=has_few_groups(target, dataset))
     return (
-        FillModel(position, design.scales, Stack.of(fits, weights)),
-        DatasetEstimates(position, design.trials.astype(np.int32), estimates),
-        errors,
+        FillModel(position, design.scales, Stack.of(fits, weights[-1])),
+        DatasetEstimates(position, design.trials.astype(np.int32), stacking.estimates(weights)),
+        stacking.errors(),
         [each for each in found if isinstance(each, Problem)],
     )
 

@@ -1,11 +1,9 @@
 """Standard scores for responses of any units, on a log scale where that suits them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.learners.scaling import REACH, centre_and_spread
@@ -46,10 +44,9 @@ def is_skewed(measured: Floats) -> Mask:
 
 
 def plausible_range(measured: Floats) -> Floats:
-    """(2, responses) for values of (rows, responses). Fill does not follow a measured value past it."""
-    centre = np.nansum(measured, axis=0) / np.maximum((~np.isnan(measured)).sum(axis=0), 1)
-    reach = REACH * np.fmax.reduce(np.abs(measured - centre), axis=0, initial=0)
-    return np.stack([centre - reach, centre + reach])
+    """Of one response's values. Fill does not follow a measured value past it."""
+    centre = measured.sum() / max(len(measured), 1)
+    return centre + REACH * np.abs(measured - centre).max(initial=0) * np.array([-1, 1])
 
 
 def implausible(measured: Floats, plausible: Floats) -> Mask:
@@ -68,13 +65,6 @@ class Scores:
     @classmethod
     def of(cls, scales: Scales, measured: Floats, predicted: Floats) -> "Scores":
         return cls(scales, scales.scores(measured), np.nan_to_num(scales.scores(predicted)))
-
-    @classmethod
-    def side_by_side(cls, parts: Sequence["Scores"]) -> "Scores":
-        scales = Scales(
-            *(np.concatenate(field) for field in zip(*(astuple(part.scales) for part in parts), strict=True))
-        )
-        return cls(scales, np.hstack([p.measured for p in parts]), np.hstack([p.predicted for p in parts]))
 
     def about(self, responses: Ints) -> "Scores":
         return Scores(self.scales.about(responses), self.measured[:, responses], self.predicted[:, responses])

@@ -7,27 +7,30 @@ from functools import cache
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints
+from ssel_dask.features import Features, take_rows
 from ssel_dask.learners.log_scale import LogScale
-from ssel_dask.stack.cross_fit import Member, Split, centre_within_folds
+from ssel_dask.stack.cross_fit import Member, Split, fold_shifts
 from ssel_dask.stack.datasets import TrainingRows
 
 
 @dataclass(frozen=True)
 class IterationInputs:
-    features: Floats
+    features: Features
     companions: Floats
     shadow: Floats | None = None
     joint: Mapping[str, Floats] = field(default_factory=dict)
     """Each joint model's prediction of the target."""
+    shift: Floats | float = 0.0
+    """Added to the companions of members that read features too. It centres them within folds."""
 
-    def columns(self, reads: str) -> Floats:
+    def columns(self, reads: str) -> Features:
         """Features, then companions, then the shadow."""
         if reads == "features":
             return self.features
         if reads in self.joint:
             return self.joint[reads][:, None]
-        parts = [self.features] if reads == "both" else []
-        return np.column_stack([*parts, self.companions, *([] if self.shadow is None else [self.shadow])])
+        parts = [self.features[:], self.companions + self.shift] if reads == "both" else [self.companions]
+        return np.column_stack([*parts, *([] if self.shadow is None else [self.shadow])])
 
 
 class IterationDesign:
@@ -35,17 +38,12 @@ class IterationDesign:
 
     def __init__(self, inputs: IterationInputs, dataset: TrainingRows, guarded: bool) -> None:
         """With ``guarded``, members that read features beside companions get those centred within folds."""
-        self.inputs, self._dataset = inputs, dataset
-        self.trials = np.arange(len(dataset.rows))
-
-        @cache
-        def columns(reads: str) -> Floats:
-            if guarded and reads == "both":
-                centred = centre_within_folds(inputs.companions, dataset.folds)
-                return replace(inputs, companions=centred).columns(reads)
-            return inputs.columns(reads)
-
-        self.columns = columns
+        self._dataset, self.trials = dataset, np.arange(len(dataset.rows))
+        self.shifts = fold_shifts(inputs.companions, dataset.folds) if guarded else None
+        """(folds + 1, companions), with the last for prediction rows."""
+        self.columns = cache(
+            (inputs if self.shifts is None else replace(inputs, shift=self.shifts[dataset.folds])).columns
+        )
 
     def split(
         self, fold: int | None, rows: Ints, y: Floats, log: LogScale | None
@@ -55,8 +53,8 @@ class IterationDesign:
         @cache
         def columns(reads: str) -> Split:
             x = self.columns(reads)
-            return Split(
-                x[rows], x[held_out], shared=self._dataset.shared(rows) if reads == "features" else None
-            )
+            shared = self._dataset.shared(rows) if reads == "features" else None
+            kinds = self._dataset.kinds if reads in ("features", "both") else None
+            return Split(x[rows], take_rows(x, held_out), shared=shared, kinds=kinds)
 
         return lambda member: columns(member.reads)

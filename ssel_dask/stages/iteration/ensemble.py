@@ -1,6 +1,6 @@
 """From one dataset's cells to its ensemble, and to ssel's account of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from ssel_dask.arrays import Floats
 from ssel_dask.chain.gates import normalise_importances
 from ssel_dask.stack.datasets import TrainingRows
 from ssel_dask.stack.effort import Effort
-from ssel_dask.stack.scores import out_of_fold_mean, score
+from ssel_dask.stack.scores import out_of_fold_mean
 from ssel_dask.stack.ssel_weights import ENSEMBLE_NAMES, SSEL_WEIGHTS
 from ssel_dask.stack.stack import Stack, Stacking, certain, has_few_groups
 from ssel_dask.stack.target import Target
@@ -43,17 +43,23 @@ class Ensemble:
     shadowed: bool = False
     joint: JointColumns | None = None
 
-    def fit(self) -> tuple[DatasetResult, DatasetModel]:
+    shifts: Floats | None = None
+    """See `IterationDesign`."""
+
+    def fit(self, kept_folds: Iterable[int] = ()) -> tuple[DatasetResult, dict[int, DatasetModel]]:
+        """The models are by fold, and -1 is the one for new rows."""
         target, dataset, measured = self.target, self.dataset, self.target.measured
         carried = self.baseline if self.kind == "stacked" else None
-        fallback = carried.estimates if carried else certain(out_of_fold_mean(target.values, dataset.folds))
+        means = out_of_fold_mean(target.values, dataset.folds, target.weights)
         members, rows = [cell.member for cell in self.cells], np.arange(len(measured))
-        stacking = Stacking(members, fallback, target, dataset, rows, np.ones(len(rows)))
-        weights, estimates, errors = stacking.fit(
+        stacking = Stacking(members, carried.estimates if carried else certain(means), target, dataset, rows)
+        by_fold = stacking.weights(
             self._prior(bool(carried)),
             by_level=has_peaks(target),
             doubtful=bool(carried) and (self.named or has_few_groups(target, dataset)),
         )
+        reach = stacking.reach(by_fold) if carried else None
+        weights, estimates = by_fold[-1], stacking.estimates(by_fold, reach)
         methods, values = self._methods(carried, weights)
         mixes = {kind: weigh([method.score for method in methods]) for kind, weigh in SSEL_WEIGHTS.items()}
         ensembles = {
@@ -65,46 +71,51 @@ class Ensemble:
         }
         if self.kind != "stacked":
             weights = Weights(np.append(mixes[self.kind], 0))
-            estimates = stacking.blend(weights.overall)
+            by_fold = dict.fromkeys(by_fold, weights)
+            estimates = stacking.estimates(by_fold)
             methods = self._methods(None, weights)[0]
         width = dataset.features.shape[1] + self.companions + self.shadowed
         methods += [self._method(ENSEMBLE_NAMES[kind], mixed, width) for kind, mixed in ensembles.items()]
 
         residuals = -target.labels.errors(estimates.values)[measured]
-        stack = Stack.of(members, weights)
         shares = {
             member.name: float(share) for member, share in zip(members, _average(weights), strict=False)
         }
         result = DatasetResult(
             dataset=self.position,
             measured=len(residuals),
-            score=score(target.labels[measured], estimates.values[measured]),
+            score=target.score(estimates.values),
             methods=methods,
             estimates=estimates,
             offsets=np.quantile(residuals, DELIVERY_LEVELS).tolist(),
             companion_importances=self._companion_importances(shares),
             feature_importances=None if self.baseline else self._feature_importances(shares),
-            errors=errors,
+            errors=stacking.errors(),
             joint=self.joint,
         )
-        mean = None if carried else float(target.values[measured].mean())
-        place = (
-            self.joint.place if self.joint and self.joint.values.keys() & stack.predictors.keys() else None
-        )
-        return result, DatasetModel(self.position, stack, mean, np.sort(residuals), self.shadowed, place)
+
+        def model(fold: int) -> DatasetModel:
+            stack = Stack.of(members, by_fold[fold], reach, None if fold < 0 else fold)
+            reads_joint = self.joint and self.joint.values.keys() & stack.predictors.keys()
+            mean = means[dataset.folds == fold][0] if fold >= 0 else target.mean()
+            return DatasetModel(
+                self.position,
+                stack,
+                None if carried else float(mean),
+                np.sort(residuals) if fold < 0 else np.array(result.offsets[:1]),
+                self.shadowed,
+                self.joint.place if self.joint and reads_joint else None,
+                None if fold < 0 or self.shifts is None else self.shifts[fold],
+            )
+
+        return result, {fold: model(fold) for fold in (-1, *kept_folds)}
 
     def _prior(self, carries: bool) -> Prior:
         names = [cell.member.name for cell in self.cells]
         return self.effort.prior(names, sweep_prior(names) if carries else Prior.even(len(names)))
 
     def _method(self, name: str, values: Floats, columns: int) -> Method:
-        measured = self.target.measured
-        return Method(
-            name,
-            score(self.target.labels[measured], values[measured]),
-            columns,
-            values[~self.dataset.training],
-        )
+        return Method(name, self.target.score(values), columns, values[~self.dataset.training])
 
     def _methods(self, carried: DatasetResult | None, weights: Weights) -> tuple[list[Method], list[Floats]]:
         """Each member as it is listed, and its values. Those of iteration 0 share the fallback's weight."""

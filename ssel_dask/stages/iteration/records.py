@@ -6,8 +6,9 @@ import numpy as np
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats
+from ssel_dask.features import Features
 from ssel_dask.stack.datasets import DatasetRows, first_available
-from ssel_dask.stack.effort import MemberErrors
+from ssel_dask.stack.effort import Effort, MemberErrors
 from ssel_dask.stack.estimates import Estimates
 from ssel_dask.stack.scores import Overfit, Score
 from ssel_dask.stack.stack import Stack, certain
@@ -73,6 +74,9 @@ class Result(Struct, frozen=True):
     datasets: list[DatasetResult]
     """Highest R² first. Empty if the response could not be fitted."""
     problems: list[Problem]
+    fresh: list[int] = []
+    effort: Effort | None = None
+    """With ``companions`` and ``fresh``, all that it takes to fit this again."""
 
     @property
     def scored(self) -> DatasetResult:
@@ -98,25 +102,29 @@ class DatasetModel(Struct, frozen=True):
     residuals: Floats
     shadowed: bool
     joint: JointPlace | None = None
+    shift: Floats | None = None
+    """A fold's model only: what centred its companions."""
 
     def estimate(
         self,
-        features: Floats,
+        features: Features,
         companions: Floats,
         joint: Mapping[str, Floats],
         baseline: Estimates | None,
         bounds: tuple[float, float],
         trust: bool,
     ) -> Estimates:
-        inputs = IterationInputs(
-            features, companions, np.zeros(len(features)) if self.shadowed else None, joint
-        )
+        shadow = np.zeros(len(features)) if self.shadowed else None
+        shift = self.shift if self.shift is not None and companions.shape[1] else 0.0
+        inputs = IterationInputs(features, companions, shadow, joint, shift)
         fallback = baseline if self.mean is None else certain(np.full(len(features), self.mean))
         assert fallback is not None
         return self.stack.estimate(lambda predictor: inputs.columns(predictor.reads), fallback, bounds, trust)
 
     def offset(self, level: float) -> float:
-        return float(np.quantile(self.residuals, level))
+        """A quantile of the residuals, which are sorted."""
+        count = len(self.residuals)
+        return float(np.interp(level * (count - 1), np.arange(count), self.residuals))
 
 
 class ResponseModel(Struct, frozen=True):
@@ -124,6 +132,8 @@ class ResponseModel(Struct, frozen=True):
     """Empty if no member with weight reads them."""
     datasets: list[DatasetModel]
     """In the result's order."""
+    fresh: list[int] = []
+    """A fold's model only: the companions that come from its own iteration."""
 
     @property
     def carries(self) -> bool:

@@ -1,0 +1,109 @@
+"""Rows, walked through just the stored models that a prediction depends on."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from ssel_dask.arrays import Floats
+from ssel_dask.learners.joint import JointModel
+from ssel_dask.stack.datasets import DatasetRows, first_available
+from ssel_dask.stack.estimates import Estimates
+from ssel_dask.stages.iteration.records import DatasetModel, ResponseModel
+from ssel_dask.stages.joint import StoredJoint, joint_key
+from ssel_dask.store import Store
+
+Node = tuple[int, int]
+"""An iteration and a response."""
+
+
+class Models(Protocol):
+    def response(self, iteration: int, response: int) -> ResponseModel: ...
+
+    def joint(self, iteration: int, dataset: int, block: int, learner: str) -> JointModel: ...
+
+
+class FinalModels:
+    """Those for new rows."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def response(self, iteration: int, response: int) -> ResponseModel:
+        return self._store.iteration(iteration).model(response, ResponseModel)
+
+    def joint(self, iteration: int, dataset: int, block: int, learner: str) -> JointModel:
+        return self._store.iteration(iteration).needed(joint_key(dataset, block, learner), StoredJoint).model
+
+
+class Walk:
+    """Each model is applied once, when it is first needed."""
+
+    def __init__(
+        self, store: Store, models: Models, datasets: Sequence[DatasetRows], count: int, trust: bool
+    ) -> None:
+        self._inputs, self._models, self._trust = store.inputs, models, trust
+        self._datasets, self._count = datasets, count
+        self._estimates: dict[Node, dict[int, Estimates]] = {}
+        self._deliveries: dict[Node, Floats] = {}
+        self._joint: dict[tuple[int, int, int, str], Floats] = {}
+
+    def estimates(self, iteration: int, response: int) -> dict[int, Estimates]:
+        """On every row of each dataset, the best dataset first."""
+        # Not by recursion: a Gauss–Seidel sweep can chain thousands of responses.
+        waiting = [(iteration, response)]
+        while waiting:
+            node = waiting.pop()
+            if node not in self._estimates:
+                model = self._models.response(*node)
+                reads = [*_companions(node, model), *[(0, node[1])] * model.carries]
+                if lacking := [each for each in reads if each not in self._estimates]:
+                    waiting += [node, *lacking]
+                else:
+                    self._estimates[node] = self._apply(node, model)
+                    self._deliveries[node] = self._delivered(node, model, 0.5)
+        return self._estimates[iteration, response]
+
+    def deliveries(self, iteration: int, response: int, level: float = 0.5) -> Floats:
+        self.estimates(iteration, response)
+        return self._delivered((iteration, response), self._models.response(iteration, response), level)
+
+    def _apply(self, node: Node, model: ResponseModel) -> dict[int, Estimates]:
+        companions = np.array([self._deliveries[each] for each in _companions(node, model)])
+        companions = companions.reshape(len(model.companions), self._count).T
+        baseline, bounds = self._estimates.get((0, node[1]), {}), self._inputs.bounds(node[1])
+        return {
+            fit.dataset: fit.estimate(
+                dataset.features,
+                companions[dataset.rows],
+                self._joint_columns(fit),
+                baseline.get(fit.dataset),
+                bounds,
+                self._trust,
+            )
+            for fit in model.datasets
+            if len((dataset := self._datasets[fit.dataset]).rows)
+        }
+
+    def _delivered(self, node: Node, model: ResponseModel, level: float) -> Floats:
+        estimates = self._estimates[node]
+        shifted = (
+            (self._datasets[fit.dataset].rows, estimates[fit.dataset].values + fit.offset(level))
+            for fit in model.datasets
+            if fit.dataset in estimates
+        )
+        return first_available(self._count, shifted).clip(*self._inputs.bounds(node[1]))
+
+    def _joint_columns(self, fit: DatasetModel) -> dict[str, Floats]:
+        if not (place := fit.joint):
+            return {}
+        columns = {}
+        for name in (name for name, predictor in fit.stack.predictors.items() if predictor.model is None):
+            if (key := (place.iteration, fit.dataset, place.block, name)) not in self._joint:
+                self._joint[key] = self._models.joint(*key).predict(self._datasets[fit.dataset].features)
+            columns[name] = self._joint[key][:, place.output].astype(float)
+        return columns
+
+
+def _companions(node: Node, model: ResponseModel) -> list[Node]:
+    return [(node[0] - (companion not in model.fresh), companion) for companion in model.companions]
