@@ -144,7 +144,9 @@ def test_own_estimators_load_only_when_trusted(table, client, tmp_path):
 @pytest.mark.filterwarnings("error")
 def test_xarray_opens_the_store(run, table):
     tree = xr.open_datatree(f"{run.location}/store.zarr", engine="zarr", consolidated=False)
-    np.testing.assert_array_equal(tree["label"].sel(response="cd"), table["cd"])
+    own = tree["label_response"].values == list(tree["response"].values).index("cd")
+    cells = pd.Series(tree["label_lower"].values[own], tree["label_row"].values[own])
+    np.testing.assert_array_equal(cells.reindex(table.index), table["cd"])
     assert tree["iterations/1/delivery"].shape == (3, len(table))
 
 

@@ -1,0 +1,51 @@
+"""Stated errors and row weights reach the learners, the stack's weights and the scores."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ssel_dask import chain_pipeline
+from ssel_dask.stack.precision import precisions
+
+
+def truth(table):
+    return np.sin(table["a"]) + table["b"] / 2
+
+
+def assay(seed, noise, rows=120):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.normal(size=(rows, 2)), columns=["a", "b"])
+    table["error"] = np.resize(noise, rows)
+    return table.assign(y=truth(table) + table["error"] * random.normal(size=rows))
+
+
+@pytest.fixture
+def error(threads, tmp_path_factory):
+    def error(table, **options):
+        run = chain_pipeline(
+            table, "y", tmp_path_factory.mktemp("run"), client=threads, features=["a", "b"], **options
+        )
+        new = assay(99, 0.0, 400).clip(-2, 2)
+        return np.sqrt(np.mean((run.predict(new)["y"] - truth(new)) ** 2)), run.verdicts["verdict"][0]
+
+    return error
+
+
+def test_labels_that_say_they_are_noisy_do_little_harm(error):
+    table = assay(0, [0.05, 2.0])
+    good_half, _ = error(table[::2])
+    stated, verdict = error(table, sd="y=error")
+    assert stated < 1.3 * good_half and verdict == "good"
+    weighted, _ = error(table.assign(weight=table["error"] ** -2), weight="weight")
+    assert weighted < 1.3 * good_half
+
+
+def test_errors_that_explain_nothing_change_no_prediction(error):
+    table = assay(1, 0.3).assign(error=np.resize([0.05, 2.0], 120))
+    assert error(table, sd="y=error")[0] == pytest.approx(error(table)[0])
+
+
+def test_errors_that_only_follow_the_size_of_the_value_give_no_weights():
+    random = np.random.default_rng(0)
+    y = np.exp(random.normal(size=300))
+    assert precisions(y, (y / 10) ** 2, y / 10 * random.normal(size=300)) is None
