@@ -25,13 +25,19 @@ def correlation_with_gaps(left: Gappy, right: Gappy, *, centred: bool = True) ->
     pairs, products = sums(has_x, has_y), sums(x, y)
     x_squares = sums(x * x, has_y)
     y_squares = x_squares.T if left is right else sums(has_x, y * y)
-    least = 1e-12 * x_squares * y_squares
+    varies = np.ones(pairs.shape, bool)
     if centred:
         x_sums, y_sums, count = sums(x, has_y), sums(has_x, y), np.maximum(pairs, 1)
-        products = products - x_sums * y_sums / count
-        x_squares, y_squares = x_squares - x_sums**2 / count, y_squares - y_sums**2 / count
-    scale = x_squares * y_squares
-    return (products / np.sqrt(np.where(scale > least, scale, np.inf))).clip(-1, 1), pairs
+        x_means, y_means = x_sums * x_sums / count, y_sums * y_sums / count
+        # What is left of a constant is rounding.
+        varies = (x_means < (1 - 1e-12) * x_squares) & (y_means < (1 - 1e-12) * y_squares)
+        products, x_squares, y_squares = (
+            products - x_sums * y_sums / count,
+            x_squares - x_means,
+            y_squares - y_means,
+        )
+    scale = np.sqrt(x_squares.clip(0)) * np.sqrt(y_squares.clip(0))
+    return (products / np.where(varies & (scale > 0), scale, np.inf)).clip(-1, 1), pairs
 
 
 def filled(x: Gappy) -> tuple[Gappy, Gappy]:

@@ -25,7 +25,7 @@ def test_a_thin_response_borrows_from_a_well_predicted_one():
 
     baseline, _ = ResponseFit(thin, rows, {"ridge": BUILT_IN["ridge"]}, "stacked", 0).run()
     swept, _ = ResponseFit(
-        thin, rows, None, "stacked", 0, Sweep(1, [1, 2], companions, baseline, False)
+        thin, rows, None, "stacked", 0, Sweep(1, [1, 2], companions, [], baseline, False)
     ).run()
 
     before, after = (

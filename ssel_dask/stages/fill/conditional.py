@@ -69,9 +69,7 @@ class Conditional(Struct, frozen=True):
             strengths=strengths[chosen] * np.where(scores @ np.nan_to_num(measured[:, chosen]) < 0, -1, 1),
             gappy=missing >= _OFTEN,
             residuals=FactorGaussian.fit(
-                np.column_stack([others.measured[:, covered] - others.predicted[:, covered], errors]).astype(
-                    np.float32
-                )
+                np.column_stack([others.measured[:, covered] - others.predicted[:, covered], errors])
             ),
             unit=unit,
         )
