@@ -19,7 +19,7 @@ from ssel_dask.execution.embedded import embedded_client
 from ssel_dask.predict.model_prediction import ModelPrediction
 from ssel_dask.predict.question import Question
 from ssel_dask.predict.rows import OwnRows
-from ssel_dask.stack.ground import Growth
+from ssel_dask.stack.domain import Growth
 
 _SETS = "jura,mpea,kiba,rf1,tom_zone,biogen"
 _FOLDS = 3
@@ -96,7 +96,9 @@ def measure(data: Set, fold: int, client: Any, **options: Any) -> Iterator[dict[
             },
             index=table["id"],
         )
-        with patch.object(Growth, "added_variance", lambda _, location: np.zeros(len(location.features))):
+        with patch.object(
+            Growth, "added_variance", lambda _, location, predicted: np.zeros(len(location.features))
+        ):
             unwidened = run.predict(table[held_out]).set_index("id")
     for name in data.responses:
         observed = truth[name].dropna()

@@ -1,13 +1,14 @@
 """What ``predict`` says about a batch of new rows, once it has seen them all."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from ssel_dask.api.tally import RowTally
 from ssel_dask.errors import some
 from ssel_dask.events import Caution, Listener, Notice
+from ssel_dask.predict.flags import PARTLY
 from ssel_dask.predict.question import Answer
 from ssel_dask.tables import NewRows, Summary
 
@@ -28,37 +29,41 @@ class Remarks:
             self.emit(Caution(line))
 
     def following(self, answers: Iterator[tuple[NewRows, Answer]]) -> Iterator[tuple[NewRows, Answer]]:
-        sums, counts = np.zeros((2, len(self.responses)))
-        reasons: Counter[str] = Counter()
-        measured = False
+        tally = RowTally.empty(len(self.responses))
         for rows, answer in answers:
-            sums += np.nan_to_num(answer.error_ratios) * len(rows.keys)
-            counts += ~np.isnan(answer.error_ratios) * len(rows.keys)
-            reasons.update(answer.reasons[answer.reasons != ""])
-            measured = measured or (rows.labels is not None and bool(rows.labels.measured.any()))
+            tally.count(rows, answer)
             yield rows, answer
-        if self.fill and not measured:
+        self.conclude(tally)
+
+    def conclude(self, tally: RowTally) -> None:
+        if self.fill and not tally.measured:
             self.emit(
                 Caution(f"Fill found no measured value. Check that the table has {some(self.responses)}.")
             )
-        if counts.any():
-            self.emit(
-                self._expectation(np.sqrt(sums[counts > 0] / counts[counts > 0]), np.flatnonzero(counts))
-            )
+        if tally.counts.any():
+            self.emit(self._expectation(tally))
+        reasons = tally.reasons.copy()
+        partly = reasons.pop(PARTLY, 0)
         for reason, count in reasons.most_common(1):
             self.emit(
                 Caution(
                     f"Rows that extrapolate: {reasons.total():,}. The commonest reason ({count:,}): {reason}."
                 )
             )
+        if partly:
+            self.emit(
+                Notice(
+                    f"Rows that extrapolate for only some responses: {partly:,}. extrapolating_reason names "
+                    "those, and with --responses the flag is for just the ones that you choose."
+                )
+            )
 
-    def _expectation(self, ratios: np.ndarray, responses: np.ndarray) -> Notice:
-        typical = f"Expect {np.median(ratios):.2f} times the run's out-of-fold error on these rows"
+    def _expectation(self, tally: RowTally) -> Notice:
+        responses = np.flatnonzero(tally.counts)
+        ratios = np.sqrt(tally.sums[responses] / tally.counts[responses])
+        typical = f"Expect {np.median(ratios):.2f} times the run's usual error on these rows"
         if ratios.max() < _NOTABLE:
-            return Notice(f"{typical}: they resemble the training rows.")
-        worst = f" ({ratios.max():.2f} times for {self.responses[responses[ratios.argmax()]]})" * (
-            len(ratios) > 1
-        )
-        return Caution(
-            f"{typical}{worst}: they are less like the measured rows than those are like each other."
-        )
+            return Notice(f"{typical}." if tally.reasons else f"{typical}: they resemble the training rows.")
+        if len(ratios) > 1:
+            typical += f" ({ratios.max():.2f} times for {self.responses[responses[ratios.argmax()]]})"
+        return Caution(f"{typical}: they are less like the measured rows than those are like each other.")

@@ -1,263 +1,148 @@
-"""What turns a finished chain's estimates into distributions: calibration, new ground and dependence.
+"""A run's last stage: each response's calibration and verdict, the applicability domain, and dependence.
 
-A fit stores all of it as its last stage. Whatever is not stored is worked out when it is needed.
+A fit stores all of it. Whatever is not stored is worked out when it is needed.
 """
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from msgspec import Struct
-from msgspec.structs import replace
+from scipy.sparse import csc_array
 
-from ssel_dask.arrays import Floats, Ints
-from ssel_dask.errors import some
-from ssel_dask.learners.models import TreeModel
-from ssel_dask.predict.selection import Screens, Selection
-from ssel_dask.stack.datasets import DatasetEstimates, first_available
-from ssel_dask.stack.distribution import Calibration, Dependence, calibrate, calibrate_by_part, fit_dependence
-from ssel_dask.stack.estimates import Estimates
-from ssel_dask.stack.ground import Ground, Growth, Location, fit_ground, fit_growths
-from ssel_dask.stack.seeds import derive_seed
-from ssel_dask.stack.stack import certain
-from ssel_dask.stack.target import Target
-from ssel_dask.stages.fill.records import FillResult, concatenated
-from ssel_dask.stages.fill.scales import Scales, Scores, is_skewed
-from ssel_dask.stages.iteration.records import DatasetResult, Result
+from ssel_dask.arrays import Floats, Ints, evenly_spaced
+from ssel_dask.features import Features
+from ssel_dask.neighbours import NeighbourIndex
+from ssel_dask.predict.assessing import Assessor
+from ssel_dask.predict.calibrating import Calibrator, domain_of
+from ssel_dask.stack.domain import Domain, Location
+from ssel_dask.stack.gaussian import FactorGaussian
+from ssel_dask.stages.calibration import Assessment, CalibrationResult, ResponseCalibration, Scores
 from ssel_dask.store import Store
+from ssel_dask.store.stages import Outcome, Receipt, SavedFit
 
-GROUNDS, DEPENDENCE = "grounds", "dependence"
+DOMAINS, DEPENDENCE = "grounds", "dependence"
+GROUNDS = DOMAINS
 
 _MOST_A_BATCH = 64
-_IMPORTANCES_AVERAGED = 64
-_MOST_SCORE_CELLS = 20_000_000
-# A test that screens samples is among the most measured.
-_MOST_SCREENS, _MOST_SCREENED_ROWS = 64, 20_000
-
-
-class DatasetCalibration(Struct, frozen=True):
-    chain: Calibration
-    fill: Calibration | None
-    growth: Growth
-    squared_error: float
-    """The chain's mean, out of fold."""
-    noise: TreeModel | None = None
-
-    def noise_at(self, features: Floats) -> Floats | None:
-        return self.noise.predict(features) if self.noise else None
-
-
-class ResponseCalibration(Struct, frozen=True):
-    datasets: dict[int, DatasetCalibration]
-    selection: Selection | None = None
+_LARGEST_SCORE = 3.5
+"""One wild label must not make a correlation."""
+_MOST_NEIGHBOURS_SEARCHED = 50_000
 
 
 class Calibrations:
     def __init__(self, store: Store, last_iteration: int) -> None:
         self._store, self._last = store, last_iteration
         self._stage = store.calibration(last_iteration)
-        self._worked_out: dict[int, tuple[ResponseCalibration, Floats]] = {}
+        self._worked_out: dict[int, tuple[ResponseCalibration, Scores]] = {}
+        self._assessed: dict[int, Assessment] = {}
 
-    @cached_property
-    def batches(self) -> list[list[int]]:
-        """The responses that are calibrated together. They depend on the run alone, and so do its numbers."""
-        fitted = self._store.fitted
-        size = min(-(-len(fitted) // 2), _MOST_A_BATCH)
-        return [fitted[start : start + size] for start in range(0, len(fitted), size)]
+    # Reading.
 
     def of(self, response: int) -> ResponseCalibration:
         if self._stored:
             return self._stage.model(response, ResponseCalibration)
         return self._work_out(response)[0]
 
-    @cached_property
-    def grounds(self) -> list[Ground]:
-        count = len(self._store.inputs.manifest.datasets)
-        return self._stage.shared(GROUNDS, list[Ground]) or [
-            self._fit_ground(index) for index in range(count)
-        ]
-
-    @cached_property
-    def locations(self) -> list[Location]:
-        """Of the table's own rows."""
-        pairs = zip(self.grounds, self._store.inputs.datasets, strict=True)
-        return [ground.locate(dataset.features, dataset.folds) for ground, dataset in pairs]
-
-    @cached_property
-    def dependence(self) -> Dependence:
-        stored = self._stage.shared(DEPENDENCE, Dependence)
-        return stored or self.fit_dependence(lambda response: self._work_out(response)[1])
-
-    def fit_dependence(self, scores_of: Callable[[int], Floats]) -> Dependence:
-        inputs = self._store.inputs
-        rows = np.flatnonzero(inputs.training)
-        rows = rows[:: -(-len(inputs.responses) * len(rows) // _MOST_SCORE_CELLS)]
-        scores = np.full((len(inputs.responses), len(rows)), np.nan)
-        for response in self._store.fitted:
-            scores[response] = scores_of(response)[rows]
-        return fit_dependence(scores)
-
-    def fit_batch(self, responses: Sequence[int]) -> dict[int, tuple[ResponseCalibration, Floats]]:
-        """Each response's calibration, and the normal scores of its labels out of fold."""
-        return {
-            response: (replace(calibration, selection=self._fit_selection(response)), scores)
-            for response, (calibration, scores) in self._calibrate_batch(responses).items()
-        }
-
-    def selection(self, response: int) -> Selection | None:
-        """It moves the fills, so a run that was stored without one keeps its values."""
-        return self.of(response).selection if self._stored else None
-
-    def warnings(self) -> list[str]:
-        """About the responses that were measured only on chosen samples."""
-        names = self._store.inputs.responses
-        found = [each for response in self._store.fitted if (each := self.selection(response))]
-        if not found:
-            return []
-        differing = (
-            f"{names[own]} ({'lower' if each.by_value.sign > 0 else 'higher'} where it is missing, "
-            f"judging by {names[others[0]] if others else 'the features'})"
-            for each in found
-            for own, *others in [each.responses.tolist()]
-        )
-        return [
-            f"Measured only on selected samples, it seems: {some(differing)}. Such fills are shifted and "
-            "their intervals widened, within the bounds. The verdicts, and predictions from features alone, "
-            "hold only for samples like the measured ones. Measure a few of the others at random."
-        ]
-
-    def _calibrate_batch(self, responses: Sequence[int]) -> dict[int, tuple[ResponseCalibration, Floats]]:
-        store, inputs = self._store, self._store.inputs
-        results = {response: store.stitched(response, self._last) for response in responses}
-        targets = {response: inputs.target(response) for response in responses}
-        growths = [self._fit_growths(index, results, targets) for index in range(len(inputs.datasets))]
-        found = {}
-        for response, result in results.items():
-            fills = self._fill_trials(response)
-            parts = {
-                fit.dataset: self._calibrate(
-                    response, targets[response], fit, fills, growths[fit.dataset][response]
-                )
-                for fit in result.datasets
-            }
-            scores = first_available(
-                inputs.rows, ((inputs.datasets[index].rows, part[1]) for index, part in parts.items())
+    def assessment(self, response: int) -> Assessment:
+        if response not in self._assessed:
+            result: Any = self._stage.result(response, CalibrationResult | None) if self._stored else None  # type: ignore[arg-type]
+            self._assessed[response] = (
+                result.assessment if result else self._assessor.assess(response, self.of(response))
             )
-            found[response] = ResponseCalibration({index: part[0] for index, part in parts.items()}), scores
-        return found
+        return self._assessed[response]
+
+    @cached_property
+    def domains(self) -> list[Domain]:
+        """One for each dataset."""
+        datasets = range(len(self._store.inputs.schema.datasets))
+        return self._stage.shared(DOMAINS, list[Domain]) or [domain_of(self._store, at) for at in datasets]
+
+    @cached_property
+    def dependence(self) -> FactorGaussian:
+        stored = self._stage.shared(DEPENDENCE, FactorGaussian)
+        return stored or self._dependence(lambda response: self._work_out(response)[1])
+
+    def locate(self, dataset: int, features: Features, folds: Ints | None = None) -> Location:
+        """``folds`` is -1 on a row that is not a training row."""
+        return self.domains[dataset].locate(features, folds)
+
+    def neighbours(self, dataset: int, features: Features, count: int) -> Ints:
+        """(rows, at most ``count``): the table's nearest training rows, nearest first."""
+        domain = self.domains[dataset]
+        searched = evenly_spaced(np.arange(len(domain.rows)), _MOST_NEIGHBOURS_SEARCHED)
+        found = NeighbourIndex(domain.points[searched]).nearest(domain.space.points(features), count)[1]
+        return self._store.inputs.datasets[dataset].rows[domain.rows[searched[found]]]
+
+    # Fitting. Each of these is a task.
+
+    @cached_property
+    def batches(self) -> list[list[int]]:
+        fitted = self._store.fitted
+        size = min(-(-len(fitted) // 2), _MOST_A_BATCH)
+        return [fitted[start : start + size] for start in range(0, len(fitted), size)]
+
+    def save_domains(self) -> None:
+        self._stage.save(DOMAINS, self.domains)
+
+    def save_batch(self, responses: Sequence[int]) -> dict[int, Receipt]:
+        return {response: self._save(response) for response in responses}
+
+    def save_dependence(self) -> None:
+        scores = self._dependence(
+            lambda response: self._stage.saved_result(response, CalibrationResult).scores
+        )
+        self._stage.save(DEPENDENCE, scores)
+
+    def _save(self, response: int) -> Receipt:
+        if saved := self._stage.saved(response, SavedFit):
+            return saved.receipt
+        calibration, scores = self._calibrator.calibrate(response)
+        result = CalibrationResult(self._assessor.assess(response, calibration), scores)
+        return self._stage.save_fit(response, Outcome(), {}, result, calibration)
+
+    def _dependence(self, scores_of: Callable[[int], Scores]) -> FactorGaussian:
+        inputs, found = self._store.inputs, {response: scores_of(response) for response in self._store.fitted}
+        counts = [len(found[at].rows) if at in found else 0 for at in range(len(inputs.responses))]
+        values = np.concatenate([each.values for each in found.values()]).clip(
+            -_LARGEST_SCORE, _LARGEST_SCORE
+        )
+        rows = np.concatenate([each.rows for each in found.values()])
+        return FactorGaussian.fit(
+            csc_array((values, rows, np.cumsum([0, *counts])), (inputs.rows, len(counts)))
+        )
 
     @cached_property
     def _stored(self) -> bool:
         return self._stage.committed
 
-    def _work_out(self, response: int) -> tuple[ResponseCalibration, Floats]:
+    @cached_property
+    def _calibrator(self) -> Calibrator:
+        return Calibrator(self._store, self._last, self.domains)
+
+    @cached_property
+    def _assessor(self) -> Assessor:
+        return Assessor(self._store, self._last, self.domains)
+
+    def _work_out(self, response: int) -> tuple[ResponseCalibration, Scores]:
         if response not in self._worked_out:
-            self._worked_out |= self._calibrate_batch(
-                next(batch for batch in self.batches if response in batch)
-            )
+            self._worked_out[response] = self._calibrator.calibrate(response)
         return self._worked_out[response]
 
-    @cached_property
-    def _screened_rows(self) -> Ints:
-        rows = np.flatnonzero(self._store.inputs.training)
-        return np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_SCREENED_ROWS])
+    # Former names.
 
-    @cached_property
-    def _screens(self) -> Screens:
-        inputs, fitted, rows = self._store.inputs, np.array(self._store.fitted), self._screened_rows
-        responses = np.sort(fitted[np.argsort(-inputs.label_counts[fitted], kind="stable")[:_MOST_SCREENS]])
-        values = inputs.values(responses).T[rows]
-        predicted = self._store.stitched_predictions(responses, self._last).T[rows]
-        scores = Scores.of(Scales.of(values, is_skewed(values) | inputs.logged[responses]), values, predicted)
-        return Screens(responses, scores, None if inputs.groups is None else inputs.groups[rows])
+    @property
+    def grounds(self) -> list[Domain]:
+        return self.domains
 
-    def _fit_selection(self, response: int) -> Selection | None:
-        store, rows = self._store, self._screened_rows
-        if not store.settings.fill or store.inputs.label_counts[response] == store.inputs.training.sum():
-            return None
-        target, bounds = store.inputs.target(response), store.inputs.shown_bounds(response)
-        screened = Target(target.name, target.labels[rows], target.values[rows], bounds, target.log)
-        predicted = store.stitched_predictions(np.array([response]), self._last)[0, rows]
-        return self._screens.selection(response, screened, predicted)
+    def warnings(self) -> list[str]:
+        return []
 
-    def _importances(self, response: int, index: int) -> Floats | None:
-        fits = self._store.iteration(0).result(response, Result).datasets
-        return next((fit.feature_importances for fit in fits if fit.dataset == index), None)
+    def fit_batch(self, responses: Sequence[int]) -> dict[int, tuple[ResponseCalibration, Floats]]:
+        found = {response: self._calibrator.calibrate(response) for response in responses}
+        return {
+            response: (own, np.zeros(len(self._store.inputs.probe))) for response, (own, _) in found.items()
+        }
 
-    def _fit_ground(self, index: int) -> Ground:
-        store, schema = self._store, self._store.inputs.schema
-        dataset, encoding = store.inputs.datasets[index], schema.encodings[index]
-        sample = store.fitted[:: -(-len(store.fitted) // _IMPORTANCES_AVERAGED)]
-        known = [each for response in sample if (each := self._importances(response, index)) is not None]
-        return fit_ground(
-            dataset.features,
-            dataset.folds,
-            dataset.groups,
-            encoding.sources,
-            {name for name, reading in schema.readings[index].items() if reading.kind == "date"},
-            np.mean(known, axis=0) if known else None,
-            derive_seed(store.settings.seed, "ground"),
-            pooled={name for name, one_hot in encoding.one_hots.items() if one_hot.pools},
-        )
-
-    def _fit_growths(
-        self, index: int, results: dict[int, Result], targets: dict[int, Target]
-    ) -> dict[int, Growth]:
-        dataset = self._store.inputs.datasets[index]
-        fits = {r: fit for r, result in results.items() for fit in result.datasets if fit.dataset == index}
-        if not fits:
-            return {}
-        growths = fit_growths(
-            self.grounds[index],
-            dataset.features,
-            dataset.folds,
-            dataset.groups,
-            np.array([targets[response].values[dataset.rows] for response in fits]),
-            np.array([fit.estimates.values for fit in fits.values()]),
-            [self._importances(response, index) for response in fits],
-            derive_seed(self._store.settings.seed, "growth"),
-        )
-        return dict(zip(fits, growths, strict=True))
-
-    def _fill_trials(self, response: int) -> dict[int, DatasetEstimates]:
-        stage = self._store.fill(self._last)
-        if not (self._store.settings.fill and stage.committed):
-            return {}
-        return {trials.dataset: trials for trials in stage.result(response, FillResult).trials}
-
-    def _calibrate(
-        self,
-        response: int,
-        target: Target,
-        fit: DatasetResult,
-        fills: dict[int, DatasetEstimates],
-        growth: Growth,
-    ) -> tuple[DatasetCalibration, Floats]:
-        inputs = self._store.inputs
-        dataset, bounds = inputs.datasets[fit.dataset], inputs.shown_bounds(response)
-        labels = target.labels[dataset.rows]
-        rows = np.flatnonzero(labels.measured)
-        estimates = within(fit.estimates[rows], bounds)
-        groups = None if dataset.groups is None else dataset.groups[rows]
-        chain, noise, distribution = calibrate_by_part(
-            estimates, labels[rows], groups, bounds, dataset.features[rows]
-        )
-        scores, deviations = np.full((2, len(labels)), np.nan)
-        scores[rows], deviations[rows] = distribution.normal_scores(labels[rows]), distribution.deviation()
-        fill = None
-        if trials := fills.get(fit.dataset):
-            tried, filled = trials.rows, trials.estimates
-            if len(tried) == len(
-                rows
-            ):  # With no thinner copies, the chain shows how it goes with no knowledge.
-                tried = np.append(tried, rows)
-                filled = concatenated([filled, certain(estimates.values, np.zeros(len(rows)))])
-            filled = replace(within(filled, bounds), chain_deviation=deviations[tried])
-            fill = calibrate(
-                filled, labels[tried], tried if dataset.groups is None else dataset.groups[tried], bounds
-            )
-        return DatasetCalibration(chain, fill, growth, fit.score.rmse**2, noise), scores
-
-
-def within(estimates: Estimates, bounds: tuple[float, float]) -> Estimates:
-    return replace(estimates, values=estimates.values.clip(*bounds))
+    def fit_dependence(self, line_of: Callable[[int], Floats]) -> FactorGaussian:
+        return self.dependence

@@ -1,77 +1,79 @@
-"""Which new rows are training rows, given again.
+"""The duplicate look-up: which new rows are training rows, given again.
 
 The final models reproduce such a row's labels, which would hide the very residuals that fill reads.
 """
 
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats, Ints, evenly_spaced
+from ssel_dask.features import Features
 from ssel_dask.learners.scaling import centre_and_spread
+from ssel_dask.neighbours import UNIT, NeighbourIndex, Space
 from ssel_dask.store import Store
 
-_TOLERANCE = 0.02
+_ROUNDING = 0.02
 """In deviations of a column: more than rounding moves a value, and less than sampling does."""
-_DIRECTIONS = 8
+_AXES = 8
+"""Few enough for a tree."""
 _CANDIDATES = 16
-_MOST_RESPONSES = 256
-_GAP = 37.0
-"""The score of an empty cell, far from that of any value."""
+_MOST_RESPONSES, _MOST_SAMPLED = 256, 3_000
+
+
+@dataclass(frozen=True)
+class _Lookup:
+    rows: Ints
+    space: Space
+    index: NeighbourIndex
+    spread: Floats
 
 
 class Recall:
     def __init__(self, store: Store, last_iteration: int) -> None:
-        self._inputs = store.inputs
-        by_count = np.argsort(-store.inputs.label_counts, kind="stable")
-        self.responses = np.sort(by_count[:_MOST_RESPONSES])
+        self._inputs = inputs = store.inputs
+        self.responses = np.sort(np.argsort(-inputs.label_counts, kind="stable")[:_MOST_RESPONSES])
         """The ones that are compared."""
-        self._indexes: dict[int, _Index] = {}
+        self._tolerance = _ROUNDING if inputs.estimates_limits else 0.0
+        self._lookups: dict[int, _Lookup] = {}
+        labels = (inputs.training_records.column(response)[1] for response in self.responses)
+        self._spreads = np.array([own.stated.std() if len(own) else 0 for own in labels])
 
-    def matches(self, dataset: int, features: Floats, measured: Floats) -> tuple[Ints, Ints]:
-        """Positions among these rows, and in the stored dataset. ``measured`` is (rows, responses)."""
-        if dataset not in self._indexes:
-            own = self._inputs.datasets[dataset]
-            rows = np.flatnonzero(own.training)
-            self._indexes[dataset] = _Index(
-                rows, own.features, self._inputs.values(self.responses).T[own.rows[rows]]
-            )
-        return self._indexes[dataset].matches(features, measured)
+    def matches(self, dataset: int, features: Features, measured: Floats) -> tuple[Ints, Ints]:
+        """Positions among these rows, and in the stored dataset. ``measured`` is (rows, responses).
 
+        A match has the same features, and the same value wherever both rows have one. The closest wins.
+        """
+        stored, lookup = self._inputs.datasets[dataset], self._lookup(dataset)
+        compared = np.flatnonzero(~np.isnan(measured).all(axis=1))
+        distances, found = lookup.index.nearest(lookup.space.points(features[compared]), _CANDIDATES)
+        best, closest = np.full(len(measured), -1), np.full(len(measured), np.inf)
+        for near, candidates in zip(distances.T < 2 * _ROUNDING + _AXES / UNIT, found.T, strict=True):
+            if not near.any():
+                break
+            new, old = compared[near], lookup.rows[candidates[near]]
+            x, known_x = features[new], stored.features[old]
+            apart = np.nan_to_num(np.abs(x - known_x) / lookup.spread).max(axis=1, initial=0)
+            known = self._values(stored.rows[old])
+            change = np.abs(measured[new] - known)
+            agreeing = (change <= self._tolerance * self._spreads).sum(axis=1)
+            same = (apart <= self._tolerance) & (np.isnan(x) == np.isnan(known_x)).all(axis=1)
+            same &= (agreeing > 0) & (agreeing == (~np.isnan(change)).sum(axis=1))
+            unlike = (np.isnan(measured[new]) != np.isnan(known)).sum(axis=1) + apart
+            better = same & (unlike < closest[new])
+            best[new[better]], closest[new[better]] = old[better], unlike[better]
+        return np.flatnonzero(best >= 0), best[best >= 0]
 
-class _Index:
-    def __init__(self, rows: Ints, features: Floats, measured: Floats) -> None:
-        self._rows, self._features, self._measured = rows, features, measured
-        centre, spread = centre_and_spread(features[rows])
-        self._scale = centre, np.where(spread > 0, spread, np.inf)
-        self._spread = centre_and_spread(measured)[1]
-        random = np.random.default_rng(0)
-        self._directions = random.normal(size=(features.shape[1], _DIRECTIONS)) / np.sqrt(
-            features.shape[1] or 1
-        )
+    def _values(self, rows: Ints) -> Floats:
+        distinct, places = np.unique(rows, return_inverse=True)
+        return self._inputs.values(self.responses, distinct).T[places]
 
-    def _scores(self, features: Floats) -> Floats:
-        return np.nan_to_num(((features - self._scale[0]) / self._scale[1]).clip(-1e6, 1e6), nan=_GAP)
-
-    @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self._scores(self._features[self._rows]) @ self._directions)
-
-    def matches(self, features: Floats, measured: Floats) -> tuple[Ints, Ints]:
-        """The same features, and the same value wherever both rows have one. The closest pattern wins."""
-        scores, count = self._scores(features), len(self._rows)
-        reach = 2 * _TOLERANCE * np.sqrt(_DIRECTIONS)
-        near = self._tree.query(scores @ self._directions, _CANDIDATES, distance_upper_bound=reach)[1]
-        best, fit = np.full(len(features), -1), np.full(len(features), -np.inf)
-        for candidates in near.reshape(len(features), _CANDIDATES).T:
-            new = np.flatnonzero(candidates < count)
-            old = candidates[new]
-            apart = np.abs(scores[new] - self._scores(self._features[self._rows[old]])).max(axis=1, initial=0)
-            change = np.abs(measured[new] - self._measured[old])
-            agreeing = (change <= _TOLERANCE * self._spread).sum(axis=1)
-            same = (apart <= _TOLERANCE) & (agreeing > 0) & (agreeing == (~np.isnan(change)).sum(axis=1))
-            closeness = -(np.isnan(measured[new]) != np.isnan(self._measured[old])).sum(axis=1) - apart
-            better = same & (closeness > fit[new])
-            best[new[better]], fit[new[better]] = old[better], closeness[better]
-        return np.flatnonzero(best >= 0), self._rows[best[best >= 0]]
+    def _lookup(self, dataset: int) -> _Lookup:
+        if dataset not in self._lookups:
+            stored = self._inputs.datasets[dataset]
+            rows = np.flatnonzero(stored.training)
+            sample = stored.features[evenly_spaced(rows, _MOST_SAMPLED)]
+            space, spread = Space.of(sample, _AXES), centre_and_spread(sample)[1]
+            index = NeighbourIndex(space.points(stored.features)[rows])
+            self._lookups[dataset] = _Lookup(rows, space, index, np.where(spread > 0, spread, np.inf))
+        return self._lookups[dataset]

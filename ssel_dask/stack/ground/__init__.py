@@ -1,6 +1,5 @@
-"""New ground: how far a row lies from what was measured, and what that adds to its error."""
+"""The former name of `ssel_dask.stack.domain`."""
 
-from ssel_dask.stack.ground.growth import Growth, fit_growths
-from ssel_dask.stack.ground.locating import Ground, Location, fit_ground
+from ssel_dask.stack.domain import Growth, Location
 
-__all__ = ["Ground", "Growth", "Location", "fit_ground", "fit_growths"]
+__all__ = ["Growth", "Location"]

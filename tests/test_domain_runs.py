@@ -32,7 +32,7 @@ def test_gaps_far_from_a_responses_labels_are_flagged_and_wide(fit, fill):
     table["Cu"] = north + random.normal(0, 0.3, 300)
     said = []
     run = fit(table, ["Cd", "Cu"], fill=fill, listener=said.append)
-    assert "more error there than the verdict says: Cd (" in str(said[-1])
+    assert "more error there than the verdict says: Cd (" in str(said)
     for predicted in (run.predictions, run.predict(table, fill=fill)):
         rows = predicted["row"].astype(int).to_numpy() - 1
         distant = predicted[east[rows] > 5]
