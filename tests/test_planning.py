@@ -16,7 +16,7 @@ from ssel_dask.decisions.conditioning import Conditioned
 from ssel_dask.decisions.panel import panel_steps, recommended
 from ssel_dask.decisions.prices import read_prices
 from ssel_dask.predict.replay import Replay
-from ssel_dask.stack.distribution import Dependence
+from ssel_dask.stack.gaussian import FactorGaussian
 from tests.support import files, survey
 
 NAMES = ["a1", "a2", "a3", "b1", "b2", "easy"]
@@ -74,22 +74,19 @@ def held_out(filling):
 @given(st.integers(0, 999), st.integers(0, 3), st.lists(st.booleans(), min_size=5, max_size=5))
 def test_factors_give_what_the_whole_covariance_does(seed, factors, flags):
     random, measured = np.random.default_rng(seed), np.array([False, *flags])
-    dependence = Dependence(random.normal(size=(6, factors)), random.uniform(0.05, 1, 6))
+    dependence = FactorGaussian(random.normal(size=(6, factors)), random.uniform(0.05, 1, 6))
     covariance = dependence.loadings @ dependence.loadings.T + np.diag(dependence.noise)
-    errors, prices = random.normal(size=(1, 6)), random.uniform(0.5, 2, 6)
+    prices = random.uniform(0.5, 2, 6)
 
-    def regressed(response, known):
-        known = known & (np.arange(6) != response)
-        weights = np.linalg.solve(covariance[known][:, known], covariance[known, response])
-        variance = covariance[response, response] - weights @ covariance[known, response]
-        return variance, errors[0, response] - weights @ errors[0, known]
+    def variances(known):
+        told = covariance[:, known] @ np.linalg.solve(covariance[known][:, known], covariance[known])
+        return (covariance - told).diagonal()[~known]
 
     def total(known):
-        return sum(np.sqrt(regressed(response, known)[0]) for response in np.flatnonzero(~known))
+        return np.sqrt(variances(known)).sum()
 
     sample = Conditioned(dependence, measured)
-    expected = np.transpose([regressed(response, measured) for response in range(6)])
-    np.testing.assert_allclose([sample.variances, sample.surprises(errors)[0]], expected, atol=1e-8)
+    np.testing.assert_allclose(sample.variances[~measured], variances(measured), atol=1e-8)
     gains = np.array([total(measured) - total(measured | (np.arange(6) == each)) for each in range(6)])
     best = (gains / prices).argmax()
     assert sample.best(np.sqrt, prices, ~measured) == (best, pytest.approx(gains[best]))
@@ -195,7 +192,18 @@ def test_a_goal_takes_the_likeliest_samples_whole(filling):
     asked = blank(rows, ["a1", "easy"])
     suggestions = filling.suggest(asked, budget=41, goal=goal)
     chances = filling.predict(asked, fill=True, chance=goal).set_index("id")[f"P({goal})"].nlargest(20)
-    assert list(suggestions) == ["id", "response", "cost", "gain", "chance"]
+    assert list(suggestions) == [
+        "id",
+        "response",
+        "cost",
+        "gain",
+        "chance",
+        "prediction",
+        "lower",
+        "upper",
+        "x1",
+        "x2",
+    ]
     assert sorted(cells(suggestions)) == sorted(
         (key, name) for key in chances.index for name in ("a1", "easy")
     )

@@ -2,10 +2,11 @@
 
 import os
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from ssel_dask.api.fitted import FittedRun
 from ssel_dask.decisions import suspects
 from ssel_dask.decisions.check import COLUMNS, FAILS, Tally, check_table, conclusion
 from ssel_dask.errors import InputError, some
@@ -13,20 +14,17 @@ from ssel_dask.events import Caution, Listener, Notice, log_event
 from ssel_dask.options import Columns
 from ssel_dask.predict.question import DEFAULT_LEVEL, Question
 from ssel_dask.products.destination import Destination, destination
-from ssel_dask.products.keyed import KEY, with_key
+from ssel_dask.products.keyed import with_key
 from ssel_dask.store import folder_at
 from ssel_dask.tables import Tables
 from ssel_dask.threads import one_blas_thread
-
-if TYPE_CHECKING:
-    from ssel_dask.api.run import Run
 
 CHECK, SUSPECTS = "check.csv", "suspects.csv"
 
 
 @one_blas_thread()
 def check(
-    run: "Run",
+    run: FittedRun,
     table: Tables,
     *,
     out: str | os.PathLike[str] | None = None,
@@ -76,25 +74,24 @@ def check(
     if tally.fitted:
         left_out = f"Left out {tally.fitted:,} of the values, because the run was fitted on them."
         listener(Caution(left_out + _changes(tally)))
+    if tally.reused_keys:
+        reused = f"{tally.reused_keys:,} rows have a training sample's key, but other features and values."
+        listener(Caution(f"{reused} They are checked as new samples."))
     found = check_table(tally)
     if files:
         files[0].write([found])
-        files[1].write([with_key(run.store.inputs.schema, tally.suspects.table(KEY))])
+        files[1].write([with_key(run.store.inputs.schema, tally.suspects.table())])
     listener((Caution if (found["verdict"] == FAILS).any() else Notice)(conclusion(found)))
     return found
 
 
 def _changes(tally: Tally) -> str:
-    """With a leading space. A batch that numbers its samples afresh has the keys of other samples."""
-    if not tally.changed:
-        return ""
-    return (
-        f" The run has another value under the same key for {tally.changed:,} of them. "
-        "If those are other samples, give them keys of their own, or leave out the key's column."
-    )
+    """With a leading space."""
+    changed = f" The run has another value under the same key for {tally.changed:,} of them."
+    return changed if tally.changed else ""
 
 
-def _files(run: "Run", out: str, inputs: list[Any], overwrite: bool) -> tuple[Destination, Destination]:
+def _files(run: FittedRun, out: str, inputs: list[Any], overwrite: bool) -> tuple[Destination, Destination]:
     if out in ("", "-") or os.path.isfile(out):
         raise InputError(
             f"--out {out} is not a folder. Give one for {CHECK} and {SUSPECTS}, such as checked."

@@ -2,44 +2,49 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ssel_dask.api.fitted import FittedRun
+from ssel_dask.arrays import Floats
+from ssel_dask.decisions.campaign import Batch, Design, Goal, Search, Sums, Vary
+from ssel_dask.decisions.candidates import Candidates, own_candidates
 from ssel_dask.decisions.fill_errors import FillErrors
-from ssel_dask.decisions.known_samples import KnownSamples
+from ssel_dask.decisions.gaps import for_least_error
+from ssel_dask.decisions.known_samples import KnownSamples, Repeats
 from ssel_dask.decisions.panel import COLUMNS, Step, panel_steps, recommended, steps_table
 from ssel_dask.decisions.prices import Budget, Cost, read_prices
-from ssel_dask.decisions.repeats import Repeats
-from ssel_dask.decisions.suggest import Candidates, for_goal, for_least_error, own_candidates
+from ssel_dask.decisions.recipes import decoded_recipes, feature_kinds
 from ssel_dask.errors import InputError, some
 from ssel_dask.events import Caution, Listener, Notice, log_event
 from ssel_dask.frames import frame
 from ssel_dask.options import Columns
 from ssel_dask.options.checks import check_number
 from ssel_dask.predict.forecast import Forecast
-from ssel_dask.predict.question import Condition, Question
+from ssel_dask.predict.question import Question
 from ssel_dask.products.destination import Destination, Recogniser, destination
 from ssel_dask.products.keyed import KEY, with_key
+from ssel_dask.stack.family import Ordinal, family_of
 from ssel_dask.store import Store
-from ssel_dask.tables import Tables
+from ssel_dask.tables import NewRows, Tables
 from ssel_dask.tables.columns.names import entries
 from ssel_dask.tables.given import joined_tables
 from ssel_dask.threads import one_blas_thread
 
-if TYPE_CHECKING:
-    from ssel_dask.api.run import Run
-
-_SUGGESTED = (("response", str), ("cost", float), ("gain", float), ("chance", float))
+_CELLS = ((KEY, str), ("response", str), ("cost", float), ("gain", float))
+_SHOWN = ("prediction", "lower", "upper")
 _MOST_NAMED = 12
 
 
 @one_blas_thread()
 def panel(
-    run: "Run",
+    run: FittedRun,
     *,
     cost: Cost = (),
     budget: float | None = None,
@@ -84,11 +89,13 @@ def panel(
 
 @one_blas_thread()
 def suggest(
-    run: "Run",
+    run: FittedRun,
     table: Tables | None = None,
     *,
     budget: float,
     goal: Sequence[str] | str | None = None,
+    vary: Vary = (),
+    sum: Sums = (),
     cost: Cost = (),
     join: Any = (),
     on: Columns | None = None,
@@ -96,17 +103,21 @@ def suggest(
     overwrite: bool = False,
     listener: Listener = log_event,
 ) -> pd.DataFrame:
-    """Choose the cells to measure next.
+    """Choose what to make and measure next.
 
     Parameters
     ----------
     table : DataFrame, path, or dict of dataset name to either, optional
-        New rows, with whatever has been measured on them. Default: the run's own table.
+        Candidates, with whatever has been measured on them. Default: the run's own table.
     budget : float
         The most to spend in all.
     goal : str or list of str, optional
-        A condition such as ``"YS>1000 & Elongation>10"``: choose the samples most likely to meet it, and
-        the measurements that would settle it. Default: those that most reduce the error of all the gaps.
+        Such as ``"max YS & El>25 & route=cast"``: responses to raise or lower, and conditions on responses
+        or features. Default: choose the cells that most reduce the error of all the gaps.
+    vary : list of ``"NAME=LOW:HIGH"`` or ``"NAME=a,b,c"``, or dict of name to ``(low, high)`` or to a list
+        Draw the candidates. Other features come from ``table``, or else stay at their usual values.
+    sum : list of ``"A,B,C=100"``
+        Features of drawn candidates that make up a mixture.
     cost : dict of name or glob to price, or list of ``"NAME=PRICE"``
         A price defaults to 1, so that the budget counts measurements.
     join, on
@@ -121,64 +132,127 @@ def suggest(
     Returns
     -------
     DataFrame
-        The key, ``response``, ``cost``, ``gain`` and, with a goal, the sample's ``chance``. Best first.
+        A line for each value to measure, best first: the key, ``response``, ``cost`` and ``gain``. A goal
+        adds ``chance``, the ``prediction`` with its ``lower`` and ``upper``, and new samples' features.
     """
-    store, names = run._current(), run.responses
+    store = run._current()
     check_number("budget", budget, float, 0)
-    prices, terms = read_prices(cost, names), entries(goal)
-    condition = _goal(store, " & ".join(terms)) if terms else None
-    if table is None and joined_tables(join):
-        raise InputError("The run's own table is already joined. Give join only with new rows.")
-    file = _file(store, out, [table, join], lambda columns: _are_suggestions(store, columns), overwrite)
-    chunks = [own_candidates(store)] if table is None else _new_candidates(run, table, join, on, listener)
-    purse = Budget(budget)
-    if condition:
-        found = for_goal(condition, chunks, prices, purse)
-    else:
+    prices, purse = read_prices(cost, run.responses), Budget(budget)
+    wanted = Goal.of(" & ".join(entries(goal)), store) if entries(goal) else None
+    if joined_tables(join) and (table is None or vary or sum):
+        raise InputError("There are no rows to join to. Give join only with new rows, and without --vary.")
+    if (vary or sum) and not wanted:
+        raise InputError(f"Drawn candidates need a goal. Add one such as --goal 'max {run.responses[0]}'.")
+    file = _file(store, out, [table, join], partial(_are_suggestions, store), overwrite)
+
+    def listed(table: Tables) -> Iterator[Candidates]:
+        return _new_candidates(run, _read(run, table, join, on, listener), bool(wanted), listener)
+
+    if not wanted:
+        chunks = _own_gaps(run, listener) if table is None else listed(table)
         found = for_least_error(store.derived(FillErrors), chunks, prices, purse)
-    cells = frame(
-        ((KEY, str), *_SUGGESTED),
-        [(each.key, names[each.response], prices[each.response], each.gain, each.chance) for each in found],
-    )
-    suggestions = with_key(store.inputs.schema, cells if condition else cells.drop(columns="chance"))
+        cells = frame(_CELLS, [(key, store.inputs.responses[r], prices[r], gain) for key, r, gain in found])
+        suggestions, sentence = with_key(store.inputs.schema, cells), _gaps_sentence(cells, budget, purse)
+        _note_limits(store, listener)
+    else:
+        search = Search(store, wanted, prices, purse)
+        if vary or sum:
+            design = Design(store, vary, sum, table)
+            search.explore(design, partial(_drawn_candidates, run))
+            if held := [f"{name}={value}" for name, value in design.held.items()]:
+                listener(Notice(f"Not varied, and so held at their usual values: {some(held, _MOST_NAMED)}."))
+        elif table is None:
+            search.consider(own_candidates(store, wanted.responses, np.arange(store.inputs.rows), run._trust))
+        else:
+            search.consider(listed(table))
+        batch = search.batch()
+        suggestions = _batch_table(store, batch, prices, with_recipes=bool(table is not None or vary or sum))
+        _note_batch(search, batch, listener)
+        sentence = _batch_sentence(wanted, batch, budget, purse)
     if file:
         file.write([suggestions])
-    if not condition:
-        _note_limits(store, listener)
-    listener(Notice(_suggest_sentence(cells, budget, purse.fell_short, condition)))
+    listener(Notice(sentence))
     return suggestions
 
 
-def _goal(store: Store, text: str) -> Condition:
-    goal = Condition.of(text, store.inputs.responses)
-    for response in {term.response for term in goal.terms} - set(store.fitted):
-        if np.isnan(store.inputs.constant(response)):
-            raise InputError(
-                f"{store.inputs.responses[response]} has no model, so no sample has a chance to go by. "
-                "Leave it out of the goal, or mend what problems.csv says and fit again."
-            )
-    return goal
+def _own_gaps(run: FittedRun, listener: Listener) -> Iterator[Candidates]:
+    """Predicting every gap of a large table would cost far more than its fit did."""
+    store, inputs = run.store, run.store.inputs
+    if inputs.is_large:
+        among = f"{len(inputs.probe):,} evenly spaced rows of the {inputs.rows:,}"
+        listener(Notice(f"Choosing among {among}. To choose among others, give them as a table."))
+    return own_candidates(store, np.array(store.fitted), inputs.probe, run._trust)
+
+
+def _read(
+    run: FittedRun, table: Tables, join: Any, on: Columns | None, listener: Listener
+) -> Iterator[NewRows]:
+    return (rows for rows, _ in run.forecasts(table, Question(), join, on, listener))
+
+
+def _drawn_candidates(run: FittedRun, recipes: pd.DataFrame) -> Iterator[Candidates]:
+    """They are read as any table is, and keyed by their index."""
+    schema, keys, table = run.store.inputs.schema, iter(recipes.index), recipes.reset_index(drop=True)
+    tables = {
+        name: table[each.features] for name, each in zip(schema.datasets, schema.encodings, strict=True)
+    }
+    chunks = (
+        replace(rows, keys=list(islice(keys, len(rows.keys))), keyed=None)
+        for rows in _read(run, tables, (), None, lambda _: None)
+    )
+    return _new_candidates(run, chunks, True, lambda _: None)
 
 
 def _new_candidates(
-    run: "Run", table: Tables, join: Any, on: Columns | None, listener: Listener
+    run: FittedRun, chunks: Iterable[NewRows], by_recipe: bool, listener: Listener
 ) -> Iterator[Candidates]:
     question = Question(fill=run.settings.fill)
     replay, repeats = run.replay(question), Repeats()
-    for rows, _ in run.forecasts(table, question, join, on, listener):
+    for rows in chunks:
         assert rows.labels is not None
+        given = getattr(rows, "given", None)
+        if given is None:
+            given = decoded_recipes(
+                run.store.inputs.schema, ((r, x[:]) for r, x in rows.features), len(rows.keys)
+            )
+        recipes, measured = given.reset_index(drop=True), rows.labels.measured
         again, earlier = repeats.add(rows)
         # The first row alone would have these values bought again.
-        for row in np.flatnonzero(again & (rows.labels.measured & ~earlier).any(axis=1))[:1]:
+        for row in np.flatnonzero(again & (measured & ~earlier).any(axis=1))[:1]:
             raise InputError(
                 f"The key {rows.keys[row]!r} is repeated, with values that its first row lacks. "
                 "Put each sample's values in one row, or give different samples their own keys."
             )
-        rows = replace(rows, labels=run.store.derived(KnownSamples).with_known_values(rows))
+        rows = replace(rows, labels=run.store.derived(KnownSamples).with_known_values(rows, by_recipe))
         # A measured value counts even in a run that cannot fill from it.
-        with_labels = replay.forecast(rows, Question(fill=True)).rows
-        yield Candidates(rows.keys, Forecast(with_labels, question), np.flatnonzero(~again))
+        forecast = Forecast(replay.forecast(rows, Question(fill=True)).rows, question)
+        yield Candidates(rows.keys, forecast, np.flatnonzero(~again), recipes, measured.any(axis=1))
     repeats.report(listener)
+
+
+def _batch_table(store: Store, batch: Batch, prices: Floats, with_recipes: bool) -> pd.DataFrame:
+    """A sample's lines share its gain."""
+    schema = store.inputs.schema
+    lines = [
+        (bet, gain / len(bet.needed), response) for bet, gain in batch for response in bet.needed.tolist()
+    ]
+    cells = frame(
+        (*_CELLS, ("chance", float)),
+        [(bet.key, schema.responses[r], prices[r], gain, bet.chance) for bet, gain, r in lines],
+    )
+    shown = [_in_words(store, response, bet.shown[response]) for bet, _, response in lines]
+    # Parquet takes no column of both numbers and words.
+    kind = "string" if any(isinstance(line[0], str) for line in shown) else "float"
+    cells[list(_SHOWN)] = pd.DataFrame(shown, columns=_SHOWN).astype(kind)
+    table = with_key(schema, cells)
+    for name in feature_kinds(schema) if with_recipes else ():
+        table[name + "_" * (name in cells)] = pd.Series([bet.recipe.get(name) for bet, _, _ in lines])
+    return table
+
+
+def _in_words(store: Store, response: int, values: Floats) -> list[Any]:
+    family = family_of(store.inputs.schema, response)
+    return list(family.words(values) if isinstance(family, Ordinal) and family.worded else values)
 
 
 def _file(
@@ -194,9 +268,11 @@ def _is_panel(columns: list[str]) -> bool:
 
 
 def _are_suggestions(store: Store, columns: list[str]) -> bool:
-    """With or without a goal. A column that someone added makes the file theirs."""
-    ours = [name for name, _ in _SUGGESTED]
-    return columns[len(store.inputs.schema.key_names) :] in (ours, ours[:-1])
+    """With or without a goal. A column that someone added, such as results, makes the file theirs."""
+    schema, ours = store.inputs.schema, [name for name, _ in _CELLS[1:]]
+    columns, with_goal = columns[len(schema.key_names) :], [*ours, "chance", *_SHOWN]
+    features = {name + "_" * (name in with_goal) for name in feature_kinds(schema)}
+    return columns[: len(ours)] == ours and set(columns) <= {*with_goal, *features}
 
 
 def _note_limits(store: Store, listener: Listener) -> None:
@@ -228,16 +304,43 @@ def _panel_sentence(names: list[str], steps: list[Step]) -> str:
     )
 
 
-def _suggest_sentence(cells: pd.DataFrame, budget: float, fell_short: bool, goal: Condition | None) -> str:
-    if cells.empty:
-        useful = "gap" if goal is None else f"sample that may still meet {goal.text}"
-        cause = f"a budget of {budget:,.10g} pays for" if fell_short else "there is"
-        return f"Nothing to measure: {cause} no {useful}."
-    samples = cells[KEY].nunique()
-    measure = (
-        f"Measure {len(cells):,} value{'s' * (len(cells) > 1)} on {samples:,} sample{'s' * (samples > 1)}, "
-        f"for {cells['cost'].sum():,.10g} of the budget's {budget:,.10g}"
+def _note_batch(search: Search, batch: Batch, listener: Listener) -> None:
+    if search.made:
+        listener(Notice(f"Candidates left out because they were already made and measured: {search.made:,}."))
+    if search.excluded and not search.allowed:
+        listener(
+            Caution(f"None of the {search.excluded:,} candidates meets the goal's conditions on features.")
+        )
+    if far := [f"{bet.key} ({bet.reason})" for bet, _ in batch if bet.reason]:
+        listener(Caution(f"Picks that are extrapolating, and so less sure: {some(far, 3)}."))
+
+
+def _measure(values: int, samples: int, price: float, budget: float) -> str:
+    return (
+        f"Measure {values:,} value{'s' * (values > 1)} on {samples:,} sample{'s' * (samples > 1)}, "
+        f"for {price:,.10g} of the budget's {budget:,.10g}."
     )
-    if goal is None:
-        return f"{measure}. Most often: {some(cells['response'].value_counts().index[:3])}."
-    return f"{measure}. Expect {cells['gain'].sum():,.1f} of the samples to meet {goal.text}."
+
+
+def _gaps_sentence(cells: pd.DataFrame, budget: float, purse: Budget) -> str:
+    if cells.empty:
+        cause = f"a budget of {budget:,.10g} pays for" if purse.fell_short else "there is"
+        return f"Nothing to measure: {cause} no gap."
+    measure = _measure(len(cells), cells[KEY].nunique(), cells["cost"].sum(), budget)
+    return f"{measure} Most often: {some(cells['response'].value_counts().index[:3])}."
+
+
+def _batch_sentence(goal: Goal, batch: Batch, budget: float, purse: Budget) -> str:
+    if not batch and purse.fell_short:
+        return f"Nothing to measure: a budget of {budget:,.10g} pays for no sample that may meet {goal.text}."
+    if not batch:
+        return (
+            f"Nothing to measure: there is no sample left that may meet {goal.text}. Give a table of new "
+            "candidates, or draw them with --vary NAME=LOW:HIGH or --vary NAME=a,b,c."
+        )
+    bets = [bet for bet, _ in batch]
+    measure = _measure(
+        sum(len(bet.needed) for bet in bets), len(bets), sum(bet.price for bet in bets), budget
+    )
+    aim = "do better than any so far at" if goal.objectives else "meet"
+    return f"{measure} Expect {sum(bet.chance for bet in bets):,.1f} of the samples to {aim} {goal.text}."

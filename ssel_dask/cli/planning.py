@@ -44,10 +44,17 @@ def panel(run: str, trust: bool = False, quiet: bool = False, **options: Any) ->
 @flag("--budget", type=float, metavar="N", required=True, help="The most to spend in all.")
 @flag(
     "--goal",
-    metavar="CONDITION",
+    metavar="GOAL",
     multiple=True,
-    help="Find samples that meet a condition, such as 'YS>1000 & Elongation>10'.",
+    help="What to look for: max NAME, min NAME and conditions, as in 'max YS & El>25 & route=cast'.",
 )
+@flag(
+    "--vary",
+    metavar="NAME=VALUES",
+    multiple=True,
+    help="Draw candidates with this feature in a range, LOW:HIGH, or among choices, a,b,c.",
+)
+@flag("--sum", metavar="A,B,C=N", multiple=True, help="Features of drawn candidates that add up to N.")
 @_cost
 @join_flags
 @replace_file_flag
@@ -56,14 +63,15 @@ def panel(run: str, trust: bool = False, quiet: bool = False, **options: Any) ->
 def suggest(
     run: str, tables: tuple[str, ...] = (), trust: bool = False, quiet: bool = False, **options: Any
 ) -> None:
-    """Choose the cells to measure next, in new rows or else in the run's own table.
+    """Choose what to make and measure next: among new rows, drawn candidates or the run's own table.
 
-    Without a goal, they are those that most reduce the error of all the gaps.
+    Without a goal, it chooses the cells that most reduce the error of all the gaps.
 
     \b
     Examples:
       ssel-dask suggest run --budget 50 --out next.csv
       ssel-dask suggest run new.csv --budget 500 --cost Au=25 --goal 'Au>0.5' --out next.csv
+      ssel-dask suggest run --budget 8 --goal 'max YS' --vary T=600:900 --sum Al,Ni,Fe=100 --out next.csv
     """
     from ssel_dask import open_run
     from ssel_dask.cli.progress import progress

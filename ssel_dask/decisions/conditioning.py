@@ -1,4 +1,4 @@
-"""What measuring some of a sample's responses leaves of the errors of its others."""
+"""Which of a sample's responses to measure next, to take most off the errors of its others."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from ssel_dask.arrays import Floats, Mask
 from ssel_dask.decisions.prices import per_price
-from ssel_dask.stack.distribution import Dependence
+from ssel_dask.stack.gaussian import FactorGaussian
 
 Loss = Callable[[Floats], Floats]
 """What each response's error counts for, given the share of its variance that is left."""
@@ -17,24 +17,15 @@ _SMALL_STEP = 0.01
 
 
 class Conditioned:
-    """A sample's errors, each of variance 1 before anything is measured, as Gaussian factors and noise."""
+    """A sample's errors, each of variance 1 before anything is measured."""
 
-    def __init__(self, dependence: Dependence, measured: Mask) -> None:
-        self._loadings, self._noise, self._measured = dependence.loadings, dependence.noise, measured
-        self._weights = self._loadings[measured] / self._noise[measured, None]
-        precision = np.eye(self._loadings.shape[1]) + self._weights.T @ self._loadings[measured]
-        self._shared = self._loadings @ np.linalg.inv(precision)
+    def __init__(self, gaussian: FactorGaussian, measured: Mask) -> None:
+        self._loadings, self._measured = gaussian.loadings, measured
+        whitened = self._loadings[measured] / np.sqrt(gaussian.noise[measured, None])
+        self._shared = self._loadings @ np.linalg.inv(np.eye(whitened.shape[1]) + whitened.T @ whitened)
         self._common = np.einsum("rf,rf->r", self._shared, self._loadings)
-        self.variances = self._noise + self._common * self._left_out()
-        """Of each response, given the measured ones other than itself."""
-
-    def _left_out(self) -> Floats:
-        """The factor by which a measured response's error grows when its own value is not read."""
-        return 1 / (1 - self._measured * self._common / self._noise)
-
-    def surprises(self, errors: Floats) -> Floats:
-        """What the other measured responses leave unexplained of ``errors``, which is (rows, responses)."""
-        return (errors - errors[:, self._measured] @ self._weights @ self._shared.T) * self._left_out()
+        self.variances = gaussian.noise + self._common
+        """Of each response that is not measured."""
 
     def best(self, loss: Loss, prices: Floats, allowed: Mask) -> tuple[int, float]:
         """The allowed response that takes most off the total loss for its price, and how much."""

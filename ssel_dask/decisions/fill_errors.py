@@ -3,9 +3,8 @@
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints, positions
-from ssel_dask.decisions.conditioning import Conditioned
 from ssel_dask.predict.calibrations import Calibrations
-from ssel_dask.stack.distribution import Dependence, fit_dependence
+from ssel_dask.stack.gaussian import FactorGaussian
 from ssel_dask.stack.scores import out_of_fold_mean
 from ssel_dask.stages.fill.conditional import _MOST_RESPONSES as MOST_READ
 from ssel_dask.store import Store
@@ -36,7 +35,9 @@ class FillErrors:
         self.rrmse = rmse / self.mean_rmse
         """Of the chain: its error over that of guessing the mean."""
         whole = store.derived(Calibrations, last_iteration).dependence
-        self.dependence = Dependence(whole.loadings[self.responses], whole.noise[self.responses])
+        loadings, noise = whole.loadings[self.responses].astype(float), whole.noise[self.responses]
+        variances = noise + np.square(loadings).sum(axis=1)
+        self.dependence = FactorGaussian(loadings / np.sqrt(variances)[:, None], noise / variances)
 
         real = []
         if store.settings.fill:
@@ -79,25 +80,18 @@ def _out_of_fold(store: Store, last: int, response: int, rows: Ints) -> tuple[Fl
     return np.append(errors, np.nan)[positions(rows, measured)], max(rmse, _TINY * mean_rmse), mean_rmse
 
 
-def _usual_shares(dependence: Dependence, errors: Floats) -> Floats:
+def _usual_shares(dependence: FactorGaussian, errors: Floats) -> Floats:
     """The variance that the copula leaves of each response, on the rows where it was measured."""
-    measured = ~np.isnan(_thinned(errors, _PATTERNS))
+    errors = _thinned(errors, _PATTERNS)
     # A response that none of these rows has takes them all alike.
-    return np.average(
-        [Conditioned(dependence, pattern).variances for pattern in measured], axis=0, weights=measured + _TINY
-    )
+    return np.average(dependence.leave_one_out(errors)[1], axis=0, weights=~np.isnan(errors) + _TINY)
 
 
 def _cross_fitted_shares(errors: Floats, folds: Ints) -> Floats:
     """What a Gaussian that is fitted on the other folds leaves of each response's squared error."""
-    measured, known = ~np.isnan(errors), np.nan_to_num(errors)
     squares, folds = np.full((2, errors.shape[1]), _TINY), folds % _MOST_FOLDS
     for fold in np.unique(folds):
-        dependence = fit_dependence(errors[folds != fold].T)
-        held_out = _thinned(np.flatnonzero(folds == fold), _ROWS_SCORED // _MOST_FOLDS)
-        patterns, kinds = np.unique(measured[held_out], axis=0, return_inverse=True)
-        for kind, pattern in enumerate(patterns):
-            rows = held_out[kinds.ravel() == kind]
-            surprises = Conditioned(dependence, pattern).surprises(known[rows]) * pattern
-            squares += np.square([surprises, known[rows]]).sum(axis=1)
+        held_out = _thinned(errors[folds == fold], _ROWS_SCORED // _MOST_FOLDS)
+        explained, _ = FactorGaussian.fit(errors[folds != fold]).leave_one_out(held_out)
+        squares += np.nansum(np.square([held_out - explained, held_out]), axis=1)
     return squares[0] / squares[1]

@@ -7,13 +7,12 @@ tails and new ground.
 import numpy as np
 import pandas as pd
 from scipy.special import fdtrc, ndtr
-from scipy.stats import false_discovery_control
+from scipy.stats import false_discovery_control, rankdata
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Ints
 from ssel_dask.decisions.check.tally import LARGEST_SCORE, Tally
 from ssel_dask.errors import some
-from ssel_dask.stack.distribution.samples import independent_rows
-from ssel_dask.store import Store
+from ssel_dask.stack.weights import independent_rows
 
 COLUMNS = (
     *("response", "n", "rmse", "rmse_expected", "bias", "coverage", "verdict"),
@@ -36,17 +35,18 @@ def check_table(tally: Tally) -> pd.DataFrame:
     count = sums["n"]
     means = {name: total / np.where(count > 0, count, np.nan) for name, total in sums.items()}
     tested = np.flatnonzero(count >= _FEWEST_TO_FAIL)
-    chances = np.ones((2, len(count)))
-    chances[:, tested] = _chances(
-        store, tested, count[tested], means["score"][tested], means["score_square"][tested]
-    )
-    # Markov's inequality holds however the rows err together.
-    far = 2 * ndtr(-LARGEST_SCORE / _TOLERATED_SPREAD) / np.fmax(means["far"], 1e-9)
-    chances[1] = np.where(count >= _FEWEST_TO_HOLD, np.minimum(chances[1], far), chances[1])
-    alone = np.minimum(2 * chances.min(axis=0), 1)
+    new, old = np.ones((2, len(count)))
+    for response in tested.tolist():
+        new[response], old[response] = _independent_rows(tally, response)
+    stages = ["", "fill_"] if "fill_score" in means else [""]
+    chances = np.concatenate([_chances(means, stage, count, new, old) for stage in stages])
+    # Bonferroni's bound. Fill's tests mostly repeat the chain's, so only its spread is added.
+    chances = chances[[0, 1, 3][: len(stages) + 1]]
+    alone = np.minimum(len(chances) * chances.min(axis=0), 1)
     # With few groups the tests have little power, and their silence is no proof.
     off = np.abs(means["score"]) > _PLAIN_SHIFT
     wide = np.fmax(means["score_square"], means["capped"]) > _PLAIN_SPREAD**2
+    fill_wide = means.get("fill_score_square", np.zeros(len(count))) > _PLAIN_SPREAD**2
     among_all = np.ones(len(count))
     among_all[tested] = false_discovery_control(alone[tested])
     unfitted = ~np.isin(np.arange(len(count)), store.fitted)
@@ -56,7 +56,7 @@ def check_table(tally: Tally) -> pd.DataFrame:
             count == 0,
             among_all < _FALSE_ALARMS,
             count < _FEWEST_TO_HOLD,
-            (alone < _FALSE_ALARMS) | off | wide,
+            (alone < _FALSE_ALARMS) | off | wide | fill_wide,
         ],
         [NOT_FITTED, NOT_MEASURED, FAILS, TOO_FEW, UNCLEAR],
         HOLDS,
@@ -67,6 +67,7 @@ def check_table(tally: Tally) -> pd.DataFrame:
         [
             doubted & shifted & (means["score"] > 0),
             doubted & shifted,
+            doubted & (wide | (chances[1] < _FALSE_ALARMS)),
             doubted,
             (verdicts == HOLDS) & (rmse > _NOTABLE_ERROR * expected),
         ],
@@ -74,6 +75,7 @@ def check_table(tally: Tally) -> pd.DataFrame:
             "values run higher than predicted",
             "values run lower than predicted",
             "errors are larger than expected",
+            "fills are off: it goes with the other responses less than it did",
             _WILD,
         ],
         "",
@@ -116,24 +118,42 @@ def conclusion(table: pd.DataFrame) -> str:
     return f"The run still holds for every response that was checked.{but}"
 
 
-def _chances(store: Store, responses: np.ndarray, count: Floats, mean: Floats, square: Floats) -> Floats:
+def _chances(means: dict[str, Floats], stage: str, count: Floats, new: Floats, old: Floats) -> Floats:
     """(2, responses): of so large a shift, and of so large a spread, if the run is within the tolerances.
 
-    The run's own calibration rests on a sample too. New rows are taken to come in groups as its rows did.
+    They are a z test and an F test, since the run's own calibration rests on a sample too.
     """
-    trained = store.inputs.label_counts[responses]
-    worth = np.array([_worth(store, int(response)) for response in responses])
-    new, old = np.maximum(count * worth, 1), trained * worth
+    mean, square = means[f"{stage}score"], means[f"{stage}score_square"]
     error = np.sqrt(np.maximum(square - mean**2, 1) * (1 / new + 1 / old))
-    return np.array(
-        [2 * ndtr((_TOLERATED_SHIFT - np.abs(mean)) / error), fdtrc(new, old, square / _TOLERATED_SPREAD**2)]
+    shift, spread = (
+        2 * ndtr((_TOLERATED_SHIFT - np.abs(mean)) / error),
+        fdtrc(new, old, square / _TOLERATED_SPREAD**2),
     )
+    # Markov's inequality holds however the rows err together.
+    far = 2 * ndtr(-LARGEST_SCORE / _TOLERATED_SPREAD) / np.fmax(means[f"{stage}far"], 1e-9)
+    spread = np.where(count >= _FEWEST_TO_HOLD, np.minimum(spread, far), spread)
+    return np.where(count >= _FEWEST_TO_FAIL, [shift, spread], 1)
 
 
-def _worth(store: Store, response: int) -> float:
-    """Of one row, in independent rows."""
-    if (groups := store.inputs.groups) is None:
-        return 1.0
-    errors = store.inputs.target(response).labels.errors(store.stitched_predictions(np.array([response]))[0])
-    scored = ~np.isnan(errors)
-    return independent_rows(errors[scored], groups[scored]) / scored.sum()
+def _independent_rows(tally: Tally, response: int) -> tuple[float, float]:
+    """What the new values are worth, and the training values, by Kish's design effect.
+
+    Rows of a new group are taken to err together as those of a training group did. New rows that name no
+    groups are taken to come in groups of the same size, too.
+    """
+    inputs, count = tally.store.inputs, tally.sums["n"][response]
+    rows, labels = inputs.training_records.column(response)
+    if inputs.groups is None:
+        return count, len(rows)
+    errors = labels.errors(tally.store.out_of_fold(response)[1])
+    old = independent_rows(rankdata(np.nan_to_num(errors)) / (len(rows) + 1) - 0.5, inputs.groups[rows])
+    effect = len(rows) / old
+    if sizes := tally.group_sizes.get(response):
+        correlation = (effect - 1) / max(_usual_size(np.bincount(inputs.groups[rows])) - 1, 1)
+        effect = 1 + min(correlation, 1) * (_usual_size(np.array(list(sizes.values()))) - 1)
+    return max(count / effect, 1), old
+
+
+def _usual_size(sizes: Ints) -> float:
+    """Of the group that a row is in."""
+    return float(sizes @ sizes / sizes.sum())

@@ -1,5 +1,19 @@
-"""Measured values that the features and the rest of their row contradict."""
+"""Outliers: measured values that the features and the rest of their row contradict."""
 
-from ssel_dask.decisions.suspects.listing import COLUMNS, Listing, Suspects
+from ssel_dask.decisions.suspects.listing import (
+    COLUMNS,
+    NewSuspects,
+    block_suspects,
+    most_suspect,
+    suspect_blocks,
+    suspects_table,
+)
 
-__all__ = ["COLUMNS", "Listing", "Suspects"]
+__all__ = ["COLUMNS", "NewSuspects", "block_suspects", "most_suspect", "suspect_blocks", "suspects_table"]
+
+
+class Suspects:
+    """Until the products call `suspects_table`."""
+
+    def __init__(self, store, last):  # type: ignore[no-untyped-def]
+        self.own, self.table = self, lambda _: suspects_table(store)

@@ -1,106 +1,219 @@
-"""The most suspect values of a run's own table, or of new rows, in bounded memory."""
+"""The most suspect values of a run's own table, or of new rows, a block of responses at a time."""
 
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ssel_dask.arrays import Floats, Ints, Mask
-from ssel_dask.decisions.suspects.screen import Cells, Screen
-from ssel_dask.labels import Labels
-from ssel_dask.predict.model_prediction import ModelPrediction
+from ssel_dask.arrays import Floats, Ints
+from ssel_dask.decisions.recipes import own_features
+from ssel_dask.decisions.suspects.hints import HINTED_BELOW, Inquiry
+from ssel_dask.decisions.suspects.screen import CENTRAL_LEVELS, Cells
+from ssel_dask.frames import Part, frame
+from ssel_dask.labels import LabelRecords
+from ssel_dask.predict.forecast import Forecast
 from ssel_dask.predict.question import Question
 from ssel_dask.predict.rows import OwnRows
+from ssel_dask.stack.distribution import LevelDistribution
+from ssel_dask.stack.distribution.levels import allowed_levels
+from ssel_dask.stack.family import Ordinal, family_of
 from ssel_dask.store import Store
 
-COLUMNS = ("response", "measured", "expected", "p_value", "hint")
-"""After the key."""
+_COLUMNS = (
+    ("", str),
+    ("response", str),
+    ("measured", float),
+    ("expected", float),
+    ("p_value", float),
+    ("hint", str),
+)
+COLUMNS = tuple(name for name, _ in _COLUMNS[1:])
+"""After the key, whose column has no name."""
 
 _FEWEST_LISTED, _LISTED_SHARE, _MOST_LISTED = 20_000, 0.05, 1_000_000
-# Responses are screened in sets, so that time is linear in them and memory is bounded.
-_FEWEST_TOGETHER, _MOST_TOGETHER, _CELLS_TOGETHER = 8, 256, 1_000_000
+# A block is screened as a dense table of its measured rows, so these bound its time and memory.
+_FEWEST_TOGETHER, _MOST_TOGETHER, _MOST_CELLS, _MOST_CELLS_A_VALUE = 8, 256, 1_000_000, 16
+
+Distributions = Callable[[int, Ints], Any]
+"""A response's distribution on some rows, which has not seen its labels there."""
 
 
-class Listing:
-    """Keeps the most suspect of the cells that it is shown."""
+def suspect_blocks(store: Store) -> list[Ints]:
+    """The fitted responses. A value is compared with the others of its row that are in its block."""
+    records, blocks = _screened(store), []
+    block: list[int] = []
+    rows, values = np.empty(0, int), 0
+    for response in store.fitted:
+        own = records.column(response)[0]
+        rows, values = np.union1d(rows, own), values + len(own)
+        is_full = len(rows) * len(block) > min(_MOST_CELLS, _MOST_CELLS_A_VALUE * values)
+        if len(block) == _MOST_TOGETHER or (is_full and len(block) >= _FEWEST_TOGETHER):
+            blocks.append(np.array(block))
+            block, rows, values = [], own, len(own)
+        block.append(response)
+    return [*blocks, np.array(block)] if block else blocks
+
+
+def block_suspects(store: Store, responses: Ints, last_iteration: int | None = None) -> pd.DataFrame:
+    """Every measured cell of one of `suspect_blocks`. It reads only their rows."""
+    inputs, records = store.inputs, _screened(store)
+    last = store.last_iteration if last_iteration is None else last_iteration
+    numeric, graded = _by_family(store, responses)
+    parts = [
+        _levels(store, r, records, inputs.keys, partial(_own, store, last, store.settings.fill))
+        for r in graded
+    ]
+    if len(numeric):
+        rows, cells = _cells(store, numeric, records, inputs.folds, partial(_own, store, last, False))
+
+        def features(places: Ints) -> Floats:
+            return _side_by_side(own_features(store, rows[places]), len(places))
+
+        parts.append(_numbers(store, numeric, Inquiry(cells), cells, inputs.keys[rows], features))
+    return frame(_COLUMNS, parts)
+
+
+def most_suspect(parts: Iterable[pd.DataFrame], cells: int) -> pd.DataFrame:
+    """What suspects.csv lists of so many cells in all, in bounded memory. It may be nested."""
+    count = min(max(_FEWEST_LISTED, int(_LISTED_SHARE * cells)), _MOST_LISTED)
+    kept = [frame(_COLUMNS, [])]
+    for part in parts:
+        kept.append(part)
+        if sum(map(len, kept)) > 2 * count:
+            kept = [_first(kept, count)]
+    return _first(kept, count)
+
+
+def suspects_table(store: Store) -> pd.DataFrame:
+    """Of the table that was fitted."""
+    parts = (block_suspects(store, block) for block in suspect_blocks(store))
+    return most_suspect(parts, int(store.inputs.records.counts[store.fitted].sum()))
+
+
+class NewSuspects:
+    """Is shown new rows a chunk at a time."""
 
     def __init__(self, store: Store) -> None:
-        self._inputs, self._cells = store.inputs, 0
-        self._parts: list[list[np.ndarray]] = []
+        self._store, self._blocks = store, [_by_family(store, block) for block in suspect_blocks(store)]
+        self._inquiries: dict[int, Inquiry] = {}
+        self._parts: list[pd.DataFrame] = []
 
-    def add(self, responses: Ints, screen: Screen, cells: Cells, listed: Mask | bool = True) -> None:
-        found = screen.findings(cells)
-        lines, rows = where = np.nonzero(listed & ~np.isnan(found.p_values))
-        bounds = np.array([self._inputs.shown_bounds(response) for response in responses])
-        expected = found.expected[where].clip(*bounds[lines].T)
-        stated = cells.labels.stated[where]
-        self._parts.append(
-            [cells.keys[rows], responses[lines], stated, expected, found.p_values[where], found.hints[where]]
-        )
-        self._cells += len(rows)
-        if sum(len(part[0]) for part in self._parts) > 2 * _MOST_LISTED:
-            self._parts = [self._first(_MOST_LISTED)]
+    def add(self, records: LabelRecords, keys: np.ndarray, chain: Forecast, fill: Forecast | None) -> None:
+        """Both forecasts hide each label."""
+        store, parts = self._store, []
+        for index, (numeric, graded) in enumerate(self._blocks):
+            parts += [
+                _levels(store, response, records, keys, partial(_new, fill or chain))
+                for response in graded[records.counts[graded] > 0]
+            ]
+            if records.counts[numeric].any():
+                rows, cells = _cells(store, numeric, records, np.full(len(keys), -1), partial(_new, chain))
 
-    def table(self, key: str) -> pd.DataFrame:
-        count = min(max(_FEWEST_LISTED, int(_LISTED_SHARE * self._cells)), _MOST_LISTED)
-        keys, responses, *numbers, hints = self._first(count)
-        names = np.array(self._inputs.responses, object)[responses]
-        table = pd.DataFrame(dict(zip((key, *COLUMNS), (keys, names, *numbers, hints), strict=True)))
-        return table.astype(dict.fromkeys((key, "response", "hint"), "string"))
+                def features(places: Ints, rows: Ints = rows) -> Floats:
+                    datasets = ((each.rows, each.features[:]) for each in chain.rows.datasets)
+                    return _side_by_side(datasets, len(keys))[rows[places]]
 
-    def _first(self, count: int) -> list[np.ndarray]:
-        columns = [np.concatenate(column) for column in zip(*self._parts, strict=True)]
-        order = np.argsort(columns[4], kind="stable")[:count]
-        return [column[order] for column in columns]
+                parts.append(_numbers(store, numeric, self._inquiry(index), cells, keys[rows], features))
+        self._parts.append(frame(_COLUMNS, parts))
+
+    def table(self) -> pd.DataFrame:
+        return most_suspect(self._parts, sum(map(len, self._parts)))
+
+    def _inquiry(self, block: int) -> Inquiry:
+        if block not in self._inquiries:
+            store = self._store
+            own = partial(_own, store, store.last_iteration, False)
+            _, cells = _cells(store, self._blocks[block][0], _screened(store), store.inputs.folds, own)
+            self._inquiries[block] = Inquiry(cells)
+        return self._inquiries[block]
 
 
-class Suspects:
-    """Get one from ``store.derived(Suspects)``."""
+def _screened(store: Store) -> LabelRecords:
+    """The fit of a large table has not predicted its prediction rows."""
+    return store.inputs.training_records if store.inputs.is_large else store.inputs.records
 
-    def __init__(self, store: Store, last_iteration: int) -> None:
-        self._store, self._last = store, last_iteration
-        self._screens: dict[int, Screen] = {}
 
-    @cached_property
-    def sets(self) -> list[Ints]:
-        fitted = np.array(self._store.fitted)
-        size = min(max(_CELLS_TOGETHER // self._store.inputs.rows, _FEWEST_TOGETHER), _MOST_TOGETHER)
-        return np.array_split(fitted, -(-len(fitted) // size))
+def _by_family(store: Store, responses: Ints) -> tuple[Ints, Ints]:
+    """The numeric responses, and those with levels."""
+    graded = np.array([isinstance(family_of(store.inputs.schema, each), Ordinal) for each in responses])
+    return responses[~graded], responses[graded]
 
-    @cached_property
-    def own(self) -> Listing:
-        """Of the table that was fitted."""
-        listing = Listing(self._store)
-        for responses in self.sets:
-            cells = self._own_cells(responses)
-            listing.add(responses, Screen(cells), cells)
-        return listing
 
-    def screen(self, responses: Ints) -> Screen:
-        """For one of `sets`."""
-        if responses[0] not in self._screens:
-            self._screens[responses[0]] = Screen(self._own_cells(responses))
-        return self._screens[responses[0]]
+def _own(store: Store, last: int, fill: bool, response: int, rows: Ints) -> Any:
+    """On a small table the responses share the work on every row."""
+    question = Question(fill=fill, hide_each=True)
+    if store.inputs.is_large:
+        return Forecast(OwnRows(store, last, rows), question).models(response).distribution
+    return _new(Forecast(store.derived(OwnRows, last), question), response, rows)
 
-    def cells(
-        self,
-        responses: Ints,
-        labels: Labels,
-        predicted: Floats,
-        keys: np.ndarray,
-        noise: Floats,
-        widening: Floats | float = 1.0,
-    ) -> Cells:
-        values = np.where(np.isnan(predicted), np.nan, self._store.inputs.stand_ins(labels, responses))
-        return Cells(labels, values, predicted, keys, widening, noise)
 
-    def _own_cells(self, responses: Ints) -> Cells:
-        inputs = self._store.inputs
-        labels = inputs.labels(responses)
-        rows = np.flatnonzero(labels.measured.any(axis=0))
-        predicted = self._store.stitched_predictions(responses, self._last)[:, rows]
-        own = self._store.derived(OwnRows, self._last)
-        noise = np.array(
-            [ModelPrediction(own, response, Question()).noise[rows] for response in responses.tolist()]
-        )
-        return self.cells(responses, labels[:, rows], predicted, inputs.keys[rows], noise)
+def _new(forecast: Forecast, response: int, rows: Ints) -> Any:
+    return forecast.models(response).distribution[rows]
+
+
+def _cells(
+    store: Store, responses: Ints, records: LabelRecords, folds: Ints, distributions: Distributions
+) -> tuple[Ints, Cells]:
+    """The rows where any of the responses is measured, and their cells."""
+    rows = np.unique(np.concatenate([records.column(response)[0] for response in responses]))
+    labels, quantiles = records.dense(rows, responses), np.full((3, len(rows), len(responses)), np.nan)
+    for column, response in enumerate(responses.tolist()):
+        if len(own := np.flatnonzero(labels.measured[:, column])):
+            quantiles[:, own, column] = distributions(response, rows[own]).quantile(CENTRAL_LEVELS).T
+    values = np.where(np.isnan(quantiles[1]), np.nan, store.inputs.stand_ins(labels.T, responses).T)
+    return rows, Cells(labels, values, quantiles, folds[rows])
+
+
+def _numbers(
+    store: Store,
+    responses: Ints,
+    inquiry: Inquiry,
+    cells: Cells,
+    keys: np.ndarray,
+    features: Callable[[Ints], Floats],
+) -> Part:
+    found, inputs = inquiry.findings(cells, keys, features), store.inputs
+    columns, rows = np.nonzero(~np.isnan(found.p_values.T))
+    expected = found.expected.clip(*np.transpose([inputs.shown_bounds(response) for response in responses]))
+    names = np.array([inputs.responses[response] for response in responses], object)
+    listed = (cells.labels.stated, expected, found.p_values, found.hints)
+    return keys[rows], names[columns], *(each[rows, columns] for each in listed)
+
+
+def _levels(
+    store: Store, response: int, records: LabelRecords, keys: np.ndarray, distributions: Distributions
+) -> Part:
+    """The exact test: the probability of every level that is no likelier than the measured one."""
+    rows, labels = records.column(response)
+    distribution, family = distributions(int(response), rows), family_of(store.inputs.schema, response)
+    assert isinstance(distribution, LevelDistribution) and isinstance(family, Ordinal)
+    chances = distribution.probabilities
+    own = (chances * allowed_levels(labels, family.numbers)).max(axis=1, keepdims=True)
+    p = (chances * (chances <= own)).sum(axis=1).clip(max=1)
+    hints = np.full(len(rows), "", object)
+    odd = p < HINTED_BELOW
+    hints[odd] = (
+        family.words(labels.stated[odd])
+        + ", where "
+        + family.words(distribution.likeliest()[odd])
+        + " would fit"
+    )
+    names = np.full(len(rows), store.inputs.responses[response], object)
+    return tuple(
+        each[~np.isnan(p)] for each in (keys[rows], names, labels.stated, distribution.mean(), p, hints)
+    )
+
+
+def _side_by_side(datasets: Iterable[tuple[Ints, Floats]], count: int) -> Floats:
+    blocks = []
+    for rows, features in datasets:
+        blocks.append(np.full((count, features.shape[1]), np.nan))
+        blocks[-1][rows] = features
+    return np.hstack(blocks)
+
+
+def _first(parts: list[pd.DataFrame], count: int) -> pd.DataFrame:
+    table = pd.concat(parts, ignore_index=True)
+    return table.sort_values("p_value", kind="stable", ignore_index=True).head(count)

@@ -1,0 +1,98 @@
+"""A batch, chosen greedily: each pick by what it adds to the earlier ones, for its price.
+
+With objectives that is the batch's expected improvement under a Gaussian copula (Wilson, Hutter and
+Deisenroth, 2018). Without, it is the chance to meet the goal. Either is penalised near an earlier pick, by the
+share of error variance that the two have in common: a copy can only win by the luck of its measurement.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+
+import numpy as np
+
+from ssel_dask.arrays import Floats, Ints
+from ssel_dask.decisions.campaign.bets import Bet, merit
+from ssel_dask.decisions.campaign.improvement import Improvement
+from ssel_dask.decisions.campaign.similarity import Geometry, error_correlations
+from ssel_dask.decisions.prices import Budget, per_price
+
+_MOST_JOINT = 400
+"""Later picks go by their merit beside these, so that time stays linear in a very large batch."""
+_REFRESHED_AT_ONCE = 32
+
+Batch = list[tuple[Bet, float]]
+"""Each pick, and the improvement that it adds."""
+
+
+def choose(bets: Sequence[Bet], improvement: Improvement | None, geometry: Geometry, budget: Budget) -> Batch:
+    """Cheap picks can crowd out one that is worth them all, so a choice that ignores prices competes."""
+    if not bets:
+        return []
+    prices, points = np.array([bet.price for bet in bets]), np.array([bet.point for bet in bets])
+    reaches = geometry.distances_to_measured(points) * [not bet.exists for bet in bets]
+    budget.affords(prices)
+    tried = [
+        _Greedy(bets, improvement, points, reaches).batch(prices, divisors, copy(budget))
+        for divisors in [prices, *[np.ones(len(bets))] * bool(np.ptp(prices))]
+    ]
+    return max(tried, key=lambda each: each[1])[0]
+
+
+class _Greedy:
+    def __init__(self, bets: Sequence[Bet], improvement: Improvement | None, points: Floats, reaches: Floats):
+        self._bets, self._improvement, self._points, self._reaches = bets, improvement, points, reaches
+        self._worths, self._novelty = np.array([bet.worth for bet in bets]), np.ones(len(bets))
+        self._gains, self._stale = np.array([bet.improvement for bet in bets]), np.ones(len(bets), bool)
+        if improvement:
+            self._outcomes, self._best = np.array([bet.outcomes for bet in bets]), improvement.best
+            # Each sample's scores are these loadings on the picks' shocks, plus a shock of its own.
+            self._loadings = np.empty((len(bets), 0))
+            self._shocks = np.empty((0, *improvement.scores.shape))
+            self._random = np.random.default_rng(0)
+
+    def batch(self, prices: Floats, divisors: Floats, budget: Budget) -> tuple[Batch, float]:
+        """The picks, and their merit in all."""
+        picks: Batch = []
+        waiting, total = np.ones(len(prices), bool), 0.0
+        while len(allowed := np.flatnonzero(waiting & budget.affords(prices))):
+            merits = merit(self._gains, self._worths) * self._novelty
+            order = allowed[np.argsort(-per_price(merits, divisors)[allowed], kind="stable")]
+            is_joint = len(picks) < _MOST_JOINT
+            # Gains only fall as the batch grows, so an old one is a bound: lazy evaluation (Minoux, 1978).
+            if self._improvement and self._stale[order[0]] and is_joint:
+                self._refresh(self._improvement, order[self._stale[order]][:_REFRESHED_AT_ONCE])
+                continue
+            for pick in order[:1] if is_joint else order:
+                if budget.affords(prices[pick]):
+                    budget.spend(prices[pick])
+                    picks.append((self._bets[pick], float(self._gains[pick])))
+                    waiting[pick], total = False, total + merits[pick]
+            if is_joint:
+                self._add(int(order[0]))
+        return picks, total
+
+    def _add(self, pick: int) -> None:
+        correlations = error_correlations(self._points, self._reaches, pick)
+        self._novelty = np.minimum(self._novelty, 1 - correlations**2)
+        if not (improvement := self._improvement):
+            return
+        shock, only = self._random.permutation(improvement.scores, axis=1), np.array([pick])
+        utilities = improvement.utilities(self._outcomes[only], self._scores(only, shock))
+        self._best = np.maximum(self._best, utilities[0])
+        # One more column of the correlations' Cholesky factor.
+        own = self._own_deviations(np.arange(len(correlations)))
+        column = (correlations - self._loadings @ self._loadings[pick]) / max(own[pick], 1e-3)
+        self._loadings = np.column_stack([self._loadings, column.clip(-own, own)])
+        self._shocks = np.concatenate([self._shocks, shock[None]])
+        self._stale = self._gains > 0
+
+    def _refresh(self, improvement: Improvement, samples: Ints) -> None:
+        utilities = improvement.utilities(self._outcomes[samples], self._scores(samples, improvement.scores))
+        self._gains[samples], self._stale[samples] = np.maximum(utilities - self._best, 0).mean(axis=1), False
+
+    def _scores(self, samples: Ints, shock: Floats) -> Floats:
+        shared = np.tensordot(self._loadings[samples], self._shocks, axes=1)
+        return shared + self._own_deviations(samples)[:, None, None] * shock
+
+    def _own_deviations(self, samples: Ints) -> Floats:
+        return np.sqrt(np.maximum(1 - np.square(self._loadings[samples]).sum(axis=1), 0))

@@ -1,0 +1,133 @@
+"""Each candidate on its own: what it would cost to settle, and what it might bring."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.decisions.campaign.goal import Goal
+from ssel_dask.decisions.campaign.improvement import OUTCOME_SCORES, Improvement, surely_holds
+from ssel_dask.decisions.campaign.similarity import Geometry
+from ssel_dask.decisions.candidates import Candidates
+from ssel_dask.decisions.prices import per_price
+from ssel_dask.decisions.totals import exact_totals
+from ssel_dask.predict.forecast import Forecast
+from ssel_dask.predict.question import Condition
+
+_SETTLED = 1e-9
+"""Far below any chance that a distribution's tail gives."""
+_TIE_BREAK = 1e-6
+
+
+@dataclass(frozen=True)
+class Bet:
+    key: str
+    recipe: dict[str, Any]
+    needed: Ints
+    """The responses to measure. First comes the cheapest way to rule it out."""
+    price: float
+    shown: dict[int, Floats]
+    """For each of those, the prediction and its interval."""
+    reason: str
+    """Why it is extrapolating, or ""."""
+    chance: float
+    """Of meeting the conditions."""
+    improvement: float
+    worth: float
+    """What it is expected to reach, be that an improvement or not."""
+    outcomes: Floats
+    point: Floats
+    exists: bool
+    """It has measured values, so it is a sample in its own right and not just a recipe."""
+
+    @property
+    def rank(self) -> float:
+        return -float(per_price(merit(self.improvement, self.worth), np.array(self.price)))
+
+
+def merit(improvement: Any, worth: Any) -> Any:
+    """Worth decides where nothing improves: without an objective, or once the best level is reached."""
+    return improvement + _TIE_BREAK * worth
+
+
+def best_bets(
+    chunk: Candidates,
+    goal: Goal,
+    prices: Floats,
+    improvement: Improvement | None,
+    geometry: Geometry,
+    most: int,
+) -> Iterator[Bet]:
+    """Of ``chunk.rows``, those that are neither settled nor hopeless."""
+    forecast, responses = chunk.forecast, goal.responses
+    chances = forecast.chance(goal.condition) if goal.condition.terms else np.ones(forecast.rows.count)
+    missing, failing = _open_cells(forecast, goal)
+    rows = chunk.rows[((chances > _SETTLED) & missing.any(axis=1))[chunk.rows]]
+    outcomes, gains, worths = np.empty((len(rows), 0)), np.zeros(len(rows)), chances[rows]
+    if improvement:
+        outcomes = np.stack([_outcomes(forecast, response, rows) for response in responses.tolist()], axis=1)
+        gains, utilities = improvement.alone(outcomes)
+        worths = utilities + _TIE_BREAK * worths
+    ratios = per_price(merit(gains, worths), missing[rows] @ prices[responses])
+    kept = np.sort(np.argsort(-ratios, kind="stable")[: min(most, np.isfinite(ratios).sum())])
+    if not len(kept):
+        return
+
+    shown = {response: forecast.response_columns(response)[:3].T for response in responses.tolist()}
+    order = np.argsort(-per_price(failing, prices[responses]), axis=1, kind="stable")
+    totals, reasons = list(_totals(forecast)), forecast.reasons
+    points = geometry.points([(each.rows, each.features[:]) for each in forecast.rows.datasets], len(chances))
+    recipes = chunk.recipes.iloc[rows[kept]].to_dict("index")
+    for place, row in zip(kept, rows[kept].tolist(), strict=True):
+        needed = responses[order[row][missing[row, order[row]]]]
+        for parts, exact in totals:
+            bought = needed[np.isin(needed, parts)]
+            if len(bought) > 1 and np.isin(parts[~exact[:, row]], bought).all():
+                needed = needed[needed != bought[-1]]
+        yield Bet(
+            key=chunk.keys[row],
+            recipe=recipes[row],
+            needed=needed,
+            price=float(prices[needed].sum()),
+            shown={response: shown[response][row].copy() for response in needed.tolist()},
+            reason=reasons[row],
+            chance=float(chances[row]),
+            improvement=float(gains[place]),
+            worth=float(worths[place]),
+            outcomes=outcomes[place].copy(),
+            point=points[row].copy(),
+            exists=bool(chunk.exists[row]),
+        )
+
+
+def _outcomes(forecast: Forecast, response: int, rows: Ints) -> Floats:
+    """A response without a distribution has its one value."""
+    found = forecast.prediction(response)
+    outcomes = found.distribution[rows].at_scores(OUTCOME_SCORES)
+    return np.where(np.isnan(outcomes), found.values[rows, None], outcomes)
+
+
+def _open_cells(forecast: Forecast, goal: Goal) -> tuple[Mask, Floats]:
+    """(rows, responses): the cells that are still to be measured, and their chances to fail the goal."""
+    labels = forecast.rows.labels(goal.responses)
+    missing, failing = ~labels.measured, np.zeros(labels.shape)
+    hopeful = np.ones(forecast.rows.count, bool)
+    for place, response in enumerate(goal.responses.tolist()):
+        if terms := tuple(term for term in goal.condition.terms if term.response == response):
+            failing[place] = 1 - forecast.chance(Condition(goal.text, terms))
+        for term in terms:
+            hopeful &= missing[place] | surely_holds(term, labels[place])
+        # A total, or a bound, can settle a condition on what was never measured.
+        if place >= len(goal.objectives):
+            missing[place] &= failing[place] > _SETTLED
+    return (missing & hopeful).T, failing.T
+
+
+def _totals(forecast: Forecast) -> Iterator[tuple[Ints, Mask]]:
+    """Each exact total's parts, and where each is known exactly."""
+    fitted = np.array(forecast.rows.store.fitted)
+    for places in exact_totals(forecast.rows.store, fitted):
+        labels = forecast.rows.labels(fitted[places])
+        yield fitted[places], labels.lower == labels.upper

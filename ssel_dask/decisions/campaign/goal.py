@@ -1,0 +1,155 @@
+"""What a campaign is for: responses to raise or lower, and conditions on responses and features."""
+
+import operator
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ssel_dask.arrays import Ints, Mask
+from ssel_dask.decisions.recipes import CATEGORY, DATE, NUMBER, STRUCTURE, feature_kinds
+from ssel_dask.errors import InputError, nearest
+from ssel_dask.predict.question import Condition
+from ssel_dask.store import Store
+from ssel_dask.tables.cells.categories import level_of
+from ssel_dask.tables.columns.names import Names
+
+_OBJECTIVE = re.compile(r"\s*(max|min)(?:imi[sz]e)?\s+(.+?)\s*", re.IGNORECASE | re.DOTALL)
+_OPERATOR = re.compile(r"[<>=!]=|[<>=]")
+_COMPARISONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+
+
+class Objective(NamedTuple):
+    response: int
+    sign: int
+    """1 to raise it, and -1 to lower it."""
+
+
+class FeatureTerm(NamedTuple):
+    name: str
+    kind: str
+    operator: str
+    value: str
+
+    def holds(self, recipes: pd.DataFrame) -> Mask:
+        """A sample that lacks the feature does not meet it."""
+        values = self.read(recipes[self.name])
+        met = _COMPARISONS[self.operator](values, self.read(pd.Series([self.value]))[0])
+        return (met & values.notna()).to_numpy(bool, na_value=False)
+
+    def read(self, cells: pd.Series) -> pd.Series:
+        if self.kind == NUMBER:
+            return pd.to_numeric(cells, errors="coerce")
+        if self.kind == DATE:
+            return pd.to_datetime(cells, errors="coerce", format="ISO8601")
+        return cells.astype(object).map(lambda cell: level_of(str(cell), False), na_action="ignore")
+
+
+class Goal(NamedTuple):
+    """Such as ``max YS & min density & El>25 & route=cast``."""
+
+    text: str
+    objectives: tuple[Objective, ...]
+    condition: Condition
+    """On the responses. It may have no terms."""
+    features: tuple[FeatureTerm, ...]
+
+    @classmethod
+    def of(cls, text: str, store: Store) -> "Goal":
+        schema = store.inputs.schema
+        kinds, names = feature_kinds(schema), Names(schema.responses)
+        objectives, features, conditions, pending = [], [], [], []
+        for part in text.split(" & "):
+            # A name may hold " & " too, so a part that is no term begins the next one.
+            pending.append(part)
+            whole = " & ".join(pending)
+            if (match := _OBJECTIVE.fullmatch(whole)) and (name := names.find([match[2]]).get(match[2])):
+                objectives.append(
+                    Objective(schema.responses.index(name), 1 if match[1].lower() == "max" else -1)
+                )
+            elif term := _feature_term(whole, kinds, names):
+                features.append(term)
+            elif _is_condition(whole, store):
+                conditions.append(whole)
+            else:
+                continue
+            pending = []
+        if pending and (match := _OBJECTIVE.fullmatch(pending[0])) and not _OPERATOR.search(pending[0]):
+            raise InputError(
+                f"The goal {text!r} asks for the {match[1]} of {match[2]!r}, which is not a response."
+                + nearest(match[2], schema.responses)
+            )
+        on_responses = " & ".join([*conditions, *pending])
+        condition = _condition(on_responses, store) if on_responses else Condition("", ())
+        goal = cls(text, tuple(dict.fromkeys(objectives)), condition, tuple(features))
+        goal._check(store)
+        return goal
+
+    @property
+    def responses(self) -> Ints:
+        """The objectives come first."""
+        named = [each.response for each in self.objectives] + [term.response for term in self.condition.terms]
+        return np.array(list(dict.fromkeys(named)), int)
+
+    def allows(self, recipes: pd.DataFrame) -> Mask:
+        return np.all([np.ones(len(recipes), bool), *(term.holds(recipes) for term in self.features)], axis=0)
+
+    def _check(self, store: Store) -> None:
+        names, raised = store.inputs.responses, [each.response for each in self.objectives]
+        if not len(self.responses):
+            raise InputError(
+                f"The goal {self.text!r} names no response. Add a term such as 'max {names[0]}'."
+            )
+        if len(set(raised)) < len(raised):
+            raise InputError(
+                f"The goal {self.text!r} asks for the max and the min of one response. Keep one."
+            )
+        for response in set(self.responses.tolist()) - set(store.fitted):
+            if response in raised or np.isnan(store.inputs.constant(response)):
+                raise InputError(
+                    f"{names[response]} has no model, so no sample has a chance to go by. "
+                    "Leave it out of the goal, or mend what problems.csv says and fit again."
+                )
+
+
+def _condition(text: str, store: Store) -> Condition:
+    return Condition.of(text, store.inputs.responses, getattr(store.inputs.schema, "levels", {}))
+
+
+def _is_condition(text: str, store: Store) -> bool:
+    try:
+        _condition(text, store)
+    except InputError:
+        return False
+    return True
+
+
+def _feature_term(text: str, kinds: dict[str, Any], responses: Names) -> FeatureTerm | None:
+    for found in _OPERATOR.finditer(text):
+        written, value = text[: found.start()].strip(), text[found.end() :].strip()
+        name = Names([*kinds, *responses.known]).find([written]).get(written)
+        if name not in kinds:
+            continue
+        term = FeatureTerm(name, kinds[name], found[0], value)
+        if term.kind == STRUCTURE:
+            raise InputError(
+                f"A goal cannot set a condition on {name}. Give only the candidates that you want."
+            )
+        if term.kind == CATEGORY and term.operator[0] in "<>":
+            raise InputError(
+                f"{name} is a category, and has no order. Write {name}={value} or {name}!={value}."
+            )
+        if term.read(pd.Series([value])).isna().all():
+            example = "a date such as 2024-01-31" if term.kind == DATE else "a number"
+            raise InputError(f"In the goal's {text!r}, compare {name} with {example}. Join terms with ' & '.")
+        return term
+    return None

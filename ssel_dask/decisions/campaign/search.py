@@ -1,0 +1,76 @@
+"""From candidates, given or drawn, to a batch."""
+
+import heapq
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import pandas as pd
+
+from ssel_dask.arrays import Floats
+from ssel_dask.decisions.campaign.batch import Batch, choose
+from ssel_dask.decisions.campaign.bets import Bet, best_bets
+from ssel_dask.decisions.campaign.design import Design
+from ssel_dask.decisions.campaign.goal import Goal
+from ssel_dask.decisions.campaign.improvement import Improvement
+from ssel_dask.decisions.campaign.similarity import Geometry
+from ssel_dask.decisions.candidates import Candidates
+from ssel_dask.decisions.prices import Budget
+from ssel_dask.store import Store
+
+_SPARE_BETS = 2_000
+"""Kept beside as many as the budget could buy, so that there are others to turn to than near-copies."""
+_STEPS = (0.3, 0.15, 0.05)
+"""Of each round of local search, as a share of a feature's range."""
+_LEADERS = 8
+
+
+class Search:
+    """Is shown the candidates a chunk at a time, and keeps the best in bounded memory."""
+
+    def __init__(self, store: Store, goal: Goal, prices: Floats, budget: Budget) -> None:
+        self._goal, self._prices, self._budget = goal, prices, budget
+        self._improvement = Improvement(store, goal) if goal.objectives else None
+        self._geometry = Geometry(store, goal.responses)
+        self._most_picks = budget.most_measurements(prices[goal.responses])
+        self._bets: list[Bet] = []
+        self.allowed = 0
+        """How many candidates met the conditions on features."""
+        self.excluded = 0
+        self.made = 0
+        """How many of the allowed ones were recipes that the run already has results for."""
+
+    def consider(self, chunks: Iterable[Candidates]) -> None:
+        goal, most = self._goal, self._most_picks + _SPARE_BETS
+        for chunk in chunks:
+            rows = chunk.rows[goal.allows(chunk.recipes)[chunk.rows]]
+            labels = chunk.forecast.rows.labels(goal.responses)[:, rows]
+            settled = labels.measured.all(axis=0)
+            self.allowed, self.excluded = (
+                self.allowed + len(rows),
+                self.excluded + len(chunk.rows) - len(rows),
+            )
+            self.made += int((settled & ~chunk.exists[rows]).sum())
+            if self._improvement:
+                self._improvement.add_measured(labels)
+            if not settled.all():
+                chunk = chunk._replace(rows=rows[~settled])
+                found = best_bets(chunk, goal, self._prices, self._improvement, self._geometry, most)
+                self._bets = heapq.nsmallest(most, [*self._bets, *found], key=lambda bet: bet.rank)
+
+    def explore(self, design: Design, read: Callable[[pd.DataFrame], Iterable[Candidates]]) -> None:
+        """Fill the design's space evenly, and then search ever closer around the best so far."""
+        self.consider(read(design.spread(self._most_picks)))
+        for step in _STEPS:
+            leaders = [*(bet for bet, _ in self.batch()), *self._bets[:_LEADERS]]
+            if len(recipes := design.around([bet.key for bet in leaders], step)):
+                self.consider(read(recipes))
+
+    def batch(self) -> Batch:
+        """Each pick with its gain: its chance to meet the goal, or else the improvement that it adds."""
+        picks = choose(self._bets, improvement := self._improvement, self._geometry, self._budget)
+        if not improvement:
+            return [(bet, bet.chance) for bet, _ in picks]
+        return [
+            (replace(bet, chance=improvement.chance(bet.outcomes)), gain * improvement.unit)
+            for bet, gain in picks
+        ]
