@@ -15,11 +15,13 @@ from sklearn.neighbors import KNeighborsRegressor
 
 from ssel_dask import chain_pipeline, open_run
 from ssel_dask.cli.commands import commands
-from ssel_dask.decisions.panel import panel_table
+from ssel_dask.decisions.panel import panel_steps, recommended
 from ssel_dask.events import IterationFinished
 from ssel_dask.report import render_report, render_summary
 from ssel_dask.report.command import command_lines
 from ssel_dask.report.embedding import rounded
+from ssel_dask.report.levels import gains, reliability
+from ssel_dask.report.limits import LARGE, SMALL
 from ssel_dask.report.wording import number, without_folders
 
 SCRIPT, SVG, QUOTES = (
@@ -82,6 +84,17 @@ def assays(fit, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def linear(fit):
+    """Known effects, a response of noise, one that a feature copies, and an identifier that is no key."""
+    table = survey(80, {"strength": 0.1, "noise": 99, "copied": 3}).round(2)
+    table["rock"] = np.where(np.arange(80) % 2, "granite", "shale")
+    table["strength"] += 2 * table["a"] + 4 * (table["rock"] == "granite")
+    table["twin"] = table["copied"]
+    table["batch label"] = [f"LAB-{7 * row:04}" for row in range(80)]
+    return fit(table, ["strength", "noise", "copied"], fill=False), table
+
+
+@pytest.fixture(scope="module")
 def many(fit):
     noises = {f"y{index}": 0.1 * 1.08**index for index in reversed(range(64))}
     noises["y1"] = 50
@@ -95,7 +108,7 @@ def browser():
     if not path:
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop("No browser: put chromium on PATH, or give its path in the CHROMIUM environment variable.")
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=15_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
@@ -230,7 +243,7 @@ def test_a_sample_shows_what_predictions_csv_holds(assays, visit):
     flagged = predictions.index[predictions["extrapolating"]][-1]
     for key, predicted in ((limited, {"Cd mg/kg": "Cd", "Cu": "Cu"}), (flagged, {"Zn": "Zn", "Cu": "Cu"})):
         look_up(page, key)
-        shown = table_in(page, "#detail")
+        shown = table_in(page, "#values")
         for label, name in predicted.items():
             found = numbers(shown.loc[label, "Predicted"]) + numbers(shown.loc[label, "90% interval"])
             assert found == near(*predictions.loc[key, [name, f"{name}_lower", f"{name}_upper"]])
@@ -248,30 +261,171 @@ def test_the_suspects_and_the_panel(assays, visit):
     )
     assert (first["id"], first["Response"]) == (table["id"][SLIP], "Zn")
     assert (float(first["Measured"]), first["Hint"]) == (written["measured"], f"suspect {written['hint']}")
-    steps, shown = panel_table(run.store), table_in(page, "#panel")
-    assert [name.split()[0] for name in shown.index] == steps["response"].tolist()
-    assert [float(left[:-1]) / 100 for left in shown["Error left"]] == pytest.approx(
-        steps["rrmse_left"], abs=6e-4
+    steps, shown = recommended(panel_steps(run.store)), table_in(page, "#panel")
+    shown = shown[shown["Recommended"] == "yes"]
+    assert [name.split()[0] for name in shown.index] == [run.responses[step.response] for step in steps]
+    assert shown["Error of the others"].tolist() == [f"{step.error:.0%}" for step in steps]
+    assert page.inner_text(".tiles [href='#panel']").splitlines()[1:] == [
+        f"{len(steps)} of 3 responses",
+        f"The others' error falls from {steps[-1].unaided:.0%} to {steps[-1].error:.0%}",
+    ]
+
+
+def test_flags_are_counted_apart_for_samples_to_predict_and_for_gaps(assays, visit):
+    run, table = assays
+    flagged = run.predictions.query("extrapolating")["id"]
+    to_predict = flagged.isin(table["id"][130:]).sum()
+    assert f"{to_predict} of the 20 samples to predict" in visit(run).inner_text(".tiles [href='#samples']")
+
+
+def test_curves_and_reasons_show_the_known_effects(linear, visit):
+    run, table = linear
+    page = visit(run)
+    look_up(page, "strength")
+    assert page.locator("#effects h3").all_text_contents()[:3] == ["a", "rock", "b"]
+    assert "describe the model, not causes" in page.inner_text("#effects")
+    picture = page.get_by_role("img", name="Effect of a on strength")
+    expect(picture.locator(".point")).to_have_count(11)
+    points = np.array([text.split(": ") for text in picture.locator("title").all_text_contents()], float)
+    assert points[:, 1] == pytest.approx(3 * (points[:, 0] - table["a"].mean()), abs=0.25)
+
+    look_up(page, "row 8")
+    sample = table.iloc[7]
+    reasons = page.locator("#reasons tr", has_text="strength").locator(".signed").all_inner_texts()
+    reasons = dict(reason.split("\n") for reason in reasons)
+    assert float(reasons[f"a = {sample['a']}"]) == pytest.approx(
+        3 * (sample["a"] - table["a"].mean()), abs=0.2
     )
-    expect(page.locator("#panel .point")).to_have_count(4)
+    assert (float(reasons[f"rock = {sample['rock']}"]) > 0) == (sample["rock"] == "granite")
+    assert (
+        table_in(page, "#features")["Value"].to_dict()
+        == sample[["a", "b", "rock", "twin"]].astype(str).to_dict()
+    )
+
+
+def test_a_sample_lists_its_nearest_measured_samples(assays, visit):
+    run, table = assays
+    page = visit(run)
+    look_up(page, table["id"][40])
+    shown, training = table_in(page, "#neighbours"), table[:130].set_index("id")
+    distances = np.hypot(*(training[["a", "b"]] - table.loc[40, ["a", "b"]]).to_numpy(float).T)
+    assert len(shown) == 5
+    assert set(shown.index) <= set(training.index[np.argsort(distances)[1:13]])
+    assert shown["Zn"].astype(float).tolist() == training.loc[shown.index, "Zn"].tolist()
+
+
+def test_a_response_with_no_skill_has_no_features_and_no_word_of_fill(linear, visit):
+    page = visit(linear[0])
+    look_up(page, "noise")
+    assert "no better than the mean" in page.inner_text("#detail .lead")
+    assert page.locator("#detail :is(.share, #effects)").count() == 0
+    assert "fill" not in page.inner_text("#detail") + page.inner_text(".tallies")
+
+
+def test_a_response_repeats_the_warning_that_a_feature_copies_it(linear, visit):
+    page = visit(linear[0])
+    look_up(page, "copied")
+    assert "twin (copied)" in page.inner_text("#detail .alert")
+    look_up(page, "strength")
+    assert "twin (copied)" not in page.inner_text("#detail")
+
+
+def test_without_a_key_a_sample_is_found_by_the_identifier_in_its_file(linear, visit):
+    page = visit(linear[0])
+    page.get_by_label("Search responses and samples").fill(linear[1]["batch label"][7])
+    page.keyboard.press("Enter")
+    expect(page.locator("#detail h1")).to_have_text("row 8")
+
+
+def test_a_fit_draws_the_curves_that_it_can_afford_and_the_rest_on_request(many, visit, tmp_path):
+    last = many.verdicts.query("verdict == 'rough'")["response"].iloc[0]
+    page = visit(many)
+    look_up(page, "y0")
+    assert page.locator("#effects .chart").count() == 2
+    look_up(page, last)
+    assert "report RUN --effects" in page.inner_text("#detail")
+    (tmp_path / "report.html").write_text(render_report(many.store, effects=True), encoding="utf-8")
+    look_up(page := visit(tmp_path), last)
+    assert page.locator("#effects .chart").count() == 2
+
+
+def test_levels_show_probabilities_reliability_and_hits(fit, visit):
+    table = survey(160, {"ames": 0.7, "grade": 0.5, "y": 0.3}).assign(id=[f"s{row}" for row in range(160)])
+    table["ames"] = np.where(table["ames"] > 1, "positive", "negative")
+    table["grade"] = pd.cut(table["grade"], [-99, -1, 1, 99], labels=["poor", SVG, "fine"]).astype(object)
+    table.loc[150:, ["ames", "grade", "y"]] = None
+    run = fit(table, ["ames", "grade", "y"], levels={"grade": ["poor", SVG, "fine"]})
+    page, auc = visit(run), run.verdicts.set_index("response")["auc"]
+    assert table_in(page, "#responses").loc["ames"].eq(f"AUC {auc['ames']:.2f}").any()
+    look_up(page, "ames")
+    bins = page.get_by_role("img", name="Reliability of ames").locator("title")
+    expect(bins).not_to_have_count(0)
+    assert sum(int(text.split()[1]) for text in bins.all_text_contents()) == 150
+    hits = table_in(page, "#detail .card:has(h2:text('Hits found'))").loc["positive"].astype(int)
+    assert hits["In all 150"] == (table["ames"] == "positive").sum()
+    assert hits["In the top 15"] >= 12
+    assert "P(ames=positive)" in page.inner_text("#effects")
+    look_up(page, "grade")
+    expect(page.get_by_role("img", name="Hits found").locator(".trend")).to_have_count(3)
+
+    look_up(page, "s155")
+    shown, predicted = table_in(page, "#values"), run.predictions.set_index("id").loc["s155"]
+    assert shown.loc[["ames", "grade"], "Predicted"].tolist() == predicted[["ames", "grade"]].tolist()
+    stated = shown.loc["ames", "90% interval, or probabilities"].rpartition(": ")[2].strip("<>%")
+    assert float(stated) / 100 == pytest.approx(predicted["P(ames=positive)"], abs=0.006)
+    look_up(page, "s3")
+    assert table_in(page, "#values").loc["grade", "Measured"] == table["grade"][3]
+    assert page.locator("img").count() == 0
+
+
+def test_reliability_and_gains_of_known_probabilities():
+    probabilities = np.repeat([0.05, 0.55, 0.75, 0.95], [100, 40, 5, 20])
+    hits = np.concatenate([np.arange(100) < 5, np.arange(40) < 22, np.ones(5, bool), np.arange(20) < 19])
+    assert reliability(probabilities, hits) == [(0.05, 0.05, 100), (0.5722, 0.6, 45), (0.95, 0.95, 20)]
+    curve = dict(gains(probabilities, hits))
+    assert (curve[0], curve[20], curve[25], curve[165]) == (0, 19, 24, 51)
+    assert dict(gains(np.full(100, 0.2), np.arange(100) < 20))[20] < 10
 
 
 def test_beyond_its_size_limit_it_says_what_it_leaves_out(assays, visit, tmp_path, monkeypatch):
     run, table = assays
-    monkeypatch.setattr("ssel_dask.report.samples.MOST_CELLS", 90)
-    monkeypatch.setattr("ssel_dask.report.responses._POINTS_IN_ALL", 150)
+    monkeypatch.setattr("ssel_dask.report.limits.SMALL", SMALL._replace(cells=90, points=150))
     (tmp_path / "report.html").write_text(render_report(run.store), encoding="utf-8")
     page = visit(tmp_path)
     assert "30 of the 150 samples" in page.inner_text("#left-out")
     look_up(page, table["id"][128])
     assert "left out of the report" in page.inner_text("#detail")
     look_up(page, table["id"][SLIP])
-    assert float(table_in(page, "#detail").loc["Zn", "Measured"]) == table["Zn"][SLIP]
+    assert float(table_in(page, "#values").loc["Zn", "Measured"]) == table["Zn"][SLIP]
     look_up(page, table["id"][149])
-    assert numbers(table_in(page, "#detail").loc["Zn", "Predicted"]) == near(run.predictions["Zn"].iloc[-1])
+    assert numbers(table_in(page, "#values").loc["Zn", "Predicted"]) == near(run.predictions["Zn"].iloc[-1])
     look_up(page, "Zn")
     assert "Drawn are 50 of 130 rows" in page.inner_text("#detail")
     assert table_in(page, "#misses").index[0] == table["id"][SLIP]
+
+
+def test_a_large_run_holds_only_measured_cells_and_details_the_best(fit, visit, monkeypatch):
+    monkeypatch.setattr("ssel_dask.store.new_inputs.is_large", lambda *_: True)
+    monkeypatch.setattr("ssel_dask.store.manifest._PROBED_ROWS", 20)
+    monkeypatch.setattr("ssel_dask.report.limits.LARGE", LARGE._replace(detailed=2, scored_rows=40, cells=90))
+    table = survey(300, {"good": 0.1, "fair": 0.5, "poor": 1.2}).round(3)
+    for place, name in enumerate(table.columns[2:]):
+        table[name] = table[name].where((table.index % 3 == place) & (table.index < 290))
+    table.loc[270, "good"] += 5
+    page = visit(fit(table, ["good", "fair", "poor"]))
+    assert "90 of the 300 samples" in page.inner_text("#left-out")
+    assert "predictions.csv" not in page.inner_text("main")
+    look_up(page, "good")
+    expect(page.get_by_role("img", name="Residuals of good").locator(".point")).to_have_count(40)
+    assert table_in(page, "#misses").index[0] == "row 271"
+    look_up(page, "poor")
+    assert "only the most trusted" in page.inner_text("#detail")
+    assert float(table_in(page, "#predictions").loc["row 3", "Measured"]) == table["poor"][2]
+    look_up(page, "row 4")
+    shown = table_in(page, "#values")
+    assert shown.index.tolist() == ["good"]
+    assert float(shown.loc["good", "Predicted"]) == pytest.approx(table["a"][3] + table["b"][3], abs=0.2)
+    assert "predictions.csv" not in page.inner_text("#detail")
 
 
 def test_every_response_opens_and_users_text_stays_text(awkward, visit):
@@ -287,7 +441,7 @@ def test_every_response_opens_and_users_text_stays_text(awkward, visit):
     for name in [*awkward.responses, "<img src=7>"]:
         look_up(page, name)
         if name in awkward.responses and name != "constant":
-            expect(page.locator("#detail .chart .line.guide")).to_have_count(3)
+            expect(page.locator("#detail .pair .chart .line.guide")).to_have_count(3)
             assert "NaN" not in page.inner_html("#detail")
         if name == SCRIPT:
             assert all(
@@ -313,7 +467,7 @@ def test_a_phone_shows_everything_and_sorts(awkward, visit):
     colour = "(element, name) => getComputedStyle(element)[name]"
     key, drawn = page.locator(".legend.strip .value"), page.locator("svg.strip .value").first
     assert key.evaluate(colour, "backgroundColor") == drawn.evaluate(colour, "fill")
-    spilling = """() => [...document.querySelectorAll("html, header nav, h1, h2, h3, .stacked :is(th, td)")]
+    spilling = """() => [...document.querySelectorAll("html, nav, h1, h2, h3, .scroll, .stacked :is(th, td)")]
         .filter((each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.innerText)"""
     assert page.evaluate(spilling) == []
     for name in ("long" * 30, "<img src=7>"):
@@ -365,6 +519,42 @@ def test_back_finds_the_table_as_it_was_left(many, visit):
     page.go_back()
     assert names(ready(page)) == before
     assert page.locator("#responses").get_by_label("Find a response").input_value() == "y2"
+
+
+def test_back_and_forward_return_to_the_same_place_even_after_a_reload(many, visit):
+    page = visit(many)
+    page.locator("#gaps").scroll_into_view_if_needed()
+    page.locator("#samples").get_by_label("Find a sample").fill("row 1")
+    link = page.locator("#samples tbody a").last
+    link.scroll_into_view_if_needed()
+    at_home = page.evaluate("scrollY")
+    link.click()
+    (link := page.locator("#values tbody a").last).scroll_into_view_if_needed()
+    at_sample = page.evaluate("scrollY")
+    assert min(at_home, at_sample) > 100
+    link.click()
+    expect(page.locator("#misses")).to_be_visible()
+    ready(page.reload() and page).go_back()
+    page.wait_for_selector("#values")
+    assert page.evaluate("scrollY") == at_sample
+    page.go_back()
+    expect(page.locator("#samples").get_by_label("Find a sample")).to_have_value("row 1")
+    assert page.evaluate("scrollY") == at_home
+    page.go_forward()
+    page.wait_for_selector("#values")
+    assert page.evaluate("scrollY") == at_sample
+
+
+def test_the_search_suggests_until_tab_leaves_it(many, visit):
+    page = visit(many)
+    page.get_by_label("Search responses and samples").fill("y2")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator(".matches a").first).to_be_focused()
+    page.keyboard.press("Tab")
+    assert not page.locator(".matches").is_visible()
+    page.get_by_label("Search responses and samples").click()
+    page.locator(".matches a").first.click()
+    expect(page.locator("#detail h1")).to_have_text("y2")
 
 
 def test_without_scripts_every_verdict_shows_and_a_surprising_one_says_why(many, visit):

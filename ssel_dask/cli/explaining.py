@@ -20,8 +20,8 @@ from ssel_dask.cli.flags import common_flags
 @common_flags
 def explain(
     run: str,
-    tables: tuple[str, ...],
     out: str,
+    tables: tuple[str, ...] = (),
     overwrite: bool = False,
     trust: bool = False,
     quiet: bool = False,

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats, Ints, evenly_spaced
 from ssel_dask.stages.iteration.records import Result
 from ssel_dask.store import Store
 
@@ -17,7 +17,8 @@ def column_importances(store: Store, response: int, dataset: int) -> tuple[Float
     fit = next(fit for fit in store.iteration(0).result(response, Result).datasets if fit.dataset == dataset)
     if fit.feature_importances is not None and fit.feature_importances.any():
         return fit.feature_importances, "learners"
-    return store.derived(Associations).shares(dataset, fit.estimates.values), "correlation"
+    seen = store.inputs.view(response).datasets[dataset]
+    return store.derived(Associations).shares(dataset, seen.positions, fit.estimates.values), "correlation"
 
 
 class Associations:
@@ -26,23 +27,23 @@ class Associations:
     def __init__(self, store: Store, last_iteration: int) -> None:
         self._inputs = store.inputs
 
-    def shares(self, dataset: int, predictions: Floats) -> Floats:
-        """A percentage for each of the dataset's columns."""
-        rows, terms = self._terms[dataset]
+    def shares(self, dataset: int, predicted: Ints, predictions: Floats) -> Floats:
+        """A percentage for each of the dataset's columns. ``predicted`` are its rows' places, ascending."""
+        places, terms = self._terms[dataset]
+        rows = np.searchsorted(predicted, places)
         explained = np.square(_standardised(_ranks(predictions[rows, None]))[:, 0] @ terms).sum(axis=0)
         return 100 * explained / (explained.sum() or 1)
 
     @cached_property
     def _terms(self) -> list[tuple[Ints, Floats]]:
         found = []
-        for dataset in self._inputs.datasets:
-            rows = np.flatnonzero(dataset.training)
+        for dataset in self._inputs.datasets_on(self._inputs.probe):
             most = np.clip(_MOST_CELLS // dataset.features.shape[1], _FEWEST_ROWS, _MOST_ROWS)
-            rows = rows[:: -(-len(rows) // most)]
+            rows = evenly_spaced(np.arange(len(dataset.rows)), most)
             straight = _standardised(_ranks(dataset.features[rows]))
             squares = straight**2
             curved = _standardised(squares - straight * (straight * squares).sum(axis=0))
-            found.append((rows, np.array([straight, curved])))
+            found.append((dataset.positions[rows], np.array([straight, curved])))
         return found
 
 

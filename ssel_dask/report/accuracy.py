@@ -7,17 +7,14 @@ import numpy as np
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints, Mask
-from ssel_dask.predict.model_prediction import ModelPrediction
-from ssel_dask.predict.question import DEFAULT_LEVEL, Question
-from ssel_dask.predict.rows import OwnRows
+from ssel_dask.predict.question import DEFAULT_LEVEL
 from ssel_dask.report.embedding import MEASURED_DIGITS, rounded, sides
-from ssel_dask.store import Store
+from ssel_dask.report.held_out import MOST_MISSES, HeldOut
 
 LEVELS = (0.2, 0.35, 0.5, 0.65, 0.8, DEFAULT_LEVEL, 0.95, 0.99)
 
 _ENDS = np.array([[(1 - level) / 2, (1 + level) / 2] for level in LEVELS])
 _USUAL = LEVELS.index(DEFAULT_LEVEL)
-_MOST_MISSES = 8
 _BANDS, _FEWEST_IN_A_BAND = 3, 10
 _LONG_TAIL = 10
 _DIGITS_OF_THE_ERROR, _FEWEST_DIGITS, _MOST_DIGITS = 2, 3, 14
@@ -45,25 +42,41 @@ class Band(Struct):
     coverage: float
 
 
+class NumberScores(Struct):
+    half_width: float
+    log: bool
+    points: Points
+    coverage: Floats
+    bands: list[Band]
+
+    @property
+    def missed_rows(self) -> Ints:
+        return self.points.rows[: len(self.points.misses)]
+
+
 class Accuracy:
-    def __init__(self, store: Store, response: int) -> None:
-        inputs = store.inputs
-        self.model = ModelPrediction(store.derived(OwnRows), response, Question())
-        self._training, self._logged = inputs.training, bool(inputs.logged[response])
-        labels = inputs.labels(np.array([response]))[0]
-        self._rows = np.flatnonzero(labels.measured & inputs.training & ~np.isnan(self.model.values))
-        self._labels, self._predicted = labels[self._rows], self.model.values[self._rows]
+    """Of a response that is a number."""
+
+    def __init__(self, held_out: HeldOut) -> None:
+        self._held_out, self._scored, self._labels = held_out, held_out.scored, held_out.labels
+        self._predicted = held_out.model.values[self._scored]
         self._observed, self._errors = self._labels.stated, self._labels.errors(self._predicted)
+
+    def scores(self, most_points: int) -> NumberScores:
+        coverage = self._inside.mean(axis=0).round(3)
+        return NumberScores(
+            self.half_width, self._suits_log, self._points(most_points), coverage, self._bands()
+        )
 
     @cached_property
     def interval(self) -> Floats:
-        """(2, rows of the table)."""
-        return self.model.distribution.quantile(_ENDS[_USUAL]).T
+        """(2, rows of the `HeldOut`)."""
+        return self._held_out.model.distribution.quantile(_ENDS[_USUAL]).T
 
     @cached_property
     def _inside(self) -> Mask:
-        """(measured rows, levels)."""
-        ends = self.model.distribution[self._rows].quantile(_ENDS.ravel())
+        """(scored rows, levels)."""
+        ends = self._held_out.model.distribution[self._scored].quantile(_ENDS.ravel())
         return self._labels[:, None].reached(ends[:, ::2], ends[:, 1::2])
 
     @cached_property
@@ -78,36 +91,33 @@ class Accuracy:
         """The median, on the rows to predict if any has an interval."""
         widths = (self.interval[1] - self.interval[0]) / 2
         known = ~np.isnan(widths)
-        return _median(widths[new if (new := known & ~self._training).any() else known])
+        return _median(widths[new if (new := known & ~self._held_out.training).any() else known])
 
     @property
-    def suits_log(self) -> bool:
+    def _suits_log(self) -> bool:
         """On a linear scale, a long upper tail presses every other point into a corner."""
         positive = self._observed[self._observed > 0]
         if self._observed.min() < 0 or not len(positive) or positive.max() < _LONG_TAIL * positive.min():
             return False
-        return self._logged or bool(self._observed.all() and positive.max() > _LONG_TAIL * _median(positive))
+        long_tailed = bool(self._observed.all() and positive.max() > _LONG_TAIL * _median(positive))
+        return self._held_out.logged or long_tailed
 
-    @property
-    def coverage(self) -> Floats:
-        return self._inside.mean(axis=0).round(3)
-
-    def points(self, most: int) -> Points:
+    def _points(self, most: int) -> Points:
         shown = np.argsort(-np.abs(self._errors), kind="stable")
         if len(shown) > most:
-            others = np.random.default_rng(0).choice(shown[_MOST_MISSES:], most - _MOST_MISSES, replace=False)
-            shown = np.append(shown[:_MOST_MISSES], others)
-        rows, misses = self._rows[shown], np.count_nonzero(self._errors[shown[:_MOST_MISSES]])
+            others = np.random.default_rng(0).choice(shown[MOST_MISSES:], most - MOST_MISSES, replace=False)
+            shown = np.append(shown[:MOST_MISSES], others)
+        places, misses = self._scored[shown], np.count_nonzero(self._errors[shown[:MOST_MISSES]])
         return Points(
-            rows=rows,
+            rows=self._held_out.rows[places],
             observed=rounded(self._observed[shown], max(self.digits, MEASURED_DIGITS)),
             sides=sides(self._labels[shown]),
             predicted=rounded(self._predicted[shown], self.digits),
             outside=(~self._inside[shown, _USUAL]).astype(int),
-            misses=rounded(self.interval[:, rows[:misses]].T, self.digits),
+            misses=rounded(self.interval[:, places[:misses]].T, self.digits),
         )
 
-    def bands(self) -> list[Band]:
+    def _bands(self) -> list[Band]:
         """Intervals can be right on average, and too narrow among the high values."""
         order = np.argsort(self._predicted, kind="stable")
         return [

@@ -11,7 +11,7 @@ from ssel_dask.store.inputs import Inputs
 
 MOST_DRAWN_ROWS = 240
 
-_RESPONSES_SORTED_BY = 24
+_RESPONSES_SORTED_BY, _ROWS_SORTED = 24, 20_000
 
 
 class Limit(Struct):
@@ -30,18 +30,20 @@ class Pattern(Struct):
 
 def patterns(inputs: Inputs) -> Iterator[Pattern]:
     """For every response, on the same rows."""
-    training = np.flatnonzero(inputs.training)
-    leading = np.argsort(-inputs.label_counts, kind="stable")
-    measured = inputs.labels(leading[evenly(len(leading), _RESPONSES_SORTED_BY)]).measured[:, training]
+    records, training = inputs.training_records, np.flatnonzero(inputs.training)
+    training = training[evenly(len(training), _ROWS_SORTED)]
+    leading = np.argsort(-records.counts, kind="stable")
+    measured = inputs.labels(leading[evenly(len(leading), _RESPONSES_SORTED_BY)], training).measured
     # Rows with the same gaps come together, so that responses that are measured together form blocks.
-    drawn = np.lexsort(~measured[::-1])[evenly(len(training), MOST_DRAWN_ROWS)]
-    for block in inputs.blocks():
-        labels = inputs.labels(block)[:, training]
-        digits = (ord("0") + labels.measured + labels.censored)[:, drawn].astype(np.uint8)
-        for response, strip, stated, side in zip(block, digits, labels.stated, sides(labels), strict=True):
-            limits = [
-                Limit(each, len(own), np.array([own.min(), own.max()]))
-                for each in (-1, 1)
-                if len(own := stated[side == each])
-            ]
-            yield Pattern(strip.tobytes().decode(), int(inputs.label_counts[response]), limits)
+    drawn = training[np.lexsort(~measured[::-1])[evenly(len(training), MOST_DRAWN_ROWS)]]
+    labels = records.dense(drawn).T
+    digits = (ord("0") + labels.measured + labels.censored).astype(np.uint8)
+    stated, all_sides = records.labels.stated, sides(records.labels)
+    for response, strip in enumerate(digits):
+        span = records.span(response)
+        limits = [
+            Limit(side, len(own), np.array([own.min(), own.max()]))
+            for side in (-1, 1)
+            if len(own := stated[span][all_sides[span] == side])
+        ]
+        yield Pattern(strip.tobytes().decode(), int(span.stop - span.start), limits)

@@ -35,12 +35,13 @@ class Influence(Struct):
     members: list[Member]
 
 
-def influence(chosen: Stitched) -> Influence:
+def influence(chosen: Stitched, skilled: bool) -> Influence:
+    """A model with no skill has importances too, but they rank noise."""
     best, inputs = chosen.result.datasets[0], chosen.inputs
     baseline = next(fit for fit in chosen.baseline.datasets if fit.dataset == best.dataset)
     features, shares, basis = main_features(chosen, baseline)
     companions = [inputs.responses[companion] for companion in chosen.result.companions]
-    members, least = [], _LEAST_SHARE * shares[0]
+    members, least = [], _LEAST_SHARE * shares[0] if skilled else np.inf
     for method in best.methods:
         if method.weight is not None:
             share, flag = optimism(method.overfit) if method.overfit else (np.nan, "")

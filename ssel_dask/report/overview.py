@@ -23,7 +23,7 @@ _CLAIMS = {
     RANKS: "good only for ranking",
     NO_BETTER: "not to be used",
 }
-_CEILINGS = {GOOD: 0.5, ROUGH: 0.8, WEAK: 1.0}
+_CEILINGS = {GOOD: 0.5, ROUGH: 0.8, WEAK: 0.99}
 """What the legend says of each verdict's error."""
 
 
@@ -71,6 +71,7 @@ class Overview:
     tallies: list[Tally]
     warnings: list[str]
     filled: bool
+    with_levels: bool
 
 
 def ranked(verdicts: pd.DataFrame) -> pd.DataFrame:
@@ -86,7 +87,7 @@ def ranked(verdicts: pd.DataFrame) -> pd.DataFrame:
         relative=verdicts["rrmse_new"].fillna(verdicts["rrmse"]),
         fill_gain=1 - verdicts["rrmse_fill"] / verdicts["rrmse"].where(verdicts["rrmse"] > 0),
     )
-    table["new_ground"] = growth > NEW_GROUND
+    table["extrapolated"] = growth > NEW_GROUND
     table["caveat"] = list(map(_caveat, table.itertuples()))
     return table.iloc[np.lexsort((table["relative"], table["rank"]))]
 
@@ -100,7 +101,7 @@ def overview(store: Store, verdicts: pd.DataFrame) -> Overview:
         headline=_headline(counts),
         facts=[
             counted(training, "training row"),
-            *([f"{counted(gaps, 'gap')} predicted"] if gaps else []),
+            *([counted(gaps, "gap") + " predicted" * (not inputs.is_large)] if gaps else []),
             *([f"{counted(to_predict, 'row')} to predict"] if to_predict else []),
             counted(len(features), "feature"),
             *([counted(len(datasets), "dataset")] if len(datasets) > 1 else []),
@@ -112,6 +113,7 @@ def overview(store: Store, verdicts: pd.DataFrame) -> Overview:
         tallies=[Tally(name, _ORDER[name], counts.get(name, 0), text) for name, text in MEANINGS.items()],
         warnings=_warnings(store),
         filled=store.settings.fill,
+        with_levels=bool(getattr(inputs.schema, "levels", 0)),
     )
 
 
@@ -130,12 +132,18 @@ def verdict_rows(store: Store, verdicts: pd.DataFrame, half_widths: Mapping[int,
             relative_error=percent(row.relative),
             margin=f"±{100 * row.margin:.0f}" if math.isfinite(row.margin) else "",
             bar=round(100 * min(row.relative, 1)) if math.isfinite(row.relative) else 0,
-            interval=f"± {number(half_widths[row.Index])}" if row.Index in half_widths else ABSENT,
+            interval=_spread(row, half_widths),
             measured=f"{row.n:,}",
             fill_gain="none" if row.fill_gain < 0.01 else percent(row.fill_gain),
         )
         for row in verdicts.itertuples()
     ]
+
+
+def _spread(row: Any, half_widths: Mapping[int, float]) -> str:
+    if row.Index in half_widths:
+        return f"± {number(half_widths[row.Index])}"
+    return f"AUC {row.auc:.2f}" if math.isfinite(getattr(row, "auc", math.nan)) else ABSENT
 
 
 def _headline(counts: dict[str, int]) -> str:

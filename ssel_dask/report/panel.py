@@ -1,34 +1,27 @@
-"""The first steps of the panel: what measuring a few responses leaves of the error."""
+"""The recommended panel, and what each step toward it leaves of the other responses' error."""
 
+from itertools import islice, tee
 from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
-
-from ssel_dask.decisions.panel import panel_table
+from ssel_dask.decisions.panel import Step, panel_steps, recommended
 from ssel_dask.store import Store
 
-_MOST_STEPS = 40
-_ENOUGH = 0.5
-"""The first screen names the panel that leaves this share of the error."""
+_MOST_DRAWN = 40
 
 
-class Curve(NamedTuple):
-    responses: list[int]
-    left: list[float]
-    """With none measured, and then after each."""
-    unfilled: list[float]
-    """The same, if the measured values told nothing about the others."""
-    enough: int
+class Panel(NamedTuple):
+    steps: list[Step]
+    """The first ones, while any response is left to predict."""
+    size: int
+    """Of the panel that ``ssel-dask panel`` recommends."""
+    last: Step
 
 
-def panel_curve(store: Store, verdicts: pd.DataFrame) -> Curve | None:
-    if len(store.fitted) < 2:
+def panel(store: Store) -> Panel | None:
+    """A large run has none, since its time grows with the square of the responses."""
+    if len(store.fitted) < 2 or store.inputs.is_large:
         return None
-    steps, errors = panel_table(store, most=_MOST_STEPS), verdicts["rrmse"].loc[store.fitted].fillna(0)
-    places = {name: place for place, name in enumerate(store.inputs.responses)}
-    responses = [places[name] for name in steps["response"]]
-    unfilled = np.maximum(errors.sum() - np.cumsum([0, *errors.loc[responses]]), 0) / len(errors)
-    left = np.append(unfilled[0], steps["rrmse_left"])
-    enough = min(max(int((left > _ENOUGH * left[0]).sum()), 1), len(steps), len(errors) - 1)
-    return Curve(responses, left.round(4).tolist(), unfilled.round(4).tolist(), enough)
+    for_advice, for_curve = tee(panel_steps(store))
+    advice = recommended(for_advice)
+    steps = [step for step in islice(for_curve, _MOST_DRAWN) if step.others]
+    return Panel(steps, len(advice), advice[-1]) if steps else None

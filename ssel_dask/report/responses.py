@@ -1,73 +1,97 @@
 """All that the page holds about each response, in one pass over the store."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Set
 
 import numpy as np
 from msgspec import Struct
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Mask
 from ssel_dask.products.stitched import Stitched, stitched_responses
-from ssel_dask.report.accuracy import Accuracy, Band, Points
+from ssel_dask.report.accuracy import Accuracy, NumberScores
+from ssel_dask.report.explanations import Effect
 from ssel_dask.report.gaps import Pattern, patterns
+from ssel_dask.report.held_out import HeldOut
 from ssel_dask.report.influence import Influence, influence
+from ssel_dask.report.levels import PROBABILITY_DIGITS, LevelScores, level_scores
+from ssel_dask.report.limits import limits
 from ssel_dask.report.samples import Cells, Samples
+from ssel_dask.stack.family import Ordinal, family_of
 from ssel_dask.store import Store
 
-_POINTS_IN_ALL, _FEWEST_POINTS, _MOST_POINTS = 400_000, 40, 1_000
+_FEWEST_POINTS, _MOST_POINTS = 40, 1_000
 
 
 class Fit(Struct):
     iteration: int
     r2: list[float]
     """At each iteration."""
-    half_width: float
     digits: int
-    log: bool
-    points: Points
-    coverage: Floats
-    bands: list[Band]
+    scores: NumberScores | LevelScores
     influence: Influence
+    effects: list[Effect] | None
+    """None if they were not computed."""
+
+
+class Levels(Struct):
+    names: tuple[str, ...]
+    numbers: Floats
 
 
 class Response(Struct):
     name: str
     unit: str
+    levels: Levels | None
     pattern: Pattern
+    fitted: bool
     causes: list[str]
-    """Why there is no fit."""
+    """Why it is not."""
+    skilled: bool
     fit: Fit | None
+    """None too for the responses that a large run's page does not detail."""
 
 
 def most_points(store: Store) -> int:
-    return int(np.clip(_POINTS_IN_ALL // max(len(store.fitted), 1), _FEWEST_POINTS, _MOST_POINTS))
+    most = limits(store.inputs)
+    each = most.points // min(max(len(store.fitted), 1), most.detailed)
+    return int(np.clip(each, _FEWEST_POINTS, _MOST_POINTS))
 
 
-def responses(store: Store, samples: Samples) -> Iterator[tuple[Response, Cells]]:
-    inputs, most = store.inputs, most_points(store)
+def responses(
+    store: Store, samples: Samples, detailed: Set[int], skilled: Mask, effects: Mapping[int, list[Effect]]
+) -> Iterator[tuple[Response, Cells]]:
+    inputs, most, stitch = store.inputs, most_points(store), store.stitch()
     units, outcomes = inputs.schema.units, store.iteration(0).outcomes
     for response, pattern in enumerate(patterns(inputs)):
-        name, accuracy, fit, causes = inputs.responses[response], None, None, []
-        if response in store.stitch():
-            accuracy = Accuracy(store, response)
-            fit = _fit(next(stitched_responses(store, [response])), accuracy, most)
-        else:
+        name, family = inputs.responses[response], family_of(inputs.schema, response)
+        levels = Levels(family.names, family.numbers) if isinstance(family, Ordinal) else None
+        held_out, accuracy, fit, causes = None, None, None, []
+        if response in detailed:
+            held_out = HeldOut(store, response, samples.shown(response))
+            accuracy = None if levels else Accuracy(held_out)
+            chosen = next(stitched_responses(store, [response]))
+            fit = Fit(
+                iteration=chosen.iteration,
+                r2=_r2_by_iteration(chosen),
+                digits=accuracy.digits if accuracy else PROBABILITY_DIGITS,
+                scores=accuracy.scores(most) if accuracy else level_scores(held_out),
+                influence=influence(chosen, bool(skilled[response])),
+                effects=effects.get(response),
+            )
+        elif response not in stitch:
             causes = [problem.cause for problem in outcomes[response].problems if not problem.learner]
-        yield (
-            Response(name, units.get(name, ""), pattern, list(dict.fromkeys(causes)), fit),
-            samples.cells(response, accuracy),
+        found = Response(
+            name=name,
+            unit=units.get(name, ""),
+            levels=levels,
+            pattern=pattern,
+            fitted=response in stitch,
+            causes=list(dict.fromkeys(causes)),
+            skilled=bool(skilled[response]),
+            fit=fit,
         )
+        yield found, samples.cells(response, held_out, accuracy)
 
 
-def _fit(chosen: Stitched, accuracy: Accuracy, most: int) -> Fit:
+def _r2_by_iteration(chosen: Stitched) -> list[float]:
     stages = map(chosen.store.iteration, range(chosen.store.last_iteration + 1))
-    return Fit(
-        iteration=chosen.iteration,
-        r2=[round(stage.outcomes[chosen.response].r2 or 0.0, 4) for stage in stages],
-        half_width=accuracy.half_width,
-        digits=accuracy.digits,
-        log=accuracy.suits_log,
-        points=accuracy.points(most),
-        coverage=accuracy.coverage,
-        bands=accuracy.bands(),
-        influence=influence(chosen),
-    )
+    return [round(stage.outcomes[chosen.response].r2 or 0.0, 4) for stage in stages]

@@ -2,21 +2,25 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats, Ints, positions
+from ssel_dask.predict.forecast import Forecast
+from ssel_dask.predict.question import Question
 from ssel_dask.predict.rows import OwnRows
-from ssel_dask.products.wide import FLAG, REASON, stored_predictions
 from ssel_dask.report.accuracy import Accuracy
 from ssel_dask.report.embedding import MEASURED_DIGITS, rounded, sides
+from ssel_dask.report.held_out import HeldOut, own_rows
+from ssel_dask.report.levels import PROBABILITY_DIGITS
+from ssel_dask.report.limits import limits
+from ssel_dask.report.wording import counted
+from ssel_dask.stack.distribution import LevelDistribution
 from ssel_dask.store import Store
 from ssel_dask.tables.columns.keys import key_parts
-
-MOST_CELLS = 1_000_000
-MOST_KEYS = 200_000
 
 _SHARE_FOR_SUSPECTS = 0.1
 
@@ -24,11 +28,13 @@ _SHARE_FOR_SUSPECTS = 0.1
 class Cells(Struct):
     """One response, on the rows that are held."""
 
+    places: Ints | None
+    """Among those rows, if it has only some: a large run's page holds only measured cells."""
     measured: Floats
     sides: Ints
-    predicted: Floats
-    lower: Floats
-    upper: Floats
+    predicted: Floats | None
+    spread: Floats | None
+    """A line for each end of the interval, or for each level's probability."""
     beyond: Ints
     """The places of the gaps that have no measured row near them."""
 
@@ -39,66 +45,99 @@ class Listed(Struct):
     held: int
     rows: Ints
     keys: list[str]
+    aliases: dict[str, list[str]]
     lines: Ints | None
     training: Ints
     measured: Ints
     reasons: list[str]
+    """Why each held row is extrapolating, or ""."""
 
 
 class Extrapolating(NamedTuple):
-    rows: int
+    """Among the rows that are held."""
+
+    to_predict: int
+    with_gaps: int
     commonest: str
+
+    def in_words(self, to_predict: int) -> str:
+        parts = (
+            self.to_predict and f"{self.to_predict:,} of the {counted(to_predict, 'sample')} to predict",
+            self.with_gaps and f"{counted(self.with_gaps, 'training sample')} with gaps",
+        )
+        return ", and ".join(part for part in parts if part)
 
 
 class Samples:
     def __init__(self, store: Store, suspects: Sequence[int]) -> None:
         """``suspects`` are rows, the most suspect first."""
+        self._store = store
         self._inputs = inputs = store.inputs
-        self._own = store.derived(OwnRows)
-        self._predicted = self._own.predicted
-        room = min(max(MOST_CELLS // len(inputs.responses), 1), MOST_KEYS)
-        first = np.isin(np.arange(inputs.rows), suspects[: int(_SHARE_FOR_SUSPECTS * room)])
-        self._ranked = np.lexsort((~self._predicted, inputs.training, ~first))
-        self.held = np.sort(self._ranked[:room])
-        self._predictions, self._reasons = self._read_predictions(store)
+        self._limits, counts = limits(inputs), inputs.records.row_counts
+        if inputs.is_large:
+            cells, order = np.maximum(counts, 1), (counts == 0,)
+        else:
+            cells = np.full(inputs.rows, len(inputs.responses))
+            order = (counts == len(inputs.responses), inputs.training)  # type: ignore[assignment]
+        first = np.zeros(inputs.rows, bool)
+        first[list(suspects[: int(_SHARE_FOR_SUSPECTS * self._limits.cells / cells.mean())])] = True
+        self.ranked = np.lexsort((*order, ~first))
+        """All rows, in the order in which they get a place on the page."""
+        room = np.searchsorted(cells[self.ranked].cumsum(), self._limits.cells, "right")
+        self.held = np.sort(self.ranked[: np.clip(room, 1, self._limits.keys)])
 
-    def _read_predictions(self, store: Store) -> tuple[Floats, np.ndarray]:
-        """From predictions.csv: (responses, value and interval, held rows), and every row's reason."""
-        count, keys = len(self._inputs.responses), len(self._inputs.schema.key_names)
-        values, reasons = np.full((len(self.held), 3 * count), np.nan), np.full(self._inputs.rows, "", object)
-        waiting = np.flatnonzero(self._predicted)
-        for frame in stored_predictions(store):
-            rows, waiting = np.split(waiting, [len(frame)])
-            _, places, lines = np.intersect1d(self.held, rows, return_indices=True)
-            values[places] = frame.iloc[lines, keys : keys + 3 * count].to_numpy(float)
-            reasons[rows] = frame[REASON].where(frame[FLAG], "")
-        return values.T.reshape(count, 3, -1), reasons
+    def shown(self, response: int) -> Ints:
+        """The rows of a response's cells. A large run shows a prediction on only some of them."""
+        if not self._inputs.is_large:
+            return self.held
+        return np.intersect1d(self.held, self._inputs.records.column(response)[0], assume_unique=True)
 
-    def cells(self, response: int, accuracy: Accuracy | None) -> Cells:
+    @cached_property
+    def _estimates(self) -> tuple[list[Floats], np.ndarray]:
+        """As in predictions.csv: each response's columns on the held rows, and those rows' reasons."""
+        reasons = np.full(len(self.held), "", object)
+        if self._inputs.is_large or not self._own.predicted.any():
+            return [], reasons
+        forecast = Forecast(self._own, Question(fill=self._store.settings.fill))
+        return list(forecast.columns()), np.where(self._own.predicted, forecast.reasons, reasons)
+
+    @cached_property
+    def _own(self) -> OwnRows:
+        return own_rows(self._store, self.held)
+
+    def cells(self, response: int, held_out: HeldOut | None, accuracy: Accuracy | None) -> Cells:
         """Beside a value that predictions.csv passes through stands what the features alone predict."""
-        held, only = self.held, np.array([response])
-        labels, passed = self._inputs.labels(only)[0, held], self._own.labels(only)[0, held]
-        alone, beyond = np.full((3, len(held)), np.nan), np.zeros(len(held), bool)
-        if accuracy:
-            alone[0], alone[1:] = accuracy.model.values[held], accuracy.interval[:, held]
-            beyond = accuracy.model.beyond[held] & ~passed.measured
-        estimated = self._predicted[held] & (~passed.measured | passed.censored)
-        digits = accuracy.digits if accuracy else MEASURED_DIGITS
-        predicted, lower, upper = rounded(np.where(estimated, self._predictions[response], alone), digits)
+        rows, only = self.shown(response), np.array([response])
+        labels, found, beyond = self._inputs.labels(only, rows)[0], None, np.zeros(len(rows), bool)
+        if held_out:
+            places = positions(rows, held_out.rows)
+            model, distribution = held_out.model, held_out.model.distribution
+            spread = distribution.probabilities.T if isinstance(distribution, LevelDistribution) else None
+            lines = np.vstack([model.values, accuracy.interval if accuracy else spread])
+            found = np.where(places >= 0, lines[:, places], np.nan)
+        if columns := self._estimates[0]:
+            passed = self._own.labels(only)[0]
+            estimated = self._own.predicted & (~passed.measured | passed.censored)
+            lines = columns[response]
+            lines = np.vstack([lines[0], lines[3:]]) if len(lines) > 3 else lines
+            found = np.where(estimated, lines, np.nan if found is None else found)
+            if held_out:
+                beyond = held_out.model.beyond[places] & ~passed.measured
+        digits = accuracy.digits if accuracy else PROBABILITY_DIGITS if held_out else MEASURED_DIGITS
+        found = None if found is None else rounded(found, digits)
         return Cells(
+            np.searchsorted(self.held, rows) if self._inputs.is_large else None,
             rounded(labels.stated, max(digits, MEASURED_DIGITS)),
             sides(labels),
-            predicted,
-            lower,
-            upper,
+            None if found is None else found[0],
+            None if found is None else found[1:],
             np.flatnonzero(beyond),
         )
 
-    def listed(self, mentioned: Sequence[int]) -> Listed:
+    def listed(self, mentioned: Ints) -> Listed:
         inputs, schema = self._inputs, self._inputs.schema
-        others = np.setdiff1d(np.append(self._ranked[:MOST_KEYS], np.array(mentioned, int)), self.held)
+        others = np.setdiff1d(np.append(self.ranked[: self._limits.keys], mentioned), self.held)
         rows, lines, parts = np.append(self.held, others), inputs.manifest.lines, len(schema.key_names)
-        measured = sum(inputs.labels(block).measured.sum(axis=0) for block in inputs.blocks())
         return Listed(
             held=len(self.held),
             rows=rows,
@@ -106,12 +145,16 @@ class Samples:
                 f"row {key}" if schema.numbered else " | ".join(key_parts(key, parts))
                 for key in inputs.keys[rows]
             ],
+            aliases={name: texts[rows].tolist() for name, texts in inputs.aliases.items()},
             lines=None if lines is None else lines[rows],
             training=inputs.training[rows].astype(int),
-            measured=np.asarray(measured)[rows],
-            reasons=self._reasons[rows].tolist(),
+            measured=inputs.records.row_counts[rows],
+            reasons=self._estimates[1].tolist(),
         )
 
     def extrapolating(self) -> Extrapolating:
-        reasons = Counter(self._reasons[self._reasons != ""])
-        return Extrapolating(reasons.total(), max(reasons, key=reasons.__getitem__, default=""))
+        reasons, training = self._estimates[1], self._inputs.training[self.held]
+        flagged = reasons != ""
+        counts = Counter(reasons[flagged])
+        commonest = max(counts, key=counts.__getitem__, default="")
+        return Extrapolating(int((flagged & ~training).sum()), int((flagged & training).sum()), commonest)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from ssel_dask.products.catalogue import product_table
 from ssel_dask.report.embedding import sides
 from ssel_dask.store import Store
+from ssel_dask.tables.columns.keys import key_parts
 
 LISTED_BELOW = 0.01
 FALSE_ALARMS = 0.1
@@ -37,29 +38,24 @@ class Suspects(NamedTuple):
 
 def suspects(store: Store) -> Suspects:
     inputs, table = store.inputs, product_table(store, "suspects")
-    fitted = np.isin(np.arange(len(inputs.responses)), store.fitted)
-    values = sum(int(inputs.labels(block).measured[fitted[block]].sum()) for block in inputs.blocks())
+    values = int(inputs.records.counts[store.fitted].sum())
     p = table["p_value"].to_numpy()
     p = p[p < LISTED_BELOW]
     passed = np.flatnonzero(p <= FALSE_ALARMS * np.arange(1, len(p) + 1) / values)
 
     parts = len(inputs.schema.key_names)
-    rows: dict[tuple[str, ...], list[int]] = {}
-    for row, key in enumerate(inputs.schema.key_frame(inputs.keys).to_numpy(object).tolist()):
-        rows.setdefault(tuple(key), []).append(row)
-    places = {name: place for place, name in enumerate(inputs.responses)}
     found = table.head(min(len(p), _MOST_LISTED)).fillna({"hint": ""}).to_numpy(object).tolist()
-    listed = {}
-    # In the store's order, so that each chunk of labels is loaded once.
-    for rank in sorted(range(len(found)), key=lambda rank: places[found[rank][parts]]):
-        name, measured, expected, chance, hint = found[rank][parts:]
-        own = rows[tuple(found[rank][:parts])]
-        labels = inputs.labels(np.array([places[name]]))[0, own]
+    rows: dict[tuple[str, ...], list[int]] = {tuple(line[:parts]): [] for line in found}
+    for row, key in enumerate(inputs.keys.tolist() if found else ()):
+        rows.get(tuple(key_parts(key, parts)), []).append(row)
+    places = {name: place for place, name in enumerate(inputs.responses)}
+    listed = []
+    for *key, name, measured, expected, p_value, hint in found:
+        own = rows[tuple(key)]
+        labels = inputs.labels(np.array([places[name]]), np.array(own))[0]
         # A row to predict may have the key of a training row.
         at = int((labels.stated == measured).argmax())
-        listed[rank] = Suspect(
-            own[at], places[name], measured, int(sides(labels)[at]), expected, chance, hint
+        listed.append(
+            Suspect(own[at], places[name], measured, int(sides(labels)[at]), expected, p_value, hint)
         )
-    return Suspects(
-        [listed[rank] for rank in range(len(found))], int(passed.max(initial=-1)) + 1, len(p), values
-    )
+    return Suspects(listed, int(passed.max(initial=-1)) + 1, len(p), values)

@@ -1,5 +1,9 @@
 // Every picture: a chart of lines and points, a bar, a strip of gaps, and an interval.
 const CHARACTER_WIDTH = 6.5;
+const DIAGONAL = [
+  [0, 0],
+  [1, 1],
+];
 const SHAPES = {
   "-1": "m-4 -3h8l-4 7z",
   0: "m-2.8 0a2.8 2.8 0 1 0 5.6 0a2.8 2.8 0 1 0 -5.6 0",
@@ -15,7 +19,7 @@ const sizes = new ResizeObserver((entries) => {
   }
 });
 
-/** A line is {kind, through: [[x, y]]}, and a point is {kind, x, y, side, title, href}. */
+/** A line is {kind, through: [[x, y]], style}, and a point is {kind, x, y, side, title, href, style}. */
 function chart({ label, x, y, xTitle, yTitle, lines = [], points = [], shape = "square" }) {
   const picture = svg("svg", { role: "img", "aria-label": label });
   const frame = html(`div.chart.${shape}`, picture);
@@ -24,13 +28,12 @@ function chart({ label, x, y, xTitle, yTitle, lines = [], points = [], shape = "
     const [right, top, bottom] = [width - 8, 4, height - 34];
     const across = (value) => (left + x.share(value) * (right - left)).toFixed(1);
     const up = (value) => (bottom - y.share(value) * (bottom - top)).toFixed(1);
-    const crowded =
-      CHARACTER_WIDTH * x.labels.length * (1 + Math.max(...x.labels.map((text) => text.length))) >
-      right - left;
-    const mark = ({ kind, side = 0, title, href, ...at }) => {
+    const needed = CHARACTER_WIDTH * x.labels.length * (1 + Math.max(...x.labels.map((text) => text.length)));
+    const labelEvery = Math.ceil(needed / (right - left));
+    const mark = ({ kind, side = 0, title, href, style, ...at }) => {
       const path = svg(
         "path",
-        { class: `point ${kind}`, d: `M${across(at.x)} ${up(at.y)}${SHAPES[side]}` },
+        { class: `point ${kind}`, style, d: `M${across(at.x)} ${up(at.y)}${SHAPES[side]}` },
         title && svg("title", title),
       );
       return href ? svg("a", { href, tabindex: -1 }, path) : path;
@@ -41,7 +44,7 @@ function chart({ label, x, y, xTitle, yTitle, lines = [], points = [], shape = "
       svg("rect", { x: left, y: top, width: right - left, height: bottom - top, rx: 4 }),
       x.ticks.map((tick, index) => [
         svg("path", { class: "grid", d: `M${across(tick)} ${top}V${bottom}` }),
-        !(crowded && index % 2) && svg("text", { x: across(tick), y: bottom + 14 }, x.labels[index]),
+        index % labelEvery === 0 && svg("text", { x: across(tick), y: bottom + 14 }, x.labels[index]),
       ]),
       y.ticks.map((tick, index) => [
         svg("path", { class: "grid", d: `M${left} ${up(tick)}H${right}` }),
@@ -50,9 +53,10 @@ function chart({ label, x, y, xTitle, yTitle, lines = [], points = [], shape = "
       svg("text", { x: (left + right) / 2, y: bottom + 30 }, xTitle + x.note),
       yTitle &&
         svg("text", { transform: `translate(10 ${(top + bottom) / 2}) rotate(-90)` }, yTitle + y.note),
-      lines.map(({ kind, through }) =>
+      lines.map(({ kind, through, style }) =>
         svg("path", {
           class: `line ${kind}`,
+          style,
           d: `M${through.map(([a, b]) => `${across(a)} ${up(b)}`).join("L")}`,
         }),
       ),
@@ -75,7 +79,7 @@ const trend = (steps, ...guides) => ({
 const legend = (entries) =>
   html(
     "p.legend",
-    entries.filter(Boolean).map(([kind, text]) => html("span", html(`i.${kind}`), text)),
+    entries.filter(Boolean).map(([kind, text, style]) => html("span", html(`i.${kind}`, { style }), text)),
   );
 
 const bars = (shares) =>
@@ -87,6 +91,18 @@ const bars = (shares) =>
       share < 1 ? "<1%" : percent(share / 100),
     ),
   );
+
+/** Bars to either side of zero. A bar of `scale` fills its half. */
+const signedBars = (entries, scale) =>
+  entries.map(([name, value]) => {
+    const [from, to] = [Math.min(value, 0), Math.max(value, 0)].map((end) => 50 + (50 * end) / (scale || 1));
+    return html(
+      `p.signed.${value < 0 ? "down" : "up"}`,
+      { style: `--from:${from}%;--to:${to}%` },
+      html("span", name),
+      signed(value),
+    );
+  });
 
 function strip(digits) {
   const runs = [...digits.matchAll(/1+|2+/g)].map((run) =>

@@ -21,7 +21,7 @@ function showVerdicts() {
       { href: response.href },
       html("h3", response.name),
       html("p", verdictOf(response)),
-      scatter(response, false),
+      response.levels ? gainsChart(response) : scatter(response, false),
     );
   const onPage = (page) =>
     $("#accuracy .gallery").replaceChildren(...page.filter(({ fit }) => fit).map(thumbnail));
@@ -42,19 +42,17 @@ function showVerdicts() {
 }
 
 async function showSamples() {
-  const inline = run.responses.length <= MOST_INLINE_RESPONSES && run.samples.every((sample) => sample.held);
+  const inline = run.responses.length <= MOST_INLINE_RESPONSES && !run.large && run.samples.every((sample) => sample.held);
   if (inline) await loadCells();
   const valueColumn = (response) => ({
     title: response.name,
     kind: "named",
-    key: ({ place }) => response.cells.measured[place] ?? response.cells.predicted[place],
+    key: ({ place }) => response.cells.measured[place] ?? response.cells.predicted?.[place],
     cell: (sample) => {
-      const { measured, side, predicted, lower, upper } = cellOf(sample, response);
-      if (measured != null || predicted == null) return stated(measured, side);
-      return [
-        html("b.estimate", number(predicted, digitsOf(response))),
-        html("small", span(lower, upper, digitsOf(response))),
-      ];
+      const cell = cellOf(sample, response);
+      if (cell.measured != null || cell.predicted == null) return measuredOf(cell);
+      const beneath = response.levels && cell.spread.length ? probability(Math.max(...cell.spread)) : spreadOf(cell);
+      return [html("b.estimate", predictedOf(cell)), html("small", beneath)];
     },
   });
   const flags = ({ suspect, reason }) => [
@@ -93,51 +91,48 @@ async function showSamples() {
     inline &&
       note(
         html("b.estimate", "Bold values"),
-        " are predicted, with their 90% interval beneath. The others are measured.",
+        " are predicted, with their 90% interval",
+        run.responses.some(({ levels }) => levels) && " or probability",
+        " beneath. The others are measured.",
       ),
   ]);
 }
 
 function showPanel() {
-  const { responses, left, unfilled } = run.panel;
-  const items = responses.map((index, at) => ({
-    response: run.responses[index],
-    name: run.responses[index].name,
-    step: at + 1,
-    left: left[at + 1],
+  const items = run.panel.steps.map((step, at) => {
+    const response = run.responses[step.response];
+    return { ...step, response, name: response.name, order: at + 1 };
+  });
+  const steps = items.map(({ response, order, error }) => ({
+    x: order,
+    y: error,
+    href: response.href,
+    title: `${response.name}: ${percent(error)}`,
   }));
-  const steps = [
-    { x: 0, y: left[0] },
-    ...items.map(({ response, step, left }) => ({
-      x: step,
-      y: left,
-      href: response.href,
-      title: `${response.name}: ${percent(left)}`,
-    })),
-  ];
   filled($("#panel figure"), [
     chart({
-      label: "The error that is left as more responses are measured",
+      label: "The other responses' error as more are measured",
       shape: "wide",
       x: linearAxis([0, items.length], 1),
-      y: percentAxis([0, ...left, ...unfilled]),
+      y: percentAxis([0, ...items.flatMap(({ error, unaided }) => [error, unaided])]),
       xTitle: "responses measured",
-      yTitle: "error left",
+      yTitle: "error of the others",
       ...trend(
         steps,
-        unfilled.map((share, step) => [step, share]),
+        items.map(({ order, unaided }) => [order, unaided]),
       ),
     }),
     legend([
-      ["trend", "With fill"],
-      ["guide", "The others from features alone"],
+      ["trend", "With the measured results (fill)"],
+      ["guide", "From features alone"],
     ]),
   ]);
   const columns = [
     responseColumn((item) => item.response),
-    { title: "Order", cell: (item) => whole(item.step) },
-    { title: "Error left", cell: (item) => `${(100 * item.left).toFixed(1)}%` },
-    { title: "Gain", cell: (item) => `${(100 * (left[item.step - 1] - item.left)).toFixed(1)} points` },
+    { title: "Order", cell: (item) => whole(item.order) },
+    { title: "Error of the others", cell: (item) => percent(item.error) },
+    { title: "From features alone", cell: (item) => percent(item.unaided) },
+    { title: "Recommended", cell: (item) => (item.order <= run.panel.size ? "yes" : "no") },
   ];
   filled($("#panel .listing"), listing({ id: "panel", noun: "response", items, columns, rows: 8 }));
 }
@@ -185,7 +180,7 @@ function showConvergence() {
   $("#method .gallery").append(
     picture("Mean R²", r2, linearAxis([lowest, ...heights(r2)])),
     picture("Change in the predictions (δ)", change, linearAxis([0, ...heights(change)])),
-    picture("Active companions", active, linearAxis([0, ...heights(active)], 1)),
+    picture("Responses that others may read", active, linearAxis([0, ...heights(active)], 1)),
   );
 }
 

@@ -1,7 +1,7 @@
 // Every table that can be searched, filtered, sorted and paged.
 const MOST_PRINTED = 10_000;
 const collator = new Intl.Collator("en", { numeric: true });
-const redisplays = new WeakMap();
+const listings = new WeakMap();
 let printing = false;
 
 /** The parts of a key may be typed with commas between them. */
@@ -11,21 +11,23 @@ const folded = (text) =>
     .toLowerCase()
     .replace(/\s*[|,]\s*/g, "|");
 
-/** Exact matches first, then the names that start with the text. */
+/** By name or alias. Exact matches come first, then those that start with the text. */
 function matching(items, text) {
   const wanted = folded(text);
   if (!wanted) return items;
   const tiers = [[], [], [], []];
   for (const item of items) {
-    const name = (item.folded ??= folded(item.name));
-    const at = name.indexOf(wanted);
-    if (at >= 0)
-      tiers[
-        item.name === text.trim() ? 0 : name === wanted || name === `row ${wanted}` ? 1 : at ? 3 : 2
-      ].push(item);
+    const names = (item.folded ??= [item.name, ...(item.aliases ?? [])].map(folded));
+    if (!names.some((name) => name.includes(wanted))) continue;
+    if (item.name === text.trim() || item.aliases?.includes(text.trim())) tiers[0].push(item);
+    else if (names.includes(wanted) || names[0] === `row ${wanted}`) tiers[1].push(item);
+    else tiers[names.some((name) => name.startsWith(wanted)) ? 2 : 3].push(item);
   }
   return tiers.flat();
 }
+
+/** Each entry of the history keeps the state of its own view, so that it outlasts a reload. */
+const remember = (state) => history.replaceState({ ...history.state, ...state }, "");
 
 /** Items with no key go last in either direction. */
 function sorted(items, key, sign) {
@@ -54,7 +56,7 @@ function listing({ id, noun, items, columns, filters = {}, rows = 10, printed = 
   );
   // A reload may bring another run's report, which the old state would not fit.
   id = [id, items.length, columns.length, useful].join();
-  const state = { text: "", filter: "", order: "", page: 0, ...history.state?.[id] };
+  const state = { text: "", filter: "", order: "", page: 0 };
   const filter = html(
     "select",
     { "aria-label": "Filter", autocomplete: "off" },
@@ -126,10 +128,21 @@ function listing({ id, noun, items, columns, filters = {}, rows = 10, printed = 
     Object.assign(state, { page: 0 }, changes);
     const page = display();
     onPage?.(page);
-    history.replaceState({ ...history.state, [id]: state }, "");
+    remember({ [id]: state });
   }
 
-  search.value = state.text;
+  /** An entry of the history that knows nothing of this table takes it as it is. */
+  function restore() {
+    const before = JSON.stringify(state);
+    Object.assign(state, history.state?.[id]);
+    search.value = state.text;
+    if (!body.rows.length || JSON.stringify(state) !== before) {
+      const page = display();
+      onPage?.(page);
+    }
+    return { [id]: state };
+  }
+
   search.oninput = () => change({ text: search.value });
   filter.onchange = () => change({ filter: filter.value });
   order.onchange = () => change({ order: order.value });
@@ -147,15 +160,19 @@ function listing({ id, noun, items, columns, filters = {}, rows = 10, printed = 
         change({ order: `${index},${state.order === `${index},1` ? -1 : 1}` }),
       ),
   );
-  redisplays.set(table, display);
-  const first = display();
-  onPage?.(first);
+  listings.set(table, { display, restore });
+  restore();
   return [tools, html("div.scroll", table)];
+}
+
+function restoreListings(view) {
+  const states = [...view.querySelectorAll("table.stacked")].map((table) => listings.get(table).restore());
+  remember(Object.assign({}, ...states));
 }
 
 function setPrinting(now) {
   printing = now;
-  for (const table of document.querySelectorAll("table.stacked")) redisplays.get(table)();
+  for (const table of document.querySelectorAll("table.stacked")) listings.get(table).display();
 }
 addEventListener("beforeprint", () => setPrinting(true));
 addEventListener("afterprint", () => setPrinting(false));

@@ -1,34 +1,52 @@
 // The address says which view is shown, so that Back and links work. The search box leads to any view.
 const MOST_MATCHES = 6;
 const TITLE = document.title;
-let homeScroll = 0;
+const SCROLL_REST_MS = 200;
 let homeFocus = null;
+let shownHash = null;
 
 async function navigate() {
-  const { hash } = location;
+  const [{ hash }, scroll] = [location, history.state?.scroll];
   const [home, detail] = [$("#home"), $("#detail")];
   const [kind, place] = hash.slice(1).split("/");
   const [items, view] =
     { response: [run.ranked, responseView], sample: [run.samples, sampleView] }[kind] ?? [];
   const item = place && items?.find(({ href }) => href === hash);
   $("#search .matches").hidden = true;
-  if (!item) {
-    const returned = home.hidden && history.state?.left;
-    [home.hidden, detail.hidden, document.title] = [false, true, TITLE];
-    detail.replaceChildren();
-    if (returned) {
-      scrollTo(0, homeScroll);
-      homeFocus?.focus({ preventScroll: true });
-    } else document.getElementById(kind)?.scrollIntoView();
-    return;
-  }
-  await loadCells();
+  if (item) await loadCells();
   if (hash !== location.hash) return;
+  const returned = home.hidden && scroll != null;
   detail.replaceChildren();
-  filled(detail, [neighbours(kind, items, items.indexOf(item)), view(item)]);
-  [home.hidden, detail.hidden, document.title] = [true, false, `${item.name} · ssel-dask`];
-  scrollTo(0, 0);
-  detail.querySelector("h1").focus({ preventScroll: true });
+  [home.hidden, detail.hidden] = [Boolean(item), !item];
+  document.title = item ? `${item.name} · ssel-dask` : TITLE;
+  if (item) {
+    filled(detail, [neighbours(kind, items, items.indexOf(item)), view(item)]);
+    detail.querySelector("h1").focus({ preventScroll: true });
+  } else {
+    restoreListings(home);
+    if (returned) homeFocus?.focus({ preventScroll: true });
+  }
+  const section = !item && scroll == null && document.getElementById(kind);
+  if (section) section.scrollIntoView();
+  else scrollTo(0, scroll ?? 0);
+  shownHash = hash;
+}
+
+/** The browser would restore the position before the view is drawn, so the page does it. */
+function keepScroll() {
+  const save = () => shownHash === location.hash && remember({ scroll: scrollY });
+  let timer;
+  history.scrollRestoration = "manual";
+  addEventListener("scroll", () => {
+    clearTimeout(timer);
+    timer = setTimeout(save, SCROLL_REST_MS);
+  });
+  addEventListener("beforeunload", save);
+  addEventListener("click", ({ target }) => {
+    if (!target.closest("a")) return;
+    if (!$("#home").hidden) homeFocus = document.activeElement;
+    save();
+  });
 }
 
 function neighbours(kind, items, at) {
@@ -42,13 +60,6 @@ function neighbours(kind, items, at) {
   );
 }
 
-/** Before a link is followed from the first page, note where Back should return to. */
-function leaveHome() {
-  if ($("#home").hidden) return;
-  [homeScroll, homeFocus] = [scrollY, document.activeElement];
-  history.replaceState({ ...history.state, left: true }, "");
-}
-
 function startSearch() {
   const [form, input, list] = [$("#search"), $("#search input"), $("#search .matches")];
   const all = [...run.ranked, ...run.samples];
@@ -57,8 +68,8 @@ function startSearch() {
     const entry = (item) =>
       html(
         "a",
-        { href: item.href },
-        html("span", item.name),
+        { href: item.href, tabindex: -1 }, // The arrow keys reach it, and Tab leaves the search.
+        html("span", item.name, item.aliases && aliasOf(item)),
         html("small", item.pattern ? "response" : "sample"),
       );
     list.hidden = !found;
@@ -92,17 +103,16 @@ function startSearch() {
     event.preventDefault();
     stops[stops.indexOf(event.target) + step]?.focus();
   };
-  addEventListener("click", (event) => {
-    if (event.target !== input) list.hidden = true;
-    if (event.target.closest("a")) leaveHome();
-  });
+  form.addEventListener("focusout", ({ relatedTarget }) => (list.hidden ||= !form.contains(relatedTarget)));
+  list.onclick = () => (list.hidden = true);
 }
 
 (async () => {
   await loadRun();
   await showHome();
   startSearch();
+  keepScroll();
   addEventListener("hashchange", navigate);
-  if (location.hash) await navigate();
+  await navigate();
   document.body.removeAttribute("aria-busy");
 })();

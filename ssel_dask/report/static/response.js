@@ -2,7 +2,7 @@
 const LEAST_SHOWN_WEIGHT = 0.005;
 
 function pointsOf(response, linked) {
-  const { rows, observed, sides, predicted, outside } = response.fit.points;
+  const { rows, observed, sides, predicted, outside } = response.fit.scores.points;
   const points = rows.map((row, at) => {
     const sample = linked ? run.byRow.get(row) : null;
     const values =
@@ -44,7 +44,7 @@ function scatter(response, linked) {
 }
 
 function residuals(response) {
-  const [x, { log }] = [axisOf(response), response.fit];
+  const [x, { log }] = [axisOf(response), response.fit.scores];
   const points = pointsOf(response, true).map((point) => {
     // As in the scores, a prediction on the right side of a limit has no error.
     const observed = point.side * (point.x - point.y) > 0 ? point.x : point.y;
@@ -63,7 +63,7 @@ function residuals(response) {
 }
 
 function accuracyCard(response) {
-  const { points } = response.fit;
+  const { points } = response.fit.scores;
   const clipped = points.rows.filter(
     (_, at) => Math.min(points.observed[at], points.predicted[at]) < axisOf(response).low,
   ).length;
@@ -86,19 +86,21 @@ function accuracyCard(response) {
 
 function influenceCard(response) {
   const { influence, iteration } = response.fit;
+  if (!response.skilled)
+    return card("Feature importance", note("Its predictions are no better than the mean, so no feature explains it."));
   return card(
-    "What it leans on",
+    "Feature importance",
     html("h3", "Features"),
     influence.features.length ? bars(influence.features) : note("Its predictions follow no feature."),
     influence.basis === "correlation" &&
       note("Its learners give no ranking, so these go by rank correlation with its predictions."),
     influence.companions.length > 0 &&
-      html("div.companions", html("h3", `Companions, at iteration ${iteration}`), bars(influence.companions)),
-    note(
-      "Association, not cause. Columns that say the same thing split their share. ",
-      code("feature_importance.csv"),
-      " has more.",
-    ),
+      html(
+        "div.companions",
+        html("h3", `Other responses' predictions, at iteration ${iteration}`),
+        bars(influence.companions),
+      ),
+    note("Association, not cause. Columns that say the same thing split their share."),
   );
 }
 
@@ -128,7 +130,7 @@ const plainTable = (titles, rows) =>
   );
 
 function calibrationCard(response) {
-  const { coverage, bands } = response.fit;
+  const { coverage, bands } = response.fit.scores;
   const axis = percentAxis([0, 1]);
   const steps = run.levels.map((level, at) => ({
     x: level,
@@ -144,17 +146,14 @@ function calibrationCard(response) {
       y: axis,
       xTitle: "interval",
       yTitle: "values inside",
-      ...trend(steps, [
-        [0, 0],
-        [1, 1],
-      ]),
+      ...trend(steps, DIAGONAL),
     }),
     plainTable(
       ["Predicted", "Rows", "Bias", "Inside 90%"],
       bands.map((band) => [
         span(...band.span, digitsOf(response)),
         whole(band.rows),
-        (band.bias > 0 ? "+" : "") + number(band.bias, 2),
+        signed(band.bias),
         percent(band.coverage),
       ]),
     ),
@@ -166,20 +165,25 @@ function calibrationCard(response) {
   );
 }
 
-function missesCard(response) {
-  const [{ points }, digits] = [response.fit, digitsOf(response)];
-  const items = points.misses.map((ends, at) => ({
-    ends,
-    sample: run.byRow.get(points.rows[at]),
-    observed: points.observed[at],
+function worstMisses(response) {
+  const { points, misses } = response.fit.scores;
+  if (response.levels) return misses.map((miss) => ({ ...miss, spread: miss.probabilities }));
+  return points.misses.map((spread, at) => ({
+    row: points.rows[at],
+    measured: points.observed[at],
     side: points.sides[at],
     predicted: points.predicted[at],
+    spread,
   }));
+}
+
+function missesCard(response) {
+  const items = worstMisses(response).map((miss) => ({ ...miss, response, sample: run.byRow.get(miss.row) }));
   const columns = [
     ...sampleColumns((miss) => miss.sample),
-    { title: "Measured", cell: (miss) => stated(miss.observed, miss.side), key: (miss) => miss.observed },
-    { title: "Predicted", cell: (miss) => number(miss.predicted, digits), key: (miss) => miss.predicted },
-    { title: "90% interval", cell: (miss) => span(...miss.ends, digits) },
+    { title: "Measured", cell: measuredOf, key: (miss) => miss.measured },
+    { title: "Predicted", cell: predictedOf, key: (miss) => miss.predicted },
+    { title: spreadTitle([response]), cell: spreadOf },
     items.some((miss) => suspectOf(miss.sample, response)) && {
       title: "Given its other values",
       kind: "text remark",
@@ -213,7 +217,7 @@ function membersCard(response) {
   return card(
     "Its ensemble",
     plainTable(
-      ["Learner", "Weight", "Held-out error", "Optimism"],
+      ["Learner", "Weight", "Held-out error", "Overfit"],
       rest >= LEAST_SHOWN_WEIGHT ? [...members, ["the mean", percent(rest), ABSENT, ABSENT]] : members,
     ),
     note(
@@ -222,14 +226,14 @@ function membersCard(response) {
       ". ",
       r2.length > 1 && `R² by iteration: ${r2.map((value) => value.toFixed(4)).join(", ")}. `,
       iteration > 0 && "Learners marked @0 are carried from iteration 0. ",
-      dropped && `The gate dropped it as a companion after iteration ${dropped.join(", ")}.`,
+      dropped && `Other responses stopped reading it after iteration ${dropped.join(", ")}.`,
     ),
   );
 }
 
 function predictionsCard(response) {
-  const held = run.samples.filter((sample) => sample.held);
-  const cells = held.map((sample) => Object.assign(cellOf(sample, response), { name: sample.name }));
+  const held = response.cells.places?.map((place) => run.samples[place]) ?? run.samples.filter((sample) => sample.held);
+  const cells = held.map((sample) => ({ ...cellOf(sample, response), name: sample.name, aliases: sample.aliases }));
   const flags = (cell) => [
     cellFlags(cell),
     cell.sample.reason && !cell.beyond && [" ", flag("extrapolating", cell.sample.reason)],
@@ -237,7 +241,7 @@ function predictionsCard(response) {
   return html(
     "section.card.flush",
     { id: "predictions" },
-    html("h2", "Every sample"),
+    html("h2", held.length < run.rows ? "Samples" : "Every sample"),
     listing({
       id: "predictions",
       noun: "sample",
@@ -246,11 +250,11 @@ function predictionsCard(response) {
       items: sorted(cells, (cell) => Number(cell.measured != null), 1),
       columns: [
         ...sampleColumns((cell) => cell.sample),
-        ...CELL_COLUMNS,
+        ...cellColumns([response]),
         { title: "Flags", kind: "text remark", cell: flags },
       ],
     }),
-    cellNotes(),
+    cellNotes([response]),
     held.length < run.rows &&
       note(`This file holds ${whole(held.length)} of the ${whole(run.rows)} samples.`),
   );
@@ -264,36 +268,67 @@ function limitsOf({ pattern, unit }) {
 }
 
 function scoreTiles(response) {
-  const { fit, rmse, rmse_new: expected, margin, rrmse_fill: withFill } = response;
+  const { fit, levels, rmse, rmse_new: expected, margin, rrmse_fill: withFill } = response;
   const amount = (value, sign = "") => [sign + number(value), unitOf(response)];
   return html(
     "div.tiles",
-    expected == null
-      ? tile("Error (RMSE)", amount(rmse), "Out of fold")
-      : tile("Expected error", amount(expected), `${number(rmse)} out of fold`),
+    levels
+      ? [
+          tile("AUC", response.auc?.toFixed(2) ?? ABSENT, "Out of fold; guessing gives 0.5"),
+          tile("Log loss", number(response.log_loss), "Out of fold"),
+        ]
+      : expected == null
+        ? tile("Error (RMSE)", amount(rmse), "Out of fold")
+        : tile("Expected error", amount(expected), `${number(rmse)} out of fold`),
     tile(
       "Error against guessing",
       percent(response.relative),
       margin != null && `Give or take ${Math.round(100 * margin)} points`,
     ),
     withFill != null &&
-      tile("With fill", percent(withFill), `Out of fold; ${percent(response.rrmse)} without`),
-    tile(
-      "Typical 90% interval",
-      amount(fit.half_width, "± "),
-      `${percent(fit.coverage[run.levels.indexOf(0.9)])} of values are inside`,
-    ),
-    tile("Rank correlation", response.spearman?.toFixed(2) ?? ABSENT, "Spearman's, out of fold"),
+      tile("With the other results (fill)", percent(withFill), `Out of fold; ${percent(response.rrmse)} without`),
+    !levels && [
+      fit &&
+        tile(
+          "Typical 90% interval",
+          amount(fit.scores.half_width, "± "),
+          `${percent(fit.scores.coverage[run.levels.indexOf(0.9)])} of values are inside`,
+        ),
+      tile("Rank correlation", response.spearman?.toFixed(2) ?? ABSENT, "Spearman's, out of fold"),
+    ],
   );
 }
 
+/** The warnings that name it. A sentence's first word is no name, so "No" is not nobelium. */
+function warningsAbout({ name }) {
+  const literal = name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const named = new RegExp(`(?:[^.] |[('"])${literal}(?:[,;:)'" ]|\\.(?: |$)|$)`);
+  return run.warnings.filter((warning) => named.test(warning));
+}
+
+const fitCards = (response) =>
+  response.levels
+    ? [
+        html("div.pair.trio", reliabilityCard(response), gainsCard(response), influenceCard(response)),
+        effectsCard(response),
+        missesCard(response),
+        membersCard(response),
+      ]
+    : [
+        html("div.pair.uneven", accuracyCard(response), influenceCard(response)),
+        effectsCard(response),
+        missesCard(response),
+        html("div.pair", calibrationCard(response), membersCard(response)),
+      ];
+
 function responseView(response) {
-  const { fit, pattern } = response;
+  const { fit, fitted, skilled, pattern, rrmse_fill: withFill, margin } = response;
   return [
     html(
       "p.facts",
       `Response · measured on ${whole(pattern.measured)} of ${counted(run.trainingRows, "training row")}`,
       limitsOf(response),
+      response.levels && ` · levels, lowest first: ${response.levels.names.join(", ")}`,
     ),
     html("h1", { tabindex: -1 }, response.name, unitOf(response)),
     html(
@@ -301,20 +336,21 @@ function responseView(response) {
       verdictOf(response),
       ` ${run.grades[response.rank][1]} `,
       html("strong", response.caveat),
+      !skilled && withFill != null && withFill + margin < 1 &&
+        " Use only the predictions that read a sample's other results (fill).",
       response.causes.map((cause) => ` It is ${cause}.`),
     ),
-    response.new_ground &&
+    response.extrapolated &&
       html(
         "p.alert",
         `Out of fold, as pictured below, its error is ${percent(response.rrmse)} of that of guessing. The verdict goes by the rows to predict, `,
         `where ${response.growth.toFixed(2)} times that is expected: they are less like the measured rows than those are like each other.`,
       ),
-    fit && [
-      scoreTiles(response),
-      html("div.pair.uneven", accuracyCard(response), influenceCard(response)),
-      missesCard(response),
-      html("div.pair", calibrationCard(response), membersCard(response)),
-    ],
+    warningsAbout(response).map((warning) => html("p.alert", `⚠ ${warning}`)),
+    fitted && scoreTiles(response),
+    fit
+      ? fitCards(response)
+      : fitted && note("To keep its size down, this file has pictures and predictions of only the most trusted responses."),
     predictionsCard(response),
   ];
 }

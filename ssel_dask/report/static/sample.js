@@ -9,20 +9,22 @@ function sampleView(sample) {
   return [
     html("p.facts", facts.filter(Boolean).join(" · ")),
     html("h1", { tabindex: -1 }, sample.name),
+    sample.aliases.some(Boolean) &&
+      html("p.lead", run.aliasNames.map((name, at) => sample.aliases[at] && `${name}: ${sample.aliases[at]}`).filter(Boolean).join(" · ")),
     sample.reason &&
       html(
         "p.alert",
         html("strong", "Extrapolating: "),
         `${sample.reason}. Its predictions may be further off than their intervals say.`,
       ),
-    sample.held ? cellsCard(sample) : leftOut(sample),
+    sample.held ? [cellsCard(sample), explanationCards(sample)] : leftOut(sample),
   ];
 }
 
 function cellsCard(sample) {
-  const cells = run.ranked.map((response) =>
-    Object.assign(cellOf(sample, response), { name: response.name }),
-  );
+  const cells = run.ranked
+    .map((response) => Object.assign(cellOf(sample, response), { name: response.name }))
+    .filter((cell) => !run.large || cell.measured != null);
   const columns = [
     responseColumn((cell) => cell.response),
     {
@@ -31,12 +33,13 @@ function cellsCard(sample) {
       cell: (cell) => verdictOf(cell.response),
       key: (cell) => cell.response.rank,
     },
-    ...CELL_COLUMNS,
+    ...cellColumns(run.responses),
     { title: "Flags", kind: "text remark", cell: cellFlags, key: (cell) => cell.suspect?.p },
   ];
   const items = sorted(cells, (cell) => (cell.suspect?.standsOut ? cell.suspect.p : null), 1);
   return html(
     "section.card.flush",
+    { id: "values" },
     listing({
       id: "cells",
       noun: "response",
@@ -46,7 +49,7 @@ function cellsCard(sample) {
       rows: 25,
       printed: MOST_PRINTED,
     }),
-    cellNotes(),
+    cellNotes(run.responses),
   );
 }
 
@@ -55,11 +58,9 @@ function leftOut(sample) {
   return [
     html(
       "p.alert",
-      "This sample's values are left out of the report, to keep its size down. Its predictions are in ",
-      code("predictions.csv"),
-      ", and its measured values in ",
-      code("residuals_oof.csv"),
-      ".",
+      "This sample's values are left out of the report, to keep its size down. ",
+      code("ssel-dask predict"),
+      " gives any sample's predictions.",
     ),
     suspects.length > 0 && html("section.card.flush", suspectListing("doubts", suspects)),
   ];
@@ -71,12 +72,12 @@ function suspectListing(id, items) {
     responseColumn((suspect) => suspect.response),
     {
       title: "Measured",
-      cell: ({ measured, side }) => stated(Number(measured.toPrecision(7)), side),
+      cell: (suspect) => measuredOf({ ...suspect, measured: Number(suspect.measured.toPrecision(7)) }),
       key: (suspect) => suspect.measured,
     },
     {
       title: "Expected",
-      cell: ({ expected, response }) => number(expected, digitsOf(response)),
+      cell: ({ expected, response }) => (response.levels ? nearestLevel(response, expected) : number(expected, digitsOf(response))),
       key: (suspect) => suspect.expected,
     },
     { title: "p-value", cell: (suspect) => pValue(suspect.p), key: (suspect) => suspect.p },
