@@ -15,11 +15,14 @@ class Findings:
     def merged(cls, several: Iterable["Findings"]) -> "Findings":
         merged = cls()
         for findings in several:
-            for heading, items in findings.notes.items():
-                merged.note(heading, *items)
-            for heading, items in findings.warnings.items():
-                merged.warn(heading, *items)
+            merged.add(findings)
         return merged
+
+    def add(self, other: "Findings") -> None:
+        for heading, items in other.notes.items():
+            self.note(heading, *items)
+        for heading, items in other.warnings.items():
+            self.warn(heading, *items)
 
     def note(self, heading: str, *items: str) -> None:
         self.notes.setdefault(heading, {}).update(dict.fromkeys(items))

@@ -56,7 +56,7 @@ def test_a_qualifier_that_training_ignored_stays_ignored():
 
 
 def test_a_column_that_does_not_say_whose_it_is():
-    assert "Add --qualifier Cu=mark, or --ignore mark." in refusal(apart("mark"), "Cu")
+    assert "Add --qualifier Cu=mark, or --ignore mark" in refusal(apart("mark"), "Cu")
     assert "--qualifier RESPONSE=mark" in refusal(apart("mark").assign(Zn=1), "Cu,Zn", qualifier="mark")
     assert not load(apart("mark"), "Cu", ignore="mark").labels.censored.any()
 
@@ -139,7 +139,7 @@ def test_yes_or_no_is_not_guessed():
 @pytest.mark.parametrize(("name", "flag"), [("Cu_qualifier", "X"), ("Cu_flag", "R")])
 def test_a_rejected_result_is_never_learnt_even_where_no_limit_is_marked(name, flag):
     table = apart(name, [flag, None, None, None])
-    assert f"--missing {flag}" in refusal(table, "Cu")
+    assert ("--missing R" if flag == "R" else "--code X=") in refusal(table, "Cu")
     assert load(table, "Cu", missing=flag).training.tolist() == [False, True, True, True]
 
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ssel_dask.tables.cells.column import Column, Missing
-from ssel_dask.tables.cells.qualifiers import side_of
+from ssel_dask.tables.cells.qualifiers import meaning_of
 from ssel_dask.tables.cells.values import read_values
 from ssel_dask.tables.formats.sources import read_table
 from tests.tables.helpers import NAN, features, load, matrix, new_rows, one_column, refusal, same, told, write
@@ -269,14 +269,15 @@ def test_longitudes_are_no_limits_even_when_told(tmp_path):
 @pytest.mark.parametrize(
     ("side", "spellings"),
     [
-        (-1, ["<", "<=", "'<'", "LT", "U", "UJ", "ND", "< LOD", "Not Detected"]),
-        (1, [">", "'>='", "GT", "≥"]),
-        (0, ["", "=", "'='", "~", "J", "NA"]),
-        (None, ["R", "granite"]),
+        ("below", ["<", "<=", "'<'", "LT", "U", "UJ", "ND", "< LOD", "Not Detected", "H;U", "*Present <QL"]),
+        ("below", ["Not Detected at Reporting Limit", "Detected Not Quantified", "Below Reporting Limit"]),
+        ("above", [">", "'>='", "GT", "≥", "Present Above Quantification Limit"]),
+        ("value", ["", "=", "'='", "~", "J", "NA", "H;J"]),
+        (None, ["R", "K", "J;K", "granite", "Above Detection Limit"]),
     ],
 )
 def test_qualifiers(side, spellings):
-    assert {side_of(each) for each in spellings} == {side}
+    assert {meaning_of(each) for each in spellings} == {side}
 
 
 @pytest.mark.parametrize("cells", [["1", "1e200"], ["-1e60", "1"], ["1e-300", "0", "3e-300"]])

@@ -1,34 +1,75 @@
-"""What a run remembers of how its tables were exported."""
+"""The steps that make exports one row for each sample. A fit records them, and new rows replay them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from msgspec import Struct, field
 
+from ssel_dask.options import TableOptions
+from ssel_dask.tables.exports.batches import find_batches
+from ssel_dask.tables.exports.joining import Joining
+from ssel_dask.tables.exports.scope import Flow, Scope
+from ssel_dask.tables.exports.side_columns import SideColumns
+from ssel_dask.tables.exports.widening import Widening, pool
+from ssel_dask.tables.formats.table import Table
 
-class ExportForm(Struct, frozen=True, omit_defaults=True):
-    long: list[str] = field(default_factory=list)
-    """A long table's columns of names, and then of values."""
-    unit_column: str | None = None
-    analytes: list[str] = field(default_factory=list)
-    qualifiers: list[tuple[str, str]] = field(default_factory=list)
-    """Each qualified column, and its qualifier."""
-    ignored: list[str] = field(default_factory=list)
-    """Columns of qualifiers, limits or units that would have been used, but for ``--ignore``."""
-    joins: list[list[str]] = field(default_factory=list)
-    """For each joined table, the columns that matched it."""
+
+class ExportForm(Struct, omit_defaults=True):
+    """Each step starts from the options, and adds to its record what it finds in the fit's tables."""
+
+    side_columns: SideColumns = field(default_factory=SideColumns)
+    widening: Widening = field(default_factory=Widening)
+    joining: Joining = field(default_factory=Joining)
+    transposed: bool = False
     negative_limits: bool | None = None
+    levels: list[str] = field(default_factory=list)
+
+    @property
+    def long(self) -> list[str]:
+        return self.widening.columns
+
+    @property
+    def joins(self) -> list[list[str]]:
+        return self.joining.on
+
+    def apply(
+        self, flow: Flow, scope: Scope, options: TableOptions | None = None
+    ) -> Iterable[tuple[str, Table]]:
+        """Only a fit has ``options``, and only its tables are sorted into batches and datasets."""
+        flow = self.side_columns.apply(flow, scope, self.widening)
+        flow = self.widening.apply(flow, scope)
+        if options is not None:
+            flow = _batches_pooled(flow, scope, options)
+        return self.joining.apply(flow, scope, self.widening).tables
 
     def flags(self) -> Iterator[str]:
         """The words of a command that reads them again. Those in capitals stand for files."""
-        if self.long:
-            yield from ("--long", ",".join(self.long))
-        if self.unit_column:
-            yield from ("--unit-column", self.unit_column)
-        for qualified, column in self.qualifiers:
-            yield from ("--qualifier", f"{qualified}={column}")
-        for column in self.ignored:
-            yield from ("--ignore", column)
-        for number, on in enumerate(self.joins, 1):
-            yield from ("--join", f"JOINED{number}", "--on", ",".join(on))
+        for step in (self.widening, self.side_columns, self.joining):
+            yield from step.flags()
+        for entry in self.levels:
+            yield from ("--levels", entry)
+        if self.transposed:
+            yield "--transpose"
         if self.negative_limits is not None:
             yield "--negative-limits" if self.negative_limits else "--no-negative-limits"
+
+
+def replay_exports(
+    form: ExportForm, blocks: Iterable[Table], seconds: list[tuple[Table, list[str]]], scope: Scope
+) -> Iterator[Table]:
+    """New rows, which may come in the training tables' form or with a row for each sample."""
+
+    def gathered(table: Table) -> Table:
+        scope.findings.add(table.findings)
+        return replace(table, findings=scope.findings)
+
+    flow = Flow((("", block) for block in blocks), seconds).each(gathered, lambda: None)
+    return (table for _, table in form.apply(flow, scope))
+
+
+def _batches_pooled(flow: Flow, scope: Scope, options: TableOptions) -> Flow:
+    names, tables = zip(*flow.tables, strict=True)
+    batches = find_batches(tables, replace(options, key=scope.key))
+    return flow._replace(
+        tables=[(names[each[0]], pool([tables[at] for at in each], scope)) for each in batches]
+    )

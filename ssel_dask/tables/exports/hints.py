@@ -10,8 +10,7 @@ import numpy as np
 
 from ssel_dask.errors import InputError
 from ssel_dask.options import TableOptions
-from ssel_dask.tables.cells.column import Missing
-from ssel_dask.tables.columns.names import Names, entries
+from ssel_dask.tables.columns.names import GLOB, Names
 from ssel_dask.tables.exports.long import Long
 from ssel_dask.tables.exports.lookups import join_columns
 from ssel_dask.tables.exports.qualifiers import evident_qualifiers
@@ -30,10 +29,10 @@ MOST_COLUMNS = 200
 def better_message(
     error: InputError, given: Sequence[Given], tables: Sequence[Table], options: TableOptions
 ) -> str | None:
-    for each in given if options.long is None else ():
+    for each in given if options.long is None and not options.transpose else ():
         # Searching for the responses' names, the first reading may have taken a sample's row for the header.
         with suppress(InputError):
-            if hint := _long_hint(
+            if hint := _layout_hint(
                 next(read_blocks(each.label, each.source, lambda _: [], as_given=False, whole=False)), options
             ):
                 return hint
@@ -41,12 +40,20 @@ def better_message(
     return f"{error}{hint}" if hint else None
 
 
-def _long_hint(table: Table, options: TableOptions) -> str | None:
+def _layout_hint(table: Table, options: TableOptions) -> str | None:
     """For a table that holds the responses' names in a column, and not in its header."""
-    if len(table.names) > MOST_COLUMNS or table.index.matching(options.responses):
+    exact = [piece for piece in table.index.split(options.responses) if not GLOB.search(piece)]
+    if table.index.matching(exact or options.responses) or not table.names:
         return None
-    numeric = [name for name in table.names if holds_results(table, name) and count(cell_codes(table, name))]
-    for names in table.names:
+    first = table.text(table.names[0]).drop_null()
+    if len(first.unique()) == len(first) and (found := Names(first.to_pylist()).matching(options.responses)):
+        return (
+            f"{table.source} has no column {found[0]!r}, but has a row of that name. If it has a column for "
+            "each sample, add --transpose."
+        )
+    narrow = table.names if len(table.names) <= MOST_COLUMNS else []
+    numeric = [name for name in narrow if holds_results(table, name) and count(cell_codes(table, name))]
+    for names in narrow:
         held = Names(table.text(names).drop_null().unique().to_pylist())
         if numeric and names not in numeric and (found := held.matching(options.responses)):
             flags = _long_flags(table, names, numeric, options)
@@ -65,10 +72,9 @@ def _long_flags(table: Table, names: str, numeric: list[str], options: TableOpti
 
     values = max(numeric, key=likeness)
     flags, taken = ["--long", f"{names},{values}"], {names, values}
-    missing = Missing(entries(options.missing))
-    for qualified, column in evident_qualifiers(table, taken, values, [], missing)[0]:
-        flags += ["--qualifier", column] if qualified == values and not options.qualifier else []
-        taken.add(column)
+    for side in evident_qualifiers(table, taken, values, [values], ())[0]:
+        flags += ["--qualifier", side.column] if side.of == values and not options.qualifier else []
+        taken.add(side.column)
     for unit_column in unit_columns(table, [names, values], taken)[:1]:
         flags += [] if options.unit_column else ["--unit-column", unit_column]
         taken.add(unit_column)

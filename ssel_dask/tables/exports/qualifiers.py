@@ -1,29 +1,26 @@
-"""A column of <, > and = goes into the cells that it qualifies, as if they had been written ``<5``."""
+"""A column of <, > and =, or of a laboratory's flags: whose it is, and what it makes of their cells."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
 from shlex import quote
-from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ssel_dask.errors import InputError
+from ssel_dask.arrays import Mask
 from ssel_dask.tables.cells.categories import level_of
-from ssel_dask.tables.cells.column import Missing
-from ssel_dask.tables.cells.qualifiers import CAVEATS, REJECTED, side_of
-from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, folded
-from ssel_dask.tables.columns.names import entries, loose
+from ssel_dask.tables.cells.qualifiers import CAVEATS, NO, REJECTED, YES, meaning_of
+from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, unit_in_name
+from ssel_dask.tables.columns.names import loose
 from ssel_dask.tables.exports.sample_columns import ABOUT_RESULTS, named_after
-from ssel_dask.tables.exports.yes_or_no import NO, QUESTION, YES, answers
+from ssel_dask.tables.exports.scope import Scope, Side
 from ssel_dask.tables.formats.table import Cells, Table, as_text, distinct_texts
-from ssel_dask.tables.readings import ABOVE_LIMIT, BELOW_LIMIT
 
-_FLAG_WORD = r"qualifiers?|qual|censor(?:ed|ing)?|detection[\W_]?condition|remark|flag"
+_SURE_WORD = r"qualifiers?|detection[\W_]?condition"
+_FLAG_WORD = rf"{_SURE_WORD}|qual|censor(?:ed|ing)?|remark|flag"
 _WORD = rf"{_FLAG_WORD}|relation|operator|modifier|prefix|symbol"
-_SHORT_WORD = r"q|rel|op|mod|sign|cen|rmk|lt|r"
+_SHORT_WORD = r"q|rel|op|mod|sign|cens?|rmk|lt|r"
 _NAME = re.compile(
     rf"(.*?)(?:[\W_]*(?:{_WORD})|[\W_]+(?:{_SHORT_WORD}))(?:[\W_]*(?:code|cd|text))?\W*"
     rf"|(?:{_WORD}|{_SHORT_WORD})[\W_]+(.+)",
@@ -31,110 +28,28 @@ _NAME = re.compile(
 )
 _FLAG_NAME = re.compile(rf"{_FLAG_WORD}|detect|(?<![a-z])(?:q|rmk)(?![a-z])", re.IGNORECASE)
 """Such a column holds a laboratory's flags. The others may as well hold initials or classes."""
-_LIMIT_SIGN = re.compile(r"['\"]?(?:=?[<>≤≥]+=?)['\"]?")
+QUESTION = re.compile(
+    r"(?P<stem>.*?)(?:^|[\W_]+|(?-i:(?<=[a-z])(?=[A-Z])))(?:is[\W_]?)?"
+    r"(?:(?P<below>(?:non?|not|un)[\W_]?detect(?:ed)?|nd|bdl|blq|bql|bl?loq|left[\W_]?cens(?:ored)?"
+    r"|(?:below|under|lt|less[\W_]?than)[\W_]?(?:detect(?:ion)?|lo[dq]|m?dl|limit))"
+    r"|(?P<above>right[\W_]?cens(?:ored)?|run[\W_]?out|over[\W_]?range)"
+    r"|(?P<censored>censor(?:ed|ing)?|cens?)|(?P<detected>detect(?:ed|ion)?))(?:[\W_]*flag)?\W*",
+    re.IGNORECASE,
+)
+"""The name of a column of yes and no."""
+LIMIT_SIGN = re.compile(r"['\"]?(?:=?[<>≤≥]+=?)['\"]?")
 _MOST_SPELLINGS = 30
-
-
-class Qualifier(NamedTuple):
-    qualified: str
-    column: str
-
-
-def qualifier_entries(given: Any) -> list[str]:
-    return (
-        [f"{name}={column}" for name, column in given.items()]
-        if isinstance(given, Mapping)
-        else entries(given)
-    )
-
-
-def named_qualifiers(
-    table: Table, entry: str, values: str | None, responses: Sequence[str]
-) -> list[Qualifier]:
-    """What one ``--qualifier`` means in this table. ``values`` is a long table's column of them."""
-    names = table.index
-    for position in (match.start() for match in re.finditer("=", entry)):
-        found = names.like(entry[:position].strip()), names.like(entry[position + 1 :].strip())
-        if all(found):
-            return [Qualifier(found[0][0], found[1][0])]
-    named = []
-    for column in names.matching(entry):
-        others = [name for name in responses if name != column]
-        qualified = values or _by_name(table, column, others) or (others[0] if len(others) == 1 else None)
-        if qualified is None:
-            raise unclear_qualifier(table, column, others)
-        named.append(Qualifier(qualified, column))
-    return named
+_NUMBER = r"[-+−]?[.,]?[0-9]"
+_WITHOUT_NUMBER = {"below": "<LOD", "above": ">ULOQ"}
+"""The words that a limit column, or ``--limit``, then gives a number."""
 
 
 def names_a_qualifier(name: str) -> bool:
     return bool(_NAME.fullmatch(name) or QUESTION.fullmatch(name))
 
 
-def evident_qualifiers(
-    table: Table, taken: Collection[str], values: str | None, responses: Sequence[str], missing: Missing
-) -> tuple[list[Qualifier], list[str]]:
-    """The qualifier columns that show what they qualify, and those that do not."""
-    found, unclear = [], []
-    for column in table.names:
-        if column in taken:
-            continue
-        is_named = names_a_qualifier(column)
-        spellings = _spellings(table.cells(column), is_named)
-        has_sign = any(map(_LIMIT_SIGN.fullmatch, spellings))
-        if not (has_sign or (is_named and spellings)):
-            continue
-        own = _by_name(table, column, [values] if values else responses)
-        if not (qualified := own or values):
-            if has_sign or _marks_some_limit(column, spellings):
-                unclear.append(column)
-        elif has_sign or _are_qualifiers(column, qualified, spellings, missing, is_by_name=bool(own)):
-            found.append(Qualifier(qualified, column))
-    return found, unclear
-
-
-def _marks_some_limit(column: str, spellings: list[str]) -> bool:
-    """As a bare "censored" does. A bare "detected" may be about anything."""
-    match = QUESTION.fullmatch(column)
-    return bool(match and not match["stem"] and not match["detected"] and YES & set(map(level_of, spellings)))
-
-
-def _are_qualifiers(
-    column: str, qualified: str, spellings: list[str], missing: Missing, is_by_name: bool
-) -> bool:
-    """One flag that is known is enough. The others are then refused, and not passed over with it."""
-    words, sides = {level_of(text) for text in spellings} - NOT_MEASURED, list(map(side_of, spellings))
-    if not _FLAG_NAME.search(column) and not QUESTION.fullmatch(column):
-        is_mostly_known = 2 * sides.count(None) < len(sides) and any(sides)
-        return not words & CAVEATS and (None not in sides or is_mostly_known)
-    if "qualifier" in column.lower() or any(sides):
-        return True
-    if words & (YES | NO):
-        return bool(answers(column, qualified))
-    is_about_results = is_by_name or bool(ABOUT_RESULTS.fullmatch(loose(_stem(column))))
-    return is_about_results and (None not in sides or bool(words & (REJECTED | missing.words)))
-
-
-def unclear_qualifier(table: Table, column: str, responses: Sequence[str]) -> InputError:
-    entry = f"{responses[0] if len(responses) == 1 else 'RESPONSE'}={column}"
-    return InputError(
-        f"{table.source}: {column!r} marks limits, and its name does not say whose. "
-        f"Add --qualifier {quote(entry)}, or --ignore {quote(column)}."
-    )
-
-
-def _spellings(cells: Cells, is_named: bool) -> list[str]:
-    """Empty unless the column is a few words, or is a blank column with a qualifier's name."""
-    if isinstance(cells, np.ndarray) and not is_named:
-        return []
-    filled = as_text(cells).drop_null()
-    if not len(filled):
-        return [""] if is_named else []
-    first = filled[0].as_py()
-    if re.search(r"\d", first) and not (is_named and level_of(first) in YES | NO):
-        return []
-    distinct = filled.unique()
-    return distinct.to_pylist() if len(distinct) <= _MOST_SPELLINGS else []
+def qualified_by_name(table: Table, column: str, preferred: Sequence[str]) -> str | None:
+    return named_after(table, column, _stem(column), preferred)
 
 
 def _stem(column: str) -> str:
@@ -144,47 +59,155 @@ def _stem(column: str) -> str:
     return (match and (match[1] or match[2])) or ""
 
 
-def _by_name(table: Table, column: str, preferred: Sequence[str]) -> str | None:
-    return named_after(table, column, _stem(column), preferred)
+def answers(column: str, qualified: str, codes: Mapping[str, str]) -> dict[str, str]:
+    """What yes and no say of a number: by ``--code``, or if the column's name asks that of ``qualified``."""
+    for words, opposites in ((YES, NO), (NO, YES)):
+        for meaning in {codes.get(word) for word in words} & {"below", "above", "missing"}:
+            return dict.fromkeys(words, str(meaning)) | dict.fromkeys(opposites, "value")
+    if not (match := QUESTION.fullmatch(column)):
+        return {}
+    # Whether a crack was detected says nothing of its length.
+    stem, name = loose(match["stem"]), loose(qualified)
+    if not (
+        ABOUT_RESULTS.fullmatch(stem) or name == stem or (name.startswith(stem) and unit_in_name(qualified))
+    ):
+        return {}
+    limit, value = (NO, YES) if match["detected"] else (YES, NO)
+    return dict.fromkeys(limit, "above" if match["above"] else "below") | dict.fromkeys(value, "value")
 
 
-def with_qualifiers(table: Table, qualifiers: Sequence[Qualifier], missing: Missing) -> Table:
-    """The table without its qualifier columns."""
-    table.findings.note("Qualifiers", *(f"{column} (of {qualified})" for qualified, column in qualifiers))
-    return table.merged(qualifiers, partial(_qualified, table, missing))
+def evident_qualifiers(
+    table: Table, taken: Collection[str], values: str | None, responses: Sequence[str], told: Collection[str]
+) -> tuple[list[Side], list[str]]:
+    """The qualifier columns that show what they qualify, and those that do not.
+
+    ``values`` is a long table's column of them, and ``told`` are the flags that the user has explained.
+    """
+    found, unclear = [], []
+    for column in table.names:
+        if column in taken:
+            continue
+        is_named = names_a_qualifier(column)
+        spellings = _spellings(table.filled_cells(column), column, is_named)
+        has_sign = any(map(LIMIT_SIGN.fullmatch, spellings))
+        if not (has_sign or (is_named and spellings)):
+            continue
+        own = qualified_by_name(table, column, responses)
+        if not (of := own or values):
+            if has_sign or _marks_some_limit(column, spellings):
+                unclear.append(column)
+        elif has_sign or _are_qualifiers(column, of, spellings, told, bool(own), of in responses):
+            found.append(Side("qualifier", of, column))
+    return found, unclear
 
 
-def _qualified(table: Table, missing: Missing, cells: Cells, pair: tuple[str, str]) -> pa.Array:
-    text, (qualified, column) = as_text(cells), pair
-    spellings, codes = distinct_texts(table.text(column))
-    answered = answers(column, qualified)
-    known = [
-        None if each and folded(each) in missing.words else answered.get(level_of(each), side_of(each))
-        for each in spellings
-    ]
-    for position, spelling in enumerate(spellings):
-        if known[position] is None and folded(spelling) not in missing.words:
-            remedy = f"fit with --missing {quote(spelling)} to take such results as not measured"
-            if level_of(spelling) in YES | NO:
-                remedy = "name the column after what yes means, as in Cu_detected or Cu_nondetect"
-            raise table.fault(
-                column,
-                int(np.argmax(codes == position)),
-                f"{spelling!r} is no known qualifier. Write <, > or =, or {remedy}, or --ignore the column.",
+def _spellings(cells: Cells, column: str, is_named: bool) -> list[str]:
+    """Empty unless the column is a few words, or has a qualifier's name and is blank."""
+    if isinstance(cells, np.ndarray) and not is_named:
+        return []
+    if not len(cells):
+        return [""] if is_named else []
+    first = as_text(cells[:1])[0].as_py()
+    if re.search(r"\d", first) and not (is_named and level_of(first) in YES | NO):
+        return []
+    distinct = as_text(cells).unique()
+    is_sure = is_named and re.search(_SURE_WORD, column, re.IGNORECASE)
+    return distinct.to_pylist() if is_sure or len(distinct) <= _MOST_SPELLINGS else []
+
+
+def _marks_some_limit(column: str, spellings: list[str]) -> bool:
+    """As a bare "censored" or "qualifier" does. A bare "detected" may be about anything."""
+    if match := QUESTION.fullmatch(column):
+        return bool(not match["stem"] and not match["detected"] and YES & set(map(level_of, spellings)))
+    is_flag = _FLAG_NAME.search(column) and ABOUT_RESULTS.fullmatch(loose(_stem(column)))
+    return bool(is_flag and {"below", "above"} & set(map(meaning_of, spellings)))
+
+
+def _are_qualifiers(
+    column: str, of: str, spellings: list[str], told: Collection[str], is_by_name: bool, is_response: bool
+) -> bool:
+    """One flag that is known is enough. The others are then refused, and not passed over with it."""
+    words, meanings = {level_of(text) for text in spellings} - NOT_MEASURED, list(map(meaning_of, spellings))
+    marks_limits = bool({"below", "above"} & set(meanings))
+    if not _FLAG_NAME.search(column) and not QUESTION.fullmatch(column):
+        is_mostly_known = 2 * meanings.count(None) < len(meanings) and marks_limits
+        return not words & CAVEATS and (None not in meanings or is_mostly_known)
+    if re.search(_SURE_WORD, column, re.IGNORECASE) or marks_limits:
+        return True
+    if words & (YES | NO) and QUESTION.fullmatch(column):
+        return bool(answers(column, of, {}))
+    is_about_results = is_by_name or bool(ABOUT_RESULTS.fullmatch(loose(_stem(column))))
+    # A response's own flags are never features, whatever they say. Sentences are remarks.
+    are_flags = is_response and not any(re.search(r"\w{6}", text) for text in spellings)
+    return is_about_results and (None not in meanings or are_flags or bool(words & {*REJECTED, *told}))
+
+
+def _meanings(table: Table, side: Side, codes: Mapping[str, str], scope: Scope) -> tuple[np.ndarray, Mask]:
+    """What each row's qualifier means, and whether that is a bare sign."""
+    spellings, places = distinct_texts(table.text(side.column))
+    told = (
+        answers(side.column, side.of, codes)
+        | dict.fromkeys(scope.missing.words - {""}, "missing")
+        | dict(codes)
+    )
+    meanings = [meaning_of(each, told) for each in spellings]
+    for position in (position for position, meaning in enumerate(meanings) if meaning is None):
+        spelling = spellings[position]
+        remedy = f"Say what it means with --code {quote(f'{spelling}=below')}, or =above, =value or =missing"
+        if level_of(spelling) in YES | NO:
+            remedy = (
+                "Say what yes means with --code yes=below, yes=above or yes=missing, or with no=below if no "
+                "marks a non-detect. Or name the column after what yes means, as in Cu_detected"
             )
-    sides = np.array([side or 0 for side in known], np.int8)[codes]
+        elif level_of(spelling) in REJECTED:
+            remedy = f"Add --missing {quote(spelling)} if such results were rejected, or else --code"
+        remedy = "Write <, > or =, or fit again with --code" if scope.is_new else remedy
+        row = int(np.argmax(places == position))
+        raise table.fault(side.column, row, f"{spelling!r} is no known qualifier. {remedy}.")
+    if side.sign:
+        meanings = [{"below": "above", "above": "below"}.get(str(each), each) for each in meanings]
+    is_sign = np.array([bool(LIMIT_SIGN.fullmatch(each)) for each in spellings], bool)
+    return np.array(meanings, object)[places], is_sign[places]
 
-    def starts(pattern: str) -> np.ndarray:
+
+def with_qualifier(
+    table: Table, codes: Mapping[str, str], scope: Scope, side: Side, cells: Cells
+) -> pa.Array:
+    text = as_text(cells)
+    meanings, is_sign = _meanings(table, side, codes, scope)
+    below, above = meanings == "below", meanings == "above"
+
+    def starts(pattern: str) -> Mask:
         return np.asarray(pc.match_substring_regex(text, f"^{pattern}").fill_null(False))
 
-    written = np.select([starts("[<≤]"), starts("[>≥]")], [BELOW_LIMIT, ABOVE_LIMIT], 0)
-    for row in np.flatnonzero(sides * written < 0)[:1]:
+    says_below, says_above = starts("[<≤]"), starts("[>≥]")
+    for row in np.flatnonzero((below & says_above) | (above & says_below))[:1]:
         raise table.fault(
-            column, row, f"the qualifier contradicts {text[row].as_py()!r}. Correct one of them."
+            side.column, row, f"the qualifier contradicts {text[row].as_py()!r}. Correct one of them."
         )
-    is_number = starts(r"[-+−]?[.,]?[0-9]")
-    for side, sign in ((BELOW_LIMIT, "<"), (ABOVE_LIMIT, ">")):
-        text = pc.if_else(is_number & (sides == side), pc.utf8_replace_slice(text, 0, 0, sign), text)
-    # A non-detect is often exported without a number.
-    text = pc.if_else((sides == BELOW_LIMIT) & ~is_number & (written == 0), "<LOD", text)
-    return pc.if_else(np.array([side is None for side in known], bool)[codes], None, text)
+    # A non-detect is often exported without a number, or with 0. Only on a log scale is 0 a limit.
+    is_number = starts(_NUMBER) & ~(starts(r"0*[.,]?0*$") & below & ~is_sign)
+    is_bare = ~is_number & ~says_below & ~says_above
+    if (is_lost := is_bare & is_sign & (above | bool(side.sign))).any():
+        table.findings.warn("Signs beside no number, read as not measured", side.column)
+    for meaning, rows, sign in (("below", below, "<"), ("above", above, ">")):
+        text = pc.if_else(rows & is_number, pc.utf8_replace_slice(text, 0, 0, sign), text)
+        text = pc.if_else(rows & is_bare & ~is_lost, _WITHOUT_NUMBER[meaning], text)
+    return pc.if_else(meanings == "missing", None, text)
+
+
+def with_codes(codes: Mapping[str, str], cells: Cells) -> Cells:
+    """The cells in which a ``--code`` word stands for a number, or after one."""
+    if isinstance(cells, np.ndarray):
+        return cells
+    text = as_text(cells)
+    for word, meaning in codes.items():
+        if re.search(r"\d", word) or LIMIT_SIGN.fullmatch(word):
+            continue
+        spelt = r"(?i:" + r"\s*".join(map(re.escape, word)) + ")"
+        sign = {"below": "<", "above": ">"}.get(meaning, "")
+        after_number = rf"^({_NUMBER}[0-9.,]*(?:[eE][-+]?[0-9]+)?)\s*{spelt}$"
+        text = pc.replace_substring_regex(text, after_number, "NA" if meaning == "missing" else rf"{sign}\1")
+        if meaning != "value":
+            text = pc.replace_substring_regex(text, rf"^{spelt}$", _WITHOUT_NUMBER.get(meaning, "NA"))
+    return text

@@ -1,9 +1,8 @@
 """Units that stand apart from the numbers: in a long table's column, or in a row of the header."""
 
-import dataclasses
 import re
 from collections.abc import Collection, Mapping, Sequence
-from shlex import quote
+from functools import partial
 
 import numpy as np
 import pyarrow.compute as pc
@@ -15,6 +14,7 @@ from ssel_dask.tables.cells.column import Column
 from ssel_dask.tables.cells.vocabulary import BLANKS, NOT_MEASURED, SHORT_UNIT, UNIT, unit_form
 from ssel_dask.tables.exports.limit_columns import LIMIT_NAME
 from ssel_dask.tables.exports.sample_columns import cell_codes, holds_results, named_after
+from ssel_dask.tables.exports.scope import Side
 from ssel_dask.tables.formats.table import Cells, Table, as_text, distinct_texts
 from ssel_dask.tables.readings import Reading
 
@@ -50,51 +50,45 @@ def unit_columns(
 def with_one_unit_column(table: Table, values: str, columns: Sequence[str]) -> Table:
     """The first of them, with its gaps filled from the others. A limit is in the limits' unit."""
 
-    def merge(cells: Cells, pair: tuple[str, str]) -> Cells:
-        own, other = as_text(cells), table.text(pair[1])
-        if LIMIT_NAME.search(pair[1]):
-            is_limit = pc.starts_with(table.text(values), "<").fill_null(False)
+    def merge(column: str, cells: Cells) -> Cells:
+        own, other = as_text(cells), table.text(column)
+        if LIMIT_NAME.search(column):
+            is_limit = pc.match_substring_regex(table.text(values), "^[<>]").fill_null(False)
             return pc.if_else(is_limit, pc.coalesce(other, own), own)
         return pc.coalesce(own, other)
 
-    return table.merged([(columns[0], column) for column in columns[1:]], merge)
-
-
-def with_response_units(table: Table, responses: Sequence[str], taken: Collection[str]) -> Table:
-    """The one unit in a column such as ``Cu_unit`` is kept as if a row of the header had stated it."""
-    columns = {
-        column: name
-        for column in filter(UNIT_NAME.search, table.names)
-        if column not in taken and (name := _owner(table, column, responses))
-    }
-    if not columns:
-        return table
-    table.findings.note("Unit columns", *(f"{column} (of {name})" for column, name in columns.items()))
-    units = {
-        name: one_unit(
-            table,
-            column,
-            name,
-            cell_codes(table, name) >= 0,
-            f"fit with --ignore {quote(column)} if they are no units",
-        )
-        for column, name in columns.items()
-    }
-    return dataclasses.replace(table.without(columns), units=table.units | units)
-
-
-def _owner(table: Table, column: str, responses: Sequence[str]) -> str | None:
-    """The response that it is named after or, if it is just "unit", the one that it follows."""
-    stem, forms = _stem(column), _forms(table, column)
-    found = (
-        named_after(table, column, stem, responses) if stem else table.names[table.names.index(column) - 1]
+    return table.changed([(columns[0], partial(merge, column)) for column in columns[1:]]).without(
+        columns[1:]
     )
-    holds_units = bool(forms) and all(map(_LIKE_A_UNIT.fullmatch, forms))
-    return (
-        found
-        if found in responses and found != column and (holds_units or found in table.index.like(stem))
-        else None
-    )
+
+
+def evident_units(
+    table: Table, taken: Collection[str], read: Collection[str], responses: Sequence[str], is_long: bool
+) -> list[Side]:
+    """A column such as ``Cu_unit``, or a plain "unit" that follows its column. ``read`` ones may have one."""
+    found = []
+    for position, column in enumerate(table.names):
+        if column in taken or not UNIT_NAME.search(column):
+            continue
+        stem, forms = _stem(column), _forms(table, column)
+        of = named_after(table, column, stem, responses) if stem else table.names[max(0, position - 1)]
+        if (is_long and not stem) or of not in read or of == column or not holds_results(table, of):
+            continue
+        holds_units = bool(forms) and all(map(_LIKE_A_UNIT.fullmatch, forms))
+        if of in responses:
+            is_unit = holds_units or of in table.index.like(stem)
+        else:
+            # Beside a feature, several units under a plain "unit" are a feature too.
+            is_unit = of in table.index.like(stem) if len(forms) == 1 and not holds_units else holds_units
+            is_unit = is_unit and bool(stem or len(forms) == 1)
+        if is_unit:
+            found.append(Side("unit", of, column))
+    return found
+
+
+def stated_unit(table: Table, side: Side, remedy: str) -> str:
+    """It is kept as if a row of the header had stated it."""
+    return one_unit(table, side.column, side.of, cell_codes(table, side.of) >= 0, remedy)
 
 
 def _stem(column: str) -> str:

@@ -70,41 +70,50 @@ class Table:
         return as_text(self.cells(name))
 
     def take(self, rows: Ints) -> "Table":
-        return replace(
-            self, cells_at=lambda position: self.cells_at(position).take(rows), lines=self.lines[rows]
-        )
+        return self._with_cells(lambda position: self.cells_at(position).take(rows), self.lines[rows])
+
+    def _with_cells(self, cells_at: Callable[[int], Cells], lines: Ints) -> "Table":
+        """Indexing thousands of names again for each column would take longer than reading them."""
+        table = replace(self, cells_at=cells_at, lines=lines)
+        table.index, table._positions = self.index, self._positions
+        return table
+
+    def _filled(self, position: int) -> tuple[Ints, Cells]:
+        if isinstance(self.cells_at, FilledColumns):
+            return self.cells_at.filled(position)
+        return filled_cells(self.cells_at(position))
+
+    def filled_cells(self, name: str) -> Cells:
+        return self._filled(self._positions[name])[1]
 
     def filled(self, name: str) -> tuple[Ints, "Table"]:
         """The rows in which the column is not empty, and the table of just those."""
         own = self._positions[name]
-        if isinstance(self.cells_at, FilledColumns):
-            rows, cells = self.cells_at.filled(own)
-        else:
-            rows, cells = filled_cells(self.cells_at(own))
+        rows, cells = self._filled(own)
         others = self.take(rows)
-        return rows, replace(others, cells_at=lambda at: cells if at == own else others.cells_at(at))
+        others.index, others._positions = self.index, self._positions
+        return rows, others._with_cells(lambda at: cells if at == own else others.cells_at(at), others.lines)
 
     def without(self, columns: Collection[str]) -> "Table":
         names = [name for name in self.names if name not in columns]
+        if isinstance(whole := self.cells_at, FilledColumns):
+            kept = [whole.columns[self._positions[name]] for name in names]
+            return replace(self, names=names, cells_at=FilledColumns(len(self), kept))
         return replace(self, names=names, cells_at=lambda position: self.cells(names[position]))
 
-    def merged(
-        self, pairs: Sequence[tuple[str, str]], merge: Callable[[Cells, tuple[str, str]], Cells]
-    ) -> "Table":
-        """The second column of each pair goes into the cells of the first, when those are read."""
-        if not pairs:
+    def changed(self, changes: Sequence[tuple[str, Callable[[Cells], Cells]]]) -> "Table":
+        """Each change is made to its column's cells, in turn, when those are read."""
+        if not changes:
             return self
-        by_name: dict[str, list[tuple[str, str]]] = {}
-        for pair in pairs:
-            by_name.setdefault(pair[0], []).append(pair)
+        by_name: dict[str, list[Callable[[Cells], Cells]]] = {}
+        for name, change in changes:
+            by_name.setdefault(name, []).append(change)
 
         def cells_at(position: int) -> Cells:
-            return reduce(merge, by_name.get(self.names[position], ()), self.cells_at(position))
+            own = by_name.get(self.names[position], [])
+            return reduce(lambda cells, change: change(cells), own, self.cells_at(position))
 
-        # Typed numbers become text with a point.
-        is_typed = any(isinstance(self.cells(name), np.ndarray) for name in by_name)
-        table = replace(self, cells_at=cells_at, marks=self.marks | {"."} if is_typed else self.marks)
-        return table.without({column for _, column in pairs})
+        return self._with_cells(cells_at, self.lines)
 
     def place(self, row: int) -> str:
         return f"{self.source}, {self.line_word} {self.lines[row]}"

@@ -1,0 +1,89 @@
+"""What ``--qualifier``, ``--code``, ``--limit`` and ``--sd`` say of a fit's tables."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from ssel_dask.errors import InputError
+from ssel_dask.options import TableOptions
+from ssel_dask.options.table import assignments
+from ssel_dask.tables.cells.categories import level_of
+from ssel_dask.tables.cells.qualifiers import MEANINGS
+from ssel_dask.tables.cells.tokens import plain_number
+from ssel_dask.tables.columns.names import GLOB, Names, entries
+from ssel_dask.tables.columns.roles import all_names
+from ssel_dask.tables.exports.qualifiers import qualified_by_name
+from ssel_dask.tables.exports.relations import unclear_qualifier
+from ssel_dask.tables.exports.sample_columns import holds_results
+from ssel_dask.tables.exports.scope import Side
+from ssel_dask.tables.exports.side_columns import SideColumns, analytes_of
+from ssel_dask.tables.exports.widening import Widening
+from ssel_dask.tables.formats.table import Table
+
+
+def asked_side_columns(
+    options: TableOptions, tables: list[Table], widening: Widening, where: str
+) -> SideColumns:
+    step = SideColumns()
+    for word, meaning in assignments(options.code, "--code", "K=below"):
+        if meaning not in MEANINGS:
+            raise InputError(f"--code {word}={meaning}: choose one of {', '.join(MEANINGS)}.")
+        step.codes[level_of(word)] = meaning
+
+    def add(sides: list[Side], flag: str, *pieces: str) -> None:
+        if not sides:
+            names = all_names(tables)
+            absent = [each for each in pieces if not names.matching([each]) and plain_number(each) is None]
+            if not absent:
+                raise InputError(
+                    f"{where}, {flag}: no one table has the numbers {pieces[0]!r} and {pieces[-1]!r}."
+                )
+            raise names.unknown(absent[-1] if widening.columns else absent[0], f"{where}, {flag}")
+        step.sides += sides
+
+    given = options.qualifier
+    for entry in (
+        [f"{name}={each}" for name, each in given.items()] if isinstance(given, Mapping) else entries(given)
+    ):
+        sides = [side for table in tables for side in _qualifiers(table, entry, widening, options)]
+        add(sides, "--qualifier", *map(str.strip, entry.split("=")))
+    for kind, asked in ((Side("limit", ""), options.limit), (Side("sd", ""), options.sd)):
+        for name, target in assignments(asked, f"--{kind.role}", f"Cu=Cu_{kind.role}"):
+            sides = [side for table in tables for side in _pairs(table, kind, name, str(target), widening)]
+            add(sides, f"--{kind.role}", name, str(target).lstrip("<>"))
+    return step
+
+
+def _qualifiers(table: Table, entry: str, widening: Widening, options: TableOptions) -> list[Side]:
+    for position in (match.start() for match in re.finditer("=", entry)):
+        name, column = entry[:position].strip(), entry[position + 1 :].strip()
+        if sides := list(_pairs(table, Side("qualifier", ""), name, column, widening)):
+            return sides
+    long, named = widening.columns_in(table), []
+    for column in table.index.matching(entry):
+        others = [name for name in table.index.matching(options.responses) if name != column]
+        of = (
+            long[-1] if long else qualified_by_name(table, column, others) or (len(others) == 1 and others[0])
+        )
+        if not of:
+            raise unclear_qualifier(table, column, others)
+        named.append(Side("qualifier", of, column))
+    return named
+
+
+def _pairs(table: Table, kind: Side, name: str, target: str, widening: Widening) -> Iterator[Side]:
+    """``name`` may be a glob, and a star in the ``target`` then stands for what its star matched."""
+    sign = ""
+    if target[:1] in {"limit": "<>", "qualifier": "-"}.get(kind.role, "") and not table.index.like(target):
+        sign, target = target[0].replace("<", ""), target[1:].strip()
+    owners = table.index.matching(name)
+    if GLOB.search(name):
+        owners = [each for each in owners if holds_results(table, each) or table.index.like(name)]
+    if not owners and (long := widening.columns_in(table)):
+        owners = Names(analytes_of(table, long[:-1])[0]).matching(name)
+    for owner in owners:
+        stem = re.fullmatch(re.escape(name).replace(r"\*", "(.*)", 1), owner, re.IGNORECASE)
+        columns = table.index.like(target.replace("*", stem[1], 1) if stem and stem.groups() else target)
+        if columns and columns[0] != owner:
+            yield Side(kind.role, owner, columns[0], sign=sign)
+        elif kind.role == "limit" and plain_number(target) is not None:
+            yield Side(kind.role, owner, number=target, sign=sign)
