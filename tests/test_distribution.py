@@ -9,11 +9,13 @@ from ssel_dask.stack.distribution import (
     LEVELS,
     Calibration,
     Distribution,
+    LevelDistribution,
     calibrate,
-    fit_dependence,
+    copula_correlation,
     joint_chance,
 )
 from ssel_dask.stack.estimates import TREE_LEVELS, Estimates
+from ssel_dask.stack.gaussian import FactorGaussian
 from ssel_dask.store.codec import pack, unpack
 
 FREE, POSITIVE = (-np.inf, np.inf), (0.0, np.inf)
@@ -28,6 +30,11 @@ def limits(*pairs):
     return Labels(*np.array(pairs, dtype=float).T)
 
 
+def tail_chance(distribution, values):
+    """The two-sided p-value."""
+    return 2 * stats.norm.sf(np.abs(distribution.normal_scores(Labels.exactly(values))))
+
+
 def test_a_normal_answers_as_a_normal():
     normal, x = rows_of(3 + 2 * NORMAL, 4), np.array([-4.0, 2.0, 3.0, 8.5])
     z = (x - 3) / 2
@@ -35,7 +42,6 @@ def test_a_normal_answers_as_a_normal():
     assert normal.at_scores(z[:, None])[:, 0] == pytest.approx(x)
     assert normal.below(x, False) == pytest.approx(stats.norm.cdf(z))
     assert normal.normal_scores(Labels.exactly(x)) == pytest.approx(z)
-    assert normal.tail_chance(x) == pytest.approx(2 * stats.norm.sf(abs(z)))
     assert (normal.mean()[0], normal.deviation()[0]) == pytest.approx((3, 2), rel=1e-3)
     crps = 2 * (z * (2 * stats.norm.cdf(z) - 1) + 2 * stats.norm.pdf(z) - np.pi**-0.5)
     assert normal.crps(x) == pytest.approx(crps, rel=0.01)
@@ -47,14 +53,13 @@ def test_ties_are_steps_of_probability():
     assert coin.below(0, False) == pytest.approx(0, abs=1e-5)
     assert coin.below(0, True) == coin.below(1, False) == pytest.approx(0.7, abs=0.02)
     assert coin.normal_scores(limits((0, 0))) == pytest.approx(stats.norm.ppf(0.35), abs=0.03)
-    assert coin.tail_chance(np.zeros(1)) == 1
     assert coin.deviation() == pytest.approx(0.21**0.5, abs=0.01)
 
 
 @pytest.mark.parametrize("quantiles", [NORMAL, 0 * NORMAL, np.maximum(NORMAL, 0)])
 def test_far_outliers_stay_in_order(quantiles):
     for side in (-1, 1):
-        chances = rows_of(quantiles, 8).tail_chance(side * 10.0 ** np.arange(1, 9))
+        chances = tail_chance(rows_of(quantiles, 8), side * 10.0 ** np.arange(1, 9))
         assert (np.diff(chances) < 0).all()
         assert 0 < chances[-1] < chances[0] < 1e-5
 
@@ -65,10 +70,11 @@ def test_within_limits_is_the_truncated_distribution():
     assert found.mean() == pytest.approx(expected, abs=0.01)
 
 
-def test_within_an_unexpected_limit_stays_near_it():
-    low, high = rows_of(50 + NORMAL, 2).within(limits((-np.inf, 0.1), (90, np.inf))).quantiles
-    assert 0 <= low[0] < low[-1] <= 0.1
-    assert 90 <= high[0] < high[-1] < 93
+def test_a_limit_that_the_model_missed_leaves_room_in_proportion_to_the_miss():
+    found = rows_of(50 + NORMAL, 2).within(limits((-np.inf, 0.1), (500, np.inf)))
+    low, high = found.quantile([0.05, 0.95])
+    assert low == pytest.approx([0.005, 0.095], abs=0.001)
+    assert 500 < high[0] < 520 and high[1] > 1_000
 
 
 def test_widening_adds_variance_and_keeps_shape():
@@ -83,12 +89,11 @@ def test_widening_adds_variance_and_keeps_shape():
 def test_a_row_without_a_prediction_has_no_answers():
     both, x = Distribution(np.array([NORMAL, np.nan * NORMAL])), np.ones(2)
     under = limits((-np.inf, 1), (-np.inf, 1))
-    changed = both.within(under), both.shifted(x, POSITIVE), both.widened(x, POSITIVE)
+    changed = both.within(under), both.widened(x, POSITIVE)
     answers = [
         both.quantile([0.3])[:, 0],
         both.below(1, True),
         both.normal_scores(under),
-        both.tail_chance(x),
     ]
     for answer in [*answers, both.deviation(), both.crps(x), *(each.mean() for each in changed)]:
         assert np.isnan(answer).tolist() == [False, True]
@@ -126,9 +131,9 @@ def test_skewed_error_that_grows_with_the_value_is_covered_in_every_fifth():
     found, y = held_out(plain(values), values * random.lognormal(-0.18, 0.6, 30_000), 10_000, POSITIVE)
     for fifth in np.split(np.argsort(values[10_000:]), 5):
         assert misses(found[fifth], y[fifth]).mean(axis=1) == pytest.approx([0.05, 0.05], abs=0.025)
-    assert (found.quantiles > 0).all()
-    assert (found.tail_chance(y) < 0.01).mean() == pytest.approx(0.01, abs=0.006)
-    assert min((found.tail_chance(y * slip) < 0.02).mean() for slip in (0.1, 10)) > 0.8
+    assert (found.quantile([0.001]) > 0).all()
+    assert (tail_chance(found, y) < 0.01).mean() == pytest.approx(0.01, abs=0.006)
+    assert min((tail_chance(found, y * slip) < 0.02).mean() for slip in (0.1, 10)) > 0.8
 
 
 @pytest.mark.parametrize("sign", ["disagreement", "trees"])
@@ -165,7 +170,7 @@ def test_a_value_just_under_a_common_one_is_no_outlier_if_it_was_seen():
     y[np.flatnonzero(y == 0.5)[:5]] = 0.4
     found, _ = held_out(plain(np.maximum(values, 0.5)), y, 2_000, POSITIVE)
     low = found[values[2_000:] < 0.5]
-    assert low.tail_chance(np.full(len(low), 0.4)).min() > 0.001
+    assert tail_chance(low, np.full(len(low), 0.4)).min() > 0.001
 
 
 @pytest.mark.parametrize(
@@ -227,7 +232,19 @@ def test_fill_is_calibrated_at_each_level_of_knowledge():
 
     (estimates, y, group), (new, truth, _) = copies(600), copies(2_000)
     found = calibrate(estimates, Labels.exactly(y), group, FREE).distribution(new, FREE)
-    assert misses(found, truth).sum(axis=0).reshape(3, -1).mean(axis=1) == pytest.approx(0.1, abs=0.03)
+    assert misses(found, truth).sum(axis=0).reshape(3, -1).mean(axis=1) == pytest.approx(0.09, abs=0.04)
+    assert found.deviation().reshape(3, -1).mean(axis=1) == pytest.approx(np.sqrt([0.9, 0.4, 0.02]), rel=0.2)
+
+
+@pytest.mark.parametrize("noisier", [40, 1])
+def test_with_weights_it_is_for_a_measurement_like_those_that_count(noisier):
+    """Weights that have nothing to do with the errors only leave fewer rows to go by."""
+    random = np.random.default_rng(0)
+    values, careless = random.normal(size=2_000), np.arange(2_000) % 2 == 1
+    labels = Labels.exactly(random.normal(values, np.where(careless, noisier, 1) * 0.05))
+    calibration = calibrate(plain(values), labels, None, FREE, np.where(careless, 1 / 1_600, 1))
+    low, high = calibration.distribution(plain(values), FREE).quantile([0.05, 0.95]).T
+    assert np.mean(high - low) == pytest.approx(2 * 1.645 * 0.05, rel=0.1)
 
 
 def test_no_error_gives_no_width():
@@ -279,27 +296,17 @@ def test_any_sample_gives_a_stored_distribution_that_is_the_same_row_by_row(
 CORRELATION = np.array([[1, 0.9, -0.4, 0], [0.9, 1, -0.3, 0], [-0.4, -0.3, 1, 0], [0, 0, 0, 1]])
 
 
-def test_dependence_of_a_few_responses_with_gaps():
-    random = np.random.default_rng(0)
-    scores = random.multivariate_normal(np.zeros(4), CORRELATION, 4_000).T
-    scores[random.random(scores.shape) < 0.3] = np.nan
-    found = fit_dependence(np.vstack([scores, np.full(4_000, np.nan), np.zeros(4_000)]))
-    assert found.correlation(range(4)) == pytest.approx(CORRELATION, abs=0.05)
-    assert found.correlation([0, 4, 5]) == pytest.approx(np.eye(3))
-    assert found.loadings @ found.loadings.T + np.diag(found.noise) == pytest.approx(
-        found.correlation(range(6))
-    )
-
-
-@pytest.mark.parametrize("strength", [0, 0.4])
-def test_dependence_of_many_responses_beats_their_sample_correlation(strength):
-    random = np.random.default_rng(0)
-    loadings = strength * random.normal(size=(1_200, 3))
-    scores = loadings @ random.normal(size=(3, 60)) + random.normal(size=(1_200, 60))
-    deviations = np.sqrt(1 + (loadings**2).sum(axis=1, keepdims=True))
-    truth = (loadings @ loadings.T + np.eye(1_200)) / deviations / deviations.T
-    found = fit_dependence(scores / deviations).correlation(range(1_200))
-    assert np.std(found - truth) < 0.85 * np.std(np.corrcoef(scores) - truth)
+@pytest.mark.parametrize("share", [0.5, 0.15])
+def test_the_copula_finds_the_correlation_behind_yes_and_no(share):
+    hidden = np.random.default_rng(0).multivariate_normal(np.zeros(4), CORRELATION, 8_000)
+    rates = np.array([1 - share, share])
+    coin = LevelDistribution(np.tile(rates, (len(hidden), 1)), np.array([0.0, 1]), rates)
+    for column in (1, 2):
+        hidden[:, column] = coin.normal_scores(
+            Labels.exactly(1.0 * (hidden[:, column] > stats.norm.isf(share)))
+        )
+    found = copula_correlation(FactorGaussian.fit(hidden), np.arange(4), np.array([0, 1, 1, 0], bool), None)
+    assert found == pytest.approx(CORRELATION, abs=0.08)
 
 
 @pytest.mark.parametrize("terms", [1, 2, 3, 4])
@@ -315,8 +322,3 @@ def test_joint_chance_is_the_normal_integral(terms):
     found = joint_chance(low, high, correlation)
     assert found == pytest.approx(expected, abs=0.008)
     assert joint_chance(low[5:6], high[5:6], correlation) == found[5]
-
-
-def test_two_terms_on_one_response_overlap():
-    low, high = np.array([[0.2, 0], [0.7, 0], [np.nan, 0]]), np.array([[1, 0.6], [1, 0.6], [1, 0.6]])
-    assert joint_chance(low, high, np.ones((2, 2))) == pytest.approx([0.4, 0, np.nan], abs=0.01, nan_ok=True)

@@ -1,15 +1,19 @@
 """The chance that a row meets a condition on one response or several."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ssel_dask.arrays import Floats, Mask
+from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.labels import LabelRecords
 from ssel_dask.options.settings import Total
 from ssel_dask.predict.prediction import Prediction
 from ssel_dask.predict.question import Term
+from ssel_dask.predict.rows import Rows
 from ssel_dask.predict.totals import SLACK
-from ssel_dask.stack.distribution import Dependence, LevelDistribution, joint_chance
+from ssel_dask.stack.distribution import LevelDistribution, copula_correlation, joint_chance
+from ssel_dask.stack.family import Ordinal, family_of
 
 
 def probability_span(terms: Sequence[Term], found: Prediction, bounds: tuple[float, float]) -> Floats:
@@ -57,26 +61,26 @@ def breaks_total(terms: Sequence[Term], ends: Mapping[int, Floats], total: Total
     return np.any(broken, axis=0)
 
 
-def chance_of_all(
-    low: Floats, high: Floats, responses: Sequence[int], dependence: Dependence, measured: Mask | None
-) -> Floats:
-    """``measured`` is (rows, all responses). What fill has read no longer ties the terms together."""
-    chances = np.full(len(low), np.nan)
-    known = np.flatnonzero(~np.isnan(low + high).any(axis=1))
-    if measured is None:
-        patterns, kinds = np.zeros((1, len(dependence.noise)), bool), np.zeros(len(known), int)
-    else:
-        patterns, kinds = np.unique(measured[known], axis=0, return_inverse=True)
-    for kind, pattern in enumerate(patterns):
-        if len(rows := known[kinds.ravel() == kind]):
-            chances[rows] = joint_chance(low[rows], high[rows], _given(dependence, responses, pattern))
+def error_correlation(rows: Rows, responses: Sequence[int], given: Mask | None = None) -> Floats:
+    """That of distinct responses' normal scores, once the ``given`` responses are known."""
+    schema = rows.store.inputs.schema
+    has_levels = np.array([isinstance(family_of(schema, each), Ordinal) for each in responses])
+    return copula_correlation(rows.calibrations.dependence, np.array(responses), has_levels, given)
+
+
+def chance_of_all(rows: Rows, responses: Sequence[int], low: Floats, high: Floats, fill: bool) -> Floats:
+    """``low`` and ``high`` are (rows, responses). What fill has read no longer ties them together."""
+    chances, known = np.full(len(low), np.nan), np.flatnonzero(~np.isnan(low + high).any(axis=1))
+    for given, alike in _patterns(rows.records, known) if fill else [(None, known)]:
+        chances[alike] = joint_chance(low[alike], high[alike], error_correlation(rows, responses, given))
     return chances
 
 
-def _given(dependence: Dependence, responses: Sequence[int], measured: Mask) -> Floats:
-    """The responses' correlation once the measured ones are known."""
-    scaled = dependence.loadings[measured] / np.sqrt(dependence.noise[measured])[:, None]
-    loadings, chosen = dependence.loadings[list(responses)], np.array(responses)
-    covariance = loadings @ np.linalg.solve(np.eye(scaled.shape[1]) + scaled.T @ scaled, loadings.T)
-    covariance += (chosen[:, None] == chosen) * dependence.noise[chosen]
-    return covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+def _patterns(records: LabelRecords, rows: Ints) -> Iterator[tuple[Mask | None, Ints]]:
+    """Each set of measured responses, and those of the rows that have it."""
+    measured = np.split(records.responses[records.on_rows(rows)[1]], records.row_counts[rows].cumsum()[:-1])
+    alike = defaultdict(list)
+    for row, responses in zip(rows, measured, strict=False):
+        alike[tuple(responses.tolist())].append(row)
+    for pattern, own in alike.items():
+        yield np.isin(np.arange(records.shape[1]), pattern), np.array(own)

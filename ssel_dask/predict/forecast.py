@@ -9,6 +9,7 @@ from ssel_dask.arrays import Floats
 from ssel_dask.labels import Labels
 from ssel_dask.options.settings import TOTAL_TOLERANCE
 from ssel_dask.predict.chances import breaks_total, chance_of_all, probability_span
+from ssel_dask.predict.flags import name_far_responses
 from ssel_dask.predict.model_prediction import ModelPrediction
 from ssel_dask.predict.prediction import Prediction, given_labels, without_model
 from ssel_dask.predict.question import Condition, Question
@@ -89,11 +90,9 @@ class Forecast:
             for response in responses
         ]
         low, high = np.transpose(spans, (1, 2, 0))
-        chances, measured = high[:, 0] - low[:, 0], None
+        chances = high[:, 0] - low[:, 0]
         if len(responses) > 1:
-            if self.question.fill:
-                measured = np.vstack([self.rows.labels(block).measured for block in self.inputs.blocks()]).T
-            chances = chance_of_all(low, high, responses, self.rows.calibrations.dependence, measured)
+            chances = chance_of_all(self.rows, responses, low, high, self.question.fill)
         # The copula does not know that two parts cannot both be over half.
         for parts, total in dict(self._totals[each] for each in responses if each in self._totals).items():
             ends = {part: self.prediction(part).distribution.quantile([0, 1]).T for part in parts}
@@ -108,7 +107,7 @@ class Forecast:
         for index, dataset in enumerate(rows.datasets):
             if len(dataset.rows):
                 reasons[dataset.rows] = np.where(
-                    reasons[dataset.rows] == "", rows.reasons(index), reasons[dataset.rows]
+                    reasons[dataset.rows] == "", rows.location(index).reasons, reasons[dataset.rows]
                 )
         if self.question.fill:
             for row in np.flatnonzero((rows.implausible >= 0) & (reasons == "")):
@@ -119,17 +118,17 @@ class Forecast:
 
     def columns(self) -> Iterator[Floats]:
         """Every column of `column_names`, a response at a time."""
-        asked = self.question.asked(self.inputs.schema)
+        asked, far = self.question.asked(self.inputs.schema), {}
         for response in asked:
             yield self.response_columns(response)
             if (model := self.models(response)).fitted:
-                far = model.beyond & ~self._labels(response).measured & (self.reasons == "")
-                self.reasons[far] = f"{self.inputs.responses[response]} was not measured near here"
+                far[self.inputs.responses[response]] = model.beyond & ~self._labels(response).measured
                 self.error_ratios[response] = model.error_ratio
         for parts, total in dict(self._totals[each] for each in asked if each in self._totals).items():
             off = np.abs(np.sum([self.values(part) for part in parts], axis=0) - total.whole)
             off = off > SLACK * total.spread + TOTAL_TOLERANCE * abs(total.whole or np.inf)
             self.reasons[off & (self.reasons == "")] = f"its measured parts cannot sum to {total.whole:g}"
+        name_far_responses(self.reasons, far)
         for condition in self.question.conditions_shown(self.inputs.schema):
             yield self.chance(condition)[None]
 

@@ -58,9 +58,7 @@ def given_labels(found: Prediction, bounds: Bounds, estimate_limits: bool) -> Pr
 def _beyond_limit(distribution: Distribution, labels: Labels, bounds: Bounds) -> Distribution:
     """No censored label can confirm what is piled on the floor, so that may lie anywhere below the limit."""
     inside = (
-        distribution.within(labels)
-        .shifted(0, bounds)
-        .quantiles.clip(labels.lower[:, None], labels.upper[:, None])
+        distribution.within(labels).quantiles.clip(*bounds).clip(labels.lower[:, None], labels.upper[:, None])
     )
     piled = (inside[:, 1] == bounds[0]) & (labels.upper > bounds[0]) & np.isfinite(labels.upper)
     if piled.any():

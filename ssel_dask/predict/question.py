@@ -15,6 +15,7 @@ from ssel_dask.errors import InputError, nearest
 from ssel_dask.options.checks import check_probability
 from ssel_dask.stack.family import Ordinal, family_of
 from ssel_dask.tables import Schema
+from ssel_dask.tables.cells.levels import find_level
 from ssel_dask.tables.columns.names import Names
 
 DEFAULT_LEVEL = 0.9
@@ -70,8 +71,8 @@ def _terms(text: str, responses: Sequence[str], levels: Levels) -> list[Term]:
                     return [Term(response, operator, threshold)]
                 continue
             family = Ordinal(tuple(levels[name]))
-            for level in Names(family.names).find([value]).values():
-                threshold = float(family.numbers[family.names.index(level)])
+            if (level := find_level(family.names, value)) is not None:
+                threshold = float(family.numbers[level])
             if operator[0] != "=" and math.isfinite(threshold):
                 return [Term(response, operator, threshold)]
             if threshold in family.numbers:

@@ -18,6 +18,7 @@ from ssel_dask.stack.distribution.quantiles import Bounds
 from ssel_dask.stack.estimates import Estimates
 from ssel_dask.stack.weights import independent_rows
 from ssel_dask.tables import Schema
+from ssel_dask.tables.cells.levels import are_numbers, level_labels
 
 AnyCalibration: TypeAlias = Calibration | CumulativeLink
 
@@ -34,7 +35,7 @@ class Continuous:
         bounds: Bounds,
         weights: Floats | None = None,
     ) -> Calibration:
-        return calibrate(estimates, labels, groups, bounds)
+        return calibrate(estimates, labels, groups, bounds, weights)
 
 
 @dataclass(frozen=True)
@@ -46,16 +47,12 @@ class Ordinal:
 
     @cached_property
     def worded(self) -> bool:
-        try:
-            numbers = np.array(self.names, float)
-        except ValueError:
-            return True
-        return not (np.isfinite(numbers).all() and (np.diff(numbers) > 0).all())
+        return not are_numbers(self.names)
 
     @cached_property
     def numbers(self) -> Floats:
         """Each level's label."""
-        return np.arange(len(self.names), dtype=float) if self.worded else np.array(self.names, float)
+        return level_labels(self.names)
 
     @property
     def bounds(self) -> Bounds:
@@ -101,7 +98,7 @@ class Ordinal:
         return LevelDistribution(np.tile(rates, (rows, 1)), self.numbers, rates)
 
     def log_losses(self, probabilities: Floats, labels: Labels) -> Floats:
-        return -np.log((probabilities * allowed_levels(labels, self.numbers)).sum(axis=1))
+        return LevelDistribution(probabilities, self.numbers, probabilities[0]).log_losses(labels)
 
     def auc(self, values: Floats, labels: Labels) -> float:
         """Of pairs of rows at different levels, the share that ``values`` put in order. Ties count half."""

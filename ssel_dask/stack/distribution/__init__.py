@@ -6,21 +6,18 @@ from typing import TypeAlias
 from ssel_dask.arrays import Ints
 from ssel_dask.stack.datasets import first_available
 from ssel_dask.stack.distribution.calibration import Calibration, calibrate
-from ssel_dask.stack.distribution.dependence import Dependence, fit_dependence, joint_chance
+from ssel_dask.stack.distribution.copula import copula_correlation, joint_chance
 from ssel_dask.stack.distribution.levels import LevelDistribution
-from ssel_dask.stack.distribution.noise import calibrate_by_part
 from ssel_dask.stack.distribution.quantiles import LEVELS, Distribution
 
 __all__ = [
     "LEVELS",
     "AnyDistribution",
     "Calibration",
-    "Dependence",
     "Distribution",
     "LevelDistribution",
     "calibrate",
-    "calibrate_by_part",
-    "fit_dependence",
+    "copula_correlation",
     "joint_chance",
     "merged",
 ]

@@ -75,6 +75,9 @@ class LevelDistribution:
         misses = self.probabilities.cumsum(axis=1) - (values[:, None] <= self.numbers)
         return (misses[:, :-1] ** 2 * np.diff(self.numbers)).sum(axis=1)
 
+    def log_losses(self, labels: Labels) -> Floats:
+        return -np.log((self.probabilities * allowed_levels(labels, self.numbers)).sum(axis=1))
+
     def within(self, labels: Labels) -> "LevelDistribution":
         """Given that each row lies within its label's limits. A row without a label stays as it is."""
         allowed = allowed_levels(labels, self.numbers)

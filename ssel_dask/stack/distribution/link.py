@@ -15,6 +15,8 @@ from ssel_dask.stack.estimates import Estimates
 
 _EDGE = 0.01
 """Added before taking logarithms, as an estimate can be the lowest or the highest level itself."""
+_ADDED_ROWS = 2.0
+"""Of each level, spread over all rows (label smoothing). A few rows can split cleanly by luck."""
 
 
 class CumulativeLink(Struct, frozen=True, tag=True):
@@ -42,15 +44,18 @@ def fit_link(values: Floats, labels: Labels, numbers: Floats, weights: Floats, r
     weights, lapse = weights * rows / weights.sum(), len(numbers) / (rows + len(numbers))
     base_rates = (weights @ (allowed / allowed.sum(axis=1, keepdims=True)) + 1) / (rows + len(numbers))
     centre = weights @ predictors / rows
-    centred, moved_by_cut = predictors - centre, -np.diff(allowed.astype(float))
+    centred, smoothing = predictors - centre, _ADDED_ROWS / rows
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         slopes, cuts = parameters[:2], parameters[2:].cumsum()
         through = expit(cuts - (centred @ slopes)[:, None])
-        likelihood = (_probabilities(through, lapse) * allowed).sum(axis=1)
-        by_cut = moved_by_cut * through * (1 - through) * ((1 - lapse) * weights / likelihood)[:, None]
-        gradient = [by_cut.sum(axis=1) @ centred + slopes - 1, -by_cut.sum(axis=0)[::-1].cumsum()[::-1]]
-        return np.square(slopes - 1).sum() / 2 - weights @ np.log(likelihood), np.concatenate(gradient)
+        probabilities = _probabilities(through, lapse)
+        likelihood = (probabilities * allowed).sum(axis=1)
+        fit = weights @ (np.log(likelihood) + smoothing * np.log(probabilities).sum(axis=1))
+        by_level = weights[:, None] * (allowed / likelihood[:, None] + smoothing / probabilities)
+        by_cut = (1 - lapse) * np.diff(by_level) * through * (1 - through)
+        gradient = [slopes - 1 - by_cut.sum(axis=1) @ centred, by_cut.sum(axis=0)[::-1].cumsum()[::-1]]
+        return np.square(slopes - 1).sum() / 2 - fit, np.concatenate(gradient)
 
     # The first cut, and then the steps to the others, which keep them in order.
     start = np.append([1, 1], np.diff(logit(base_rates.cumsum()[:-1]), prepend=0))

@@ -91,22 +91,20 @@ class Distribution:
         low, high = self._scores(labels.lower, False), self._scores(labels.upper, True)
         return np.where(low == high, low, scores_between(low, high, place))
 
-    def tail_chance(self, values: Floats) -> Floats:
-        """The two-sided p-value. It keeps falling past the grid, so that far outliers can be ranked."""
-        nearer = np.minimum(self._scores(values, True), -self._scores(values, False))
-        return np.minimum(2 * ndtr(nearer), 1)
-
     def mean(self) -> Floats:
         median = self.quantiles[:, MEDIAN]
         return median + _weighted_sum(self.quantiles - median[:, None], SHARES)
 
     def deviation(self) -> Floats:
-        rises = np.diff(self.quantiles)
-        halves = np.full(rises.shape, 2, np.int8)
-        halves[:, 1:] -= rises[:, :-1] == 0
-        halves[:, :-1] -= rises[:, 1:] == 0
-        ends = _weighted_sum((self.quantiles - self.mean()[:, None]) ** 2, SHARES)
-        return np.sqrt(np.maximum(ends - _weighted_sum(rises**2 * halves, _STRAIGHTNESS / 2), 0))
+        centred, rises = self.quantiles - self.quantiles[:, [MEDIAN]], np.square(np.diff(self.quantiles))
+        if (tied := rises == 0).any():
+            # Next to a tie, a rise takes only half of its step.
+            halves = np.full(rises.shape, 2, np.int8)
+            halves[:, 1:] -= tied[:, :-1]
+            halves[:, :-1] -= tied[:, 1:]
+            rises *= halves / 2
+        ends = _weighted_sum(centred * centred, SHARES) - _weighted_sum(centred, SHARES) ** 2
+        return np.sqrt(np.maximum(ends - _weighted_sum(rises, _STRAIGHTNESS), 0))
 
     def crps(self, values: Floats) -> Floats:
         """The continuous ranked probability score: twice the pinball loss, averaged over all levels."""
@@ -118,24 +116,23 @@ class Distribution:
         lower, upper = labels.lower[:, None], labels.upper[:, None]
         low, high = self._scores(labels.lower, False)[:, None], self._scores(labels.upper, True)[:, None]
         inside = self.at_scores(scores_between(low, high, LEVELS))
-        surprise = np.maximum(low, -high)[:, 0]
-        if (far := labels.censored & (ndtr(-surprise) < _LEAST_CHANCE_WITHIN)).any():
-            inside[far] = self[far]._past_limit(labels[far], surprise[far])
+        if (far := labels.censored & (ndtr(np.minimum(-low, high))[:, 0] < _LEAST_CHANCE_WITHIN)).any():
+            inside[far] = self[far]._past_limit(labels[far])
         inside = np.maximum.accumulate(inside.clip(lower, upper), axis=1)
         return Distribution(np.where(labels.measured[:, None], inside, self.quantiles))
 
-    def shifted(self, by: Floats | float, bounds: Bounds) -> "Distribution":
-        return Distribution((self.quantiles + np.reshape(by, (-1, 1))).clip(*bounds))
-
     def widened(self, added_variance: Floats | float, bounds: Bounds) -> "Distribution":
         """About the same median. Up to twice the variance it keeps its shape; the rest is a normal error."""
-        variance, median = self.deviation()[:, None] ** 2, self.quantiles[:, [MEDIAN]]
-        added = np.reshape(added_variance, (-1, 1))
+        added = np.broadcast_to(added_variance, len(self))
+        if not len(rows := np.flatnonzero(added > 0)):
+            return self
+        own, added, quantiles = self[rows], added[rows, None], self.quantiles.copy()
+        variance, median = own.deviation()[:, None] ** 2, own.quantiles[:, [MEDIAN]]
         in_shape = np.minimum(added, variance)
         stretch = 1 + in_shape / np.where(variance > 0, variance, 1)
-        reach = np.sqrt(stretch * (self.quantiles - median) ** 2 + (added - in_shape) * SCORES**2)
-        wider = (median + np.sign(SCORES) * reach).clip(*bounds)
-        return Distribution(np.where(added > 0, wider, self.quantiles))
+        reach = np.sqrt(stretch * (own.quantiles - median) ** 2 + (added - in_shape) * SCORES**2)
+        quantiles[rows] = (median + np.sign(SCORES) * reach).clip(*bounds)
+        return Distribution(quantiles)
 
     def _stretch(self, step: Ints) -> tuple[Floats, Floats, Floats, Floats]:
         """The quantiles on either side of a step of the grid, and where along it the rise starts and ends."""
@@ -166,13 +163,19 @@ class Distribution:
         outside = SCORES[-1] + np.log1p(np.abs(at - nearest) / width)
         return np.where(passed == 0, -outside, np.where(passed > _LAST, outside, inside))[:, 0]
 
-    def _past_limit(self, labels: Labels, surprise: Floats) -> Floats:
-        """An exponential tail from the nearer limit, as a normal's is that many deviations out."""
-        scale = (self.deviation() / surprise)[:, None]
-        above = labels.lower[:, None] - scale * np.log1p(-LEVELS)
-        under = labels.upper[:, None] + scale * np.log(LEVELS)
-        under = np.where(self.quantiles[:, :1] >= 0, np.maximum(under, 0), under)
-        return np.where((labels.lower > self.quantiles[:, MEDIAN])[:, None], above, under)
+    def _past_limit(self, labels: Labels) -> Floats:
+        """The model has missed these rows, so it says little of how far past the limit they lie.
+
+        The depth is exponential with a mean of half that miss, as under a Pareto tail of index 3.
+        """
+        median = self.quantiles[:, [MEDIAN]]
+        lower, upper = labels.lower[:, None], labels.upper[:, None]
+        lower = np.where(np.isinf(lower) & (upper > 0), 0, lower)
+        is_above = lower > median
+        scale = np.maximum(np.where(is_above, lower - median, median - upper) / 2, 1e-150)
+        shares = np.where(is_above, LEVELS, LEVELS[::-1]) * -np.expm1((lower - upper) / scale)
+        depths = -scale * np.log1p(-shares)
+        return np.where(is_above, lower + depths, upper - depths)
 
 
 def scores_between(low: Floats, high: Floats, place: Floats | float) -> Floats:
@@ -189,4 +192,4 @@ def pinball(errors: Floats, levels: Floats) -> Floats:
 
 def _weighted_sum(columns: Floats, weights: Floats) -> Floats:
     """Not a matrix product, whose last digits depend on a row's place among its neighbours."""
-    return np.multiply(columns, weights, order="C").sum(axis=1)
+    return np.einsum("ij,j->i", np.ascontiguousarray(columns), weights)

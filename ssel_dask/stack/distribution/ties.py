@@ -1,5 +1,7 @@
 """Values that many labels share, such as zero, a count or a grade, and the quantiles that become them."""
 
+from collections.abc import Callable
+
 import numpy as np
 from msgspec import Struct
 
@@ -30,30 +32,26 @@ class Ties(Struct, frozen=True):
         snapped[high, -2:] = np.maximum(snapped[high, -2:], self.extremes[1])
         return snapped
 
-    def unsnapped(self, labels: Labels) -> Labels:
-        """A tied label only says that the value before snapping was somewhere in its range."""
-        tie = np.minimum(self.values.searchsorted(labels.lower), len(self.values) - 1)
-        tied = (self.values[tie] == labels.lower) & ~labels.censored
-        return Labels(
-            np.where(tied, self.starts[tie], labels.lower), np.where(tied, self.ends[tie], labels.upper)
-        )
 
-
-def fit_ties(y: Floats, labels: Labels, groups: Ints, quantiles: Floats) -> Ties | None:
+def fit_ties(y: Floats, labels: Labels, groups: Ints | None, quantiles: Callable[[], Floats]) -> Ties | None:
     """Each tie takes as much of all the rows' probability as it has of their labels."""
     distinct, which, counts = np.unique(y, return_inverse=True, return_counts=True)
-    sightings = np.unique((groups * len(distinct) + which)[~labels.censored]) % len(distinct)
-    tied = (np.bincount(sightings, minlength=len(distinct)) >= _FEWEST_GROUPS) & (
+    sighted = which[~labels.censored]
+    if groups is not None:
+        sighted = np.unique((groups.astype(np.int64) * len(distinct) + which)[~labels.censored]) % len(
+            distinct
+        )
+    tied = (np.bincount(sighted, minlength=len(distinct)) >= _FEWEST_GROUPS) & (
         counts >= _LEAST_SHARE * len(y)
     )
-    values = distinct[tied]
-    if not len(values):
+    if not len(values := distinct[tied]):
         return None
-    order = np.argsort(quantiles, axis=None)
+    pooled = quantiles().ravel()
+    order = np.argsort(pooled)
     mass = SHARES[order % len(SHARES)]
     through = counts.cumsum()[tied]
     wanted = (np.array([through - counts[tied], through]) + 0.5) * len(y) / (len(y) + 1)
-    starts, ends = np.interp(wanted, mass.cumsum() - mass / 2, quantiles.ravel()[order])
+    starts, ends = np.interp(wanted, mass.cumsum() - mass / 2, pooled[order])
     ends = ends.clip(values, np.append(np.nextafter(values[1:], -np.inf), np.inf))
     return Ties(
         values, starts.clip(np.append(-np.inf, ends[:-1]), values), ends, (float(y.min()), float(y.max()))

@@ -1,0 +1,151 @@
+"""Quantiles from out-of-fold errors: a normalised, localised conformal predictive distribution.
+
+An error is divided by the size that was expected of it (Papadopoulos, Gammerman and Vovk 2008), and the
+quantiles of these scores are taken among rows with similar predictions (Guan 2023).
+"""
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+from scipy.optimize import nnls
+from scipy.special import logit, stdtrit
+from scipy.stats import rankdata
+
+from ssel_dask.arrays import Floats, Ints
+from ssel_dask.labels import Labels
+from ssel_dask.stack.distribution.quantiles import LEVELS, MEDIAN, hats
+from ssel_dask.stack.distribution.ties import Ties, fit_ties
+from ssel_dask.stack.estimates import Estimates
+from ssel_dask.stack.scores import correlation
+from ssel_dask.stack.weights import independent_rows
+
+_KNOTS = (0.02, 0.15, 0.5, 0.85, 0.98)
+"""Quantiles of the predictions: closer toward the ends, where a response's shape changes fastest."""
+_POOLED_ROWS = 100
+"""In rows' worth: how much all the scores count among those near one knot."""
+_PRIOR_ROWS = 10
+"""In rows' worth: the pull toward giving each covariate an equal part of the expected error."""
+_CONSTANT_SHARE = 0.05
+"""Of the mean error. It is expected of every row, so that no score is divided by 0."""
+_LEAST_UNIT = 0.1
+"""In mean errors. A covariate that is all but 0 on the training rows must not get a huge slope."""
+
+
+class Conformal(Struct, frozen=True):
+    knots: Floats
+    """Predictions, ascending."""
+    slopes: Floats
+    """(2, covariates): the expected size of an error below the prediction, and of one above it."""
+    scores: Floats
+    """(knots, levels): the quantiles of the errors over their expected sizes."""
+    positive: bool
+    """Then an error below the prediction is taken on a log scale, so that quantiles thin out toward 0."""
+    ties: Ties | None = None
+
+    def quantiles(self, estimates: Estimates) -> Floats:
+        place = np.interp(estimates.values, self.knots, np.arange(len(self.knots)))
+        left = np.fmax(place, 0).astype(int)
+        found = np.diff(self.scores, axis=0, append=0).take(left, axis=0)
+        found *= (place - left)[:, None]
+        found += self.scores.take(left, axis=0)
+        below, above = (
+            sum(map(np.multiply, slopes, _covariates(estimates, self.knots, side)))[:, None]
+            for slopes, side in zip(self.slopes, (-1, 1), strict=True)
+        )
+        found *= np.where(found > 0, above, below)
+        values = estimates.values[:, None]
+        if self.positive:
+            lower = found[:, : np.count_nonzero(self.scores.min(axis=0) < 0)]
+            size = np.maximum(values, 1e-150)
+            lower[:] = np.maximum(lower, size * np.expm1(np.minimum(lower, 0) / size))
+        found += values
+        return self.ties.snapped(found) if self.ties else found
+
+
+def fit_conformal(
+    estimates: Estimates, y: Floats, labels: Labels, groups: Ints | None, weights: Floats, floor: float
+) -> Conformal:
+    """``y`` has a value within the limits of each censored label."""
+    errors, weights = y - estimates.values, weights / weights.mean()
+    if positive := bool(floor == 0 < y.min()):
+        above = np.maximum(estimates.values, y)
+        errors = np.maximum(errors, 0) + above * np.log(y / above)
+    # With fewer than three, Student's distribution has no mean.
+    independent = max(independent_rows(rankdata(errors) - (len(y) + 1) / 2, groups), 3)
+    # Out of fold, a model with no skill predicts lower where the held-out labels are higher. Rows with like
+    # predictions then have like labels, as new rows will not. So the rank correlation must be clear.
+    skilled = correlation(rankdata(y), rankdata(estimates.values)) * np.sqrt(independent) > 1
+    knots = np.unique(np.quantile(estimates.values, _KNOTS if skilled else [0.5]))
+    typical = weights @ np.abs(errors) / len(y)
+    slopes, scores = [], np.zeros(len(y))
+    for side in (-1, 1):
+        covariates, rows = np.column_stack(_covariates(estimates, knots, side)), side * errors > 0
+        slopes.append(_fit_scale(covariates[rows], side * errors[rows], weights[rows], typical))
+        scores[rows] = errors[rows] / (covariates[rows] @ slopes[-1])
+    near = hats(estimates.values, knots) + _POOLED_ROWS / len(y)
+    found = _stretched(conformal_quantiles(scores, near * weights), _student_factors(independent, len(y)))
+    model = Conformal(knots, np.array(slopes), found, positive)
+    return replace(model, ties=fit_ties(y, labels, groups, lambda: model.quantiles(estimates)))
+
+
+def conformal_quantiles(values: Floats, weights: Floats) -> Floats:
+    """(weightings, levels). The i-th of n values stands at i / (n + 1), the chance of a new one below it.
+
+    Past the last value the tail is exponential.
+    """
+    order = np.argsort(values, kind="stable")
+    values, shares = values[order], weights[:, order] / weights.sum(axis=1, keepdims=True)
+    rows = np.maximum(1 / (shares**2).sum(axis=1, keepdims=True), 2)
+    places = (shares.cumsum(axis=1) - shares / 2) * rows + 0.5
+    wanted = np.minimum(np.maximum(LEVELS * (rows + 1), 1), rows)
+    seen = np.array([np.interp(at, known, values) for at, known in zip(wanted, places, strict=True)])
+    return _stretched(seen, np.maximum(np.abs(logit(LEVELS)) / np.log(rows), 1))
+
+
+def _covariates(estimates: Estimates, knots: Floats, side: int) -> list[Floats]:
+    """What may make an error on one side larger. None is negative."""
+    values = estimates.values
+    found = [np.ones(len(values)), estimates.disagreement]
+    if len(knots) > 1:
+        found += [values - knots[0], knots[-1] - values]
+    if estimates.trees is not None:
+        outermost_first = estimates.trees[:, ::-side]
+        found += [side * (outermost_first[:, place] - values) for place in (0, 1)]
+    if estimates.knowledge is not None and (deviation := estimates.chain_deviation) is not None:
+        found += [deviation, deviation * np.sqrt(np.maximum(1 - estimates.knowledge, 0))]
+    return [np.maximum(each, 0) for each in found]
+
+
+def _fit_scale(covariates: Floats, sizes: Floats, weights: Floats, typical: float) -> Floats:
+    """Gamma regression with an identity link and non-negative slopes, by reweighted least squares."""
+    if not len(sizes):
+        return typical * np.eye(covariates.shape[1])[0]
+    typical, means = weights @ sizes / weights.sum(), covariates.mean(axis=0)
+    units = np.append(1, np.maximum(means[1:], _LEAST_UNIT * typical))
+    design, expected = covariates / units, np.ones(len(sizes))
+    prior = np.sqrt(_PRIOR_ROWS) * np.eye(len(units))
+    even = prior @ ((means > 0) / np.count_nonzero(means))
+    for _ in range(3):
+        root = np.sqrt(weights) / expected
+        system = np.concatenate([design * root[:, None], prior])
+        parts = (1 - _CONSTANT_SHARE) * nnls(system, np.append(sizes / typical * root, even), maxiter=1_000)[
+            0
+        ]
+        parts[0] += _CONSTANT_SHARE
+        expected = design @ parts
+    return parts * typical / units
+
+
+def _student_factors(independent: float, rows: int) -> Floats | float:
+    """How much wider Student's prediction interval is, if the rows of a group err together."""
+    if independent >= rows:
+        return 1.0
+    # Past 1% the tails are already exponential.
+    levels = 0.5 + np.abs(LEVELS - 0.5).clip(0.1, 0.49)
+    few, many = (stdtrit(n - 1, levels) * np.sqrt((n + 1) / (n - 1)) for n in (independent, rows))
+    return few / many
+
+
+def _stretched(quantiles: Floats, factors: Floats | float) -> Floats:
+    median = quantiles[:, MEDIAN, None]
+    return median + (quantiles - median) * factors
