@@ -32,6 +32,15 @@ def own_features(store: Store, rows: Ints) -> Iterator[tuple[Ints, Floats]]:
         yield np.flatnonzero(places >= 0), dataset.features[places[places >= 0]]
 
 
+def side_by_side(datasets: Iterable[tuple[Ints, Floats]], count: int) -> Floats:
+    """One table of all datasets' features, with NaN where a dataset lacks a row."""
+    blocks = []
+    for rows, features in datasets:
+        blocks.append(np.full((count, features.shape[1]), np.nan))
+        blocks[-1][rows] = features
+    return np.hstack(blocks)
+
+
 def own_recipes(store: Store, rows: Ints) -> pd.DataFrame:
     """Decoded from the stored features. Those keep no structure's text, nor the name of a pooled level."""
     return decoded_recipes(store.inputs.schema, own_features(store, rows), len(rows))

@@ -1,8 +1,8 @@
 """A batch, chosen greedily: each pick by what it adds to the earlier ones, for its price.
 
 With objectives that is the batch's expected improvement under a Gaussian copula (Wilson, Hutter and
-Deisenroth, 2018). Without, it is the chance to meet the goal. Either is penalised near an earlier pick, by the
-share of error variance that the two have in common: a copy can only win by the luck of its measurement.
+Deisenroth, 2018). Without, it is the chance to meet the goal. Either is penalised near an earlier pick by
+the share of error variance that they have in common: a copy can only win by the luck of its measurement.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ import numpy as np
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.decisions.campaign.bets import Bet, merit
 from ssel_dask.decisions.campaign.improvement import Improvement
-from ssel_dask.decisions.campaign.similarity import Geometry, error_correlations
+from ssel_dask.decisions.campaign.similarity import Geometry, Similarity
 from ssel_dask.decisions.prices import Budget, per_price
 
 _MOST_JOINT = 400
@@ -29,19 +29,17 @@ def choose(bets: Sequence[Bet], improvement: Improvement | None, geometry: Geome
     if not bets:
         return []
     prices, points = np.array([bet.price for bet in bets]), np.array([bet.point for bet in bets])
-    reaches = geometry.distances_to_measured(points) * [not bet.exists for bet in bets]
-    budget.affords(prices)
-    tried = [
-        _Greedy(bets, improvement, points, reaches).batch(prices, divisors, copy(budget))
-        for divisors in [prices, *[np.ones(len(bets))] * bool(np.ptp(prices))]
-    ]
+    similarity = Similarity(geometry, points, np.array([bet.exists for bet in bets]))
+    budget.affords(prices)  # Notes whether it fell short.
+    divisors = [prices, np.ones(len(bets))] if np.ptp(prices) else [prices]
+    tried = [_Greedy(bets, improvement, similarity).batch(prices, each, copy(budget)) for each in divisors]
     return max(tried, key=lambda each: each[1])[0]
 
 
 class _Greedy:
-    def __init__(self, bets: Sequence[Bet], improvement: Improvement | None, points: Floats, reaches: Floats):
-        self._bets, self._improvement, self._points, self._reaches = bets, improvement, points, reaches
-        self._worths, self._novelty = np.array([bet.worth for bet in bets]), np.ones(len(bets))
+    def __init__(self, bets: Sequence[Bet], improvement: Improvement | None, similarity: Similarity) -> None:
+        self._bets, self._improvement, self._similarity = bets, improvement, similarity
+        self._worths, self._novelty = np.array([bet.worth for bet in bets]), similarity.novelty
         self._gains, self._stale = np.array([bet.improvement for bet in bets]), np.ones(len(bets), bool)
         if improvement:
             self._outcomes, self._best = np.array([bet.outcomes for bet in bets]), improvement.best
@@ -72,7 +70,7 @@ class _Greedy:
         return picks, total
 
     def _add(self, pick: int) -> None:
-        correlations = error_correlations(self._points, self._reaches, pick)
+        correlations = self._similarity.correlations(pick)
         self._novelty = np.minimum(self._novelty, 1 - correlations**2)
         if not (improvement := self._improvement):
             return

@@ -12,6 +12,7 @@ from ssel_dask.decisions.campaign.improvement import OUTCOME_SCORES, Improvement
 from ssel_dask.decisions.campaign.similarity import Geometry
 from ssel_dask.decisions.candidates import Candidates
 from ssel_dask.decisions.prices import per_price
+from ssel_dask.decisions.recipes import side_by_side
 from ssel_dask.decisions.totals import exact_totals
 from ssel_dask.predict.forecast import Forecast
 from ssel_dask.predict.question import Condition
@@ -78,7 +79,9 @@ def best_bets(
     shown = {response: forecast.response_columns(response)[:3].T for response in responses.tolist()}
     order = np.argsort(-per_price(failing, prices[responses]), axis=1, kind="stable")
     totals, reasons = list(_totals(forecast)), forecast.reasons
-    points = geometry.points([(each.rows, each.features[:]) for each in forecast.rows.datasets], len(chances))
+    points = geometry.space.points(
+        side_by_side(((e.rows, e.features[:]) for e in forecast.rows.datasets), len(chances))
+    )
     recipes = chunk.recipes.iloc[rows[kept]].to_dict("index")
     for place, row in zip(kept, rows[kept].tolist(), strict=True):
         needed = responses[order[row][missing[row, order[row]]]]

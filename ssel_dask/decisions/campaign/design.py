@@ -82,7 +82,7 @@ class Design:
         return self._new_recipes((starts + moved * self._random.normal(0, step, starts.shape)).clip(0, 1))
 
     def _new_recipes(self, points: Floats) -> pd.DataFrame:
-        """Indexed by a key that comes from the recipe, so that no later round reuses it."""
+        """Indexed by a key made from the recipe, so no later round reuses it."""
         shares = dict(zip(self._varied, points.T[1:], strict=True))
         columns = {name: _values(options, shares[name]) for name, options in self._varied.items()}
         valid = np.ones(len(points), bool)

@@ -33,7 +33,8 @@ class Improvement:
         self._goal, responses, count = goal, goal.responses, len(goal.objectives)
         self._places = {response: place for place, response in enumerate(responses.tolist())}
         points = qmc.Sobol(len(responses) + count, seed=0).random(_DRAWS).T
-        correlation = store.derived(OwnRows).calibrations.dependence.correlation(responses)
+        covariance = store.derived(OwnRows).calibrations.dependence.covariance(responses)
+        correlation = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
         self.scores = np.linalg.cholesky(correlation) @ ndtri(points[count:])
         """(responses, draws): normal scores that go together as the responses' errors do."""
         directions = np.abs(ndtri(0.5 + points[:count] / 2))

@@ -1,62 +1,57 @@
 """How far two candidates are the same bet."""
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin_min
 
-from ssel_dask.arrays import Floats, Ints, evenly_spaced
-from ssel_dask.decisions.recipes import own_features
+from ssel_dask.arrays import Floats, Ints, Mask, evenly_spaced
+from ssel_dask.decisions.recipes import own_features, side_by_side
+from ssel_dask.neighbours import UNIT, Space, distances_between, nearest_distances
 from ssel_dask.stages.iteration.records import Result
 from ssel_dask.store import Store
 
-_MOST_MEASURED_ROWS = 4_000
+_MOST_MEASURED_ROWS, _MOST_AXES = 4_000, 256
 _MOST_CORRELATION = 0.99
 """Even two samples of one recipe have errors of their own."""
+_REMAKE = 0.1
+"""Of the candidates' usual distance from the measured samples. One that is nearer all but remakes one."""
 
 
 class Geometry:
-    """Standardised features, each weighted by its importance to some responses."""
+    """Standardised features, each stretched by its importance to some responses."""
 
     def __init__(self, store: Store, responses: Ints) -> None:
         rows = np.unique(np.concatenate([store.inputs.training_records.column(r)[0] for r in responses]))
         rows = evenly_spaced(rows, _MOST_MEASURED_ROWS)
-        measured = list(own_features(store, rows))
-        self._centres, self._scales = [], []
-        for dataset, (_, features) in enumerate(measured):
-            known = np.ma.masked_invalid(features)
-            deviations = known.std(axis=0).filled(0)
-            weights = _importances(store, responses, dataset, features.shape[1])
-            self._centres.append(known.mean(axis=0).filled(0))
-            self._scales.append(weights / np.where(deviations > 0, deviations, np.inf))
-        self._measured = self.points(measured, len(rows))
-
-    def points(self, features: list[tuple[Ints, Floats]], count: int) -> Floats:
-        """From each dataset's rows and features. A gap lies at its column's centre."""
-        blocks = [np.zeros((count, len(scale))) for scale in self._scales]
-        for block, (rows, x), centre, scale in zip(
-            blocks, features, self._centres, self._scales, strict=True
-        ):
-            block[rows] = np.nan_to_num((x - centre) * scale)
-        return np.hstack(blocks)
-
-    def distances_to_measured(self, points: Floats) -> Floats:
-        return pairwise_distances_argmin_min(points, self._measured)[1]
+        measured = side_by_side(own_features(store, rows), len(rows))
+        self.space = Space.of(measured, _MOST_AXES, _importances(store, responses) ** 2, margins=1.0)
+        self.measured = self.space.points(measured)
 
 
-def error_correlations(points: Floats, reaches: Floats, one: int) -> Floats:
-    """Of each sample with one of them. ``reaches`` are their distances to the nearest measured sample.
+class Similarity:
+    """A model errs alike at two points that are close beside their distance from what it was fitted to.
 
-    A model errs alike at two points that are close beside their distance from what it was fitted to. So this
-    is a squared exponential kernel with that distance as its length scale. A reach of 0 gives none.
+    So errors correlate by a squared exponential kernel with that distance as its length scale. A sample that
+    already exists is a find in its own right, and like no other.
     """
-    squares, lengths = np.square(points - points[one]).sum(axis=1), reaches * reaches[one]
-    return np.where(lengths > 0, _MOST_CORRELATION * np.exp(-squares / np.maximum(lengths, 1e-100)), 0)
+
+    def __init__(self, geometry: Geometry, points: Floats, exists: Mask) -> None:
+        self._points, self._exists = points, exists
+        self._lengths = nearest_distances(points, geometry.measured) + 1 / UNIT
+        remade = np.exp(-np.square(self._lengths / (_REMAKE * np.median(self._lengths))))
+        self.novelty = np.where(exists, 1, 1 - remade)
+        """The share of each candidate's error that no measured sample has shown."""
+
+    def correlations(self, one: int) -> Floats:
+        squares = distances_between(self._points, self._points[[one]])[:, 0] ** 2
+        alike = _MOST_CORRELATION * np.exp(-squares / (self._lengths * self._lengths[one]))
+        return np.where(self._exists | self._exists[one], 0, alike)
 
 
-def _importances(store: Store, responses: Ints, dataset: int, columns: int) -> Floats:
+def _importances(store: Store, responses: Ints) -> Floats:
     """Even ones, if the responses' learners report none."""
-    total = np.zeros(columns)
+    totals = [np.zeros(len(encoding.names)) for encoding in store.inputs.schema.encodings]
     for response in np.intersect1d(responses, store.fitted).tolist():
         for fit in store.iteration(0).result(response, Result).datasets:
-            if fit.dataset == dataset and fit.feature_importances is not None:
-                total += np.fmax(fit.feature_importances, 0)
-    return total / total.sum() if total.any() else np.ones(columns) / max(columns, 1)
+            if fit.feature_importances is not None:
+                totals[fit.dataset] += np.fmax(fit.feature_importances, 0)
+    total = np.concatenate(totals)
+    return total if total.any() else total + 1

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.decisions.suspects.screen import FREEDOM, Cells, Residuals, Screen, p_values
+from ssel_dask.neighbours import Space, distances_between
 
 HINTED_BELOW = 0.01
 
@@ -19,11 +19,11 @@ _FIRST_UNIT_POWER = 3
 _SWAPPED = 2e-3
 # A hint is a thing to look up, so one chance in ten is enough.
 _HINTED_ODDS = 0.1
-_FITS = 2.5
+_FITS = 3.0
 """In deviations: a mended value must come this close."""
 # Of the squared distance, after a swap. Over many responses even a slight gain would seem certain.
 _MOST_LEFT = 0.4
-_MOST_PAIRED = 100
+_MOST_PAIRED, _MOST_AXES = 100, 256
 # A response with fewer fractions than this is a count.
 _MOST_FRACTIONS = 0.03
 # Mistakes seldom agree. A value that this many rows and this share have is a floor, a cap or a round number.
@@ -117,9 +117,9 @@ def _duplicates(
     scores = (values[rows, None] - values[measured]) / deviations / np.sqrt(2)
     agreeing, itself = np.abs(scores) < _FITS / np.sqrt(2), rows[:, None] == measured
     if (confirming := agreeing & np.isin(measured, rows) & ~itself).any():
-        x = np.ma.masked_invalid(features(measured))
-        x = ((x - x.mean(axis=0)) / x.std(axis=0)).filled(0)
-        distances = cdist(x[itself.argmax(axis=1)], x)
+        x = features(measured)
+        points = Space.of(x, _MOST_AXES).points(x)
+        distances = distances_between(points[itself.argmax(axis=1)], points)
         twins = np.where(confirming, distances, np.inf)
         others = np.where(agreeing, np.inf, distances).min(axis=1)
         for place in np.flatnonzero(twins.min(axis=1) < _DUPLICATE_RATIO * others):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ssel_dask.arrays import Floats, Ints
-from ssel_dask.decisions.recipes import own_features
+from ssel_dask.decisions.recipes import own_features, side_by_side
 from ssel_dask.decisions.suspects.hints import HINTED_BELOW, Inquiry
 from ssel_dask.decisions.suspects.screen import CENTRAL_LEVELS, Cells
 from ssel_dask.frames import Part, frame
@@ -69,7 +69,7 @@ def block_suspects(store: Store, responses: Ints, last_iteration: int | None = N
         rows, cells = _cells(store, numeric, records, inputs.folds, partial(_own, store, last, False))
 
         def features(places: Ints) -> Floats:
-            return _side_by_side(own_features(store, rows[places]), len(places))
+            return side_by_side(own_features(store, rows[places]), len(places))
 
         parts.append(_numbers(store, numeric, Inquiry(cells), cells, inputs.keys[rows], features))
     return frame(_COLUMNS, parts)
@@ -113,7 +113,7 @@ class NewSuspects:
 
                 def features(places: Ints, rows: Ints = rows) -> Floats:
                     datasets = ((each.rows, each.features[:]) for each in chain.rows.datasets)
-                    return _side_by_side(datasets, len(keys))[rows[places]]
+                    return side_by_side(datasets, len(keys))[rows[places]]
 
                 parts.append(_numbers(store, numeric, self._inquiry(index), cells, keys[rows], features))
         self._parts.append(frame(_COLUMNS, parts))
@@ -204,14 +204,6 @@ def _levels(
     return tuple(
         each[~np.isnan(p)] for each in (keys[rows], names, labels.stated, distribution.mean(), p, hints)
     )
-
-
-def _side_by_side(datasets: Iterable[tuple[Ints, Floats]], count: int) -> Floats:
-    blocks = []
-    for rows, features in datasets:
-        blocks.append(np.full((count, features.shape[1]), np.nan))
-        blocks[-1][rows] = features
-    return np.hstack(blocks)
 
 
 def _first(parts: list[pd.DataFrame], count: int) -> pd.DataFrame:
