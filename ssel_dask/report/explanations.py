@@ -98,11 +98,7 @@ class Explanations:
         neighbours: list[list[int]] = [[] for _ in rows]
         calibrations, measured = self._store.derived(Calibrations), self._store.inputs.records.row_counts
         for dataset, (places, matrix) in enumerate(own.features):
-            found = (
-                calibrations.neighbours(dataset, matrix, _NEIGHBOURS + 1)
-                if hasattr(calibrations, "neighbours") and len(places)
-                else np.empty((len(places), 0), int)
-            )
+            found = calibrations.neighbours(dataset, matrix, _NEIGHBOURS + 1) if len(places) else ()
             for place, near in zip(places.tolist(), found, strict=True):
                 others = near[(near != rows[place]) & (measured[near] > 0)]
                 neighbours[place] = neighbours[place] or others[:_NEIGHBOURS].tolist()

@@ -8,10 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ssel_dask.predict.calibrations import Calibrations
 from ssel_dask.products.far_gaps import far_gap_warnings
-from ssel_dask.products.verdicts import GOOD, MEANINGS, NEW_GROUND, NO_BETTER, NOT_FITTED, RANKS, ROUGH, WEAK
+from ssel_dask.products.verdicts import (
+    EXTRAPOLATION,
+    GOOD,
+    LIMITED,
+    MEANINGS,
+    NO_BETTER,
+    NOT_FITTED,
+    RANKS,
+    ROUGH,
+    WEAK,
+)
 from ssel_dask.report.wording import ABSENT, counted, number, percent, without_folders
+from ssel_dask.stack.verdict import NO_CAVEAT
 from ssel_dask.store import Store
 from ssel_dask.store.problems import describe_problems
 
@@ -20,6 +30,7 @@ _CLAIMS = {
     GOOD: "predicted well",
     ROUGH: "predicted roughly",
     WEAK: "predicted weakly",
+    LIMITED: "predicted only for samples like the measured ones",
     RANKS: "good only for ranking",
     NO_BETTER: "not to be used",
 }
@@ -87,7 +98,7 @@ def ranked(verdicts: pd.DataFrame) -> pd.DataFrame:
         relative=verdicts["rrmse_new"].fillna(verdicts["rrmse"]),
         fill_gain=1 - verdicts["rrmse_fill"] / verdicts["rrmse"].where(verdicts["rrmse"] > 0),
     )
-    table["extrapolated"] = growth > NEW_GROUND
+    table["extrapolated"] = growth > EXTRAPOLATION
     table["caveat"] = list(map(_caveat, table.itertuples()))
     return table.iloc[np.lexsort((table["relative"], table["rank"]))]
 
@@ -143,7 +154,7 @@ def verdict_rows(store: Store, verdicts: pd.DataFrame, half_widths: Mapping[int,
 def _spread(row: Any, half_widths: Mapping[int, float]) -> str:
     if row.Index in half_widths:
         return f"± {number(half_widths[row.Index])}"
-    return f"AUC {row.auc:.2f}" if math.isfinite(getattr(row, "auc", math.nan)) else ABSENT
+    return f"AUC {row.auc:.2f}" if math.isfinite(row.auc) else ABSENT
 
 
 def _headline(counts: dict[str, int]) -> str:
@@ -159,6 +170,11 @@ def _headline(counts: dict[str, int]) -> str:
 
 
 def _caveat(row: Any) -> str:
+    stated = "" if row.caveat == NO_CAVEAT else f"{row.caveat.removesuffix('.')}."
+    return stated if row.verdict == LIMITED else f"{_why_graded_so(row)} {stated}".strip()
+
+
+def _why_graded_so(row: Any) -> str:
     """Why the verdict is not the one that the percentage alone would give. Empty if it is."""
 
     def at_face_value(relative: float) -> str:
@@ -183,8 +199,8 @@ def _outlook(verdicts: pd.DataFrame, rows: int) -> Outlook | None:
         verdicts["growth"],
         f"Errors are those to expect on the {counted(rows, 'row')} to predict",
     )
-    worse = bool(growth.max() > NEW_GROUND)
-    differ = growth > NEW_GROUND if worse else growth < 1 / NEW_GROUND
+    worse = bool(growth.max() > EXTRAPOLATION)
+    differ = growth > EXTRAPOLATION if worse else growth < 1 / EXTRAPOLATION
     if not differ.any():
         return Outlook(f"{subject}. They resemble the training rows, so the out-of-fold error holds.", False)
     most = verdicts.loc[growth.idxmax() if worse else growth.idxmin()]
@@ -207,6 +223,5 @@ def _warnings(store: Store) -> list[str]:
     unfinished = (
         [] if store.header.done else ["A resume has not finished. This is the result from before it."]
     )
-    found = [*store.derived(Calibrations).warnings(), *far_gap_warnings(store)]
-    lines = [*unfinished, *store.inputs.manifest.summary.warnings, *problems, *found]
+    lines = [*unfinished, *store.inputs.manifest.summary.warnings, *problems, *far_gap_warnings(store)]
     return list(dict.fromkeys(map(without_folders, lines)))

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints, positions
+from ssel_dask.predict.flags import flagged
 from ssel_dask.predict.forecast import Forecast
 from ssel_dask.predict.question import Question
 from ssel_dask.predict.rows import OwnRows
@@ -95,11 +96,11 @@ class Samples:
     @cached_property
     def _estimates(self) -> tuple[list[Floats], np.ndarray]:
         """As in predictions.csv: each response's columns on the held rows, and those rows' reasons."""
-        reasons = np.full(len(self.held), "", object)
         if self._inputs.is_large or not self._own.predicted.any():
-            return [], reasons
+            return [], np.full(len(self.held), "", object)
         forecast = Forecast(self._own, Question(fill=self._store.settings.fill))
-        return list(forecast.columns()), np.where(self._own.predicted, forecast.reasons, reasons)
+        columns = list(forecast.columns())
+        return columns, np.where(self._own.predicted & flagged(forecast.reasons), forecast.reasons, "")
 
     @cached_property
     def _own(self) -> OwnRows:
@@ -154,7 +155,7 @@ class Samples:
 
     def extrapolating(self) -> Extrapolating:
         reasons, training = self._estimates[1], self._inputs.training[self.held]
-        flagged = reasons != ""
-        counts = Counter(reasons[flagged])
+        far = reasons != ""
+        counts = Counter(reasons[far])
         commonest = max(counts, key=counts.__getitem__, default="")
-        return Extrapolating(int((flagged & ~training).sum()), int((flagged & training).sum()), commonest)
+        return Extrapolating(int((far & ~training).sum()), int((far & training).sum()), commonest)

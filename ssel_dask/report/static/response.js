@@ -204,15 +204,9 @@ function missesCard(response) {
 function membersCard(response) {
   const { influence, iteration, r2 } = response.fit;
   const dropped = run.dropped[response.index];
-  const flagged = { high_optimism: " high", catastrophic: " catastrophic" };
   const members = influence.members
     .filter(([, weight]) => weight >= LEAST_SHOWN_WEIGHT)
-    .map(([name, weight, error, optimism, kind]) => [
-      name,
-      percent(weight),
-      number(error),
-      [percent(optimism), html("small", flagged[kind])],
-    ]);
+    .map(([name, weight, error, optimism]) => [name, percent(weight), number(error), percent(optimism)]);
   const rest = influence.members.reduce((left, [, weight]) => left - weight, 1);
   return card(
     "Its ensemble",
@@ -221,6 +215,7 @@ function membersCard(response) {
       rest >= LEAST_SHOWN_WEIGHT ? [...members, ["the mean", percent(rest), ABSENT, ABSENT]] : members,
     ),
     note(
+      "Overfit is how much smaller a learner's error is on its own training rows, as a flexible one's is by design. ",
       `It uses iteration ${iteration}`,
       run.severalDatasets && `, and first the dataset ${influence.dataset}`,
       ". ",
