@@ -1,17 +1,55 @@
 """Cutting blocks of new rows into chunks. Parsing sees only the blocks, so chunk size changes no value."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import accumulate
 
 import numpy as np
+import pandas as pd
 
-from ssel_dask.labels import Labels
+from ssel_dask.arrays import Ints, Mask
+from ssel_dask.labels import LabelRecords, Labels
 from ssel_dask.tables.samples import NewRows
 
 
-def rechunked(blocks: Iterator[NewRows], size: int) -> Iterator[NewRows]:
+@dataclass
+class Block:
+    """Parsed rows, however many. Only a chunk of them has dense labels and encoded features."""
+
+    keys: list[str]
+    keyed: Mask
+    frames: list[tuple[Ints, pd.DataFrame]]
+    """For each dataset: which rows it has, and their features."""
+    records: LabelRecords | None
+    columns: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """The ``given``, ``groups`` and ``kept`` of `NewRows`, if there are any."""
+
+    def sliced(self, start: int, stop: int) -> "Block":
+        frames = []
+        for rows, frame in self.frames:
+            first, last = np.searchsorted(rows, [start, stop])
+            frames.append((rows[first:last] - start, frame.iloc[first:last]))
+        records = None if self.records is None else self.records.take(np.arange(start, stop))
+        columns = {purpose: frame.iloc[start:stop] for purpose, frame in self.columns.items()}
+        return Block(self.keys[start:stop], self.keyed[start:stop], frames, records, columns)
+
+    def new_rows(self) -> NewRows:
+        columns = {purpose: frame.reset_index(drop=True) for purpose, frame in self.columns.items()}
+        return NewRows(
+            self.keys,
+            [],
+            None if self.records is None else self.records.dense(),
+            self.keyed,
+            [(rows, _trimmed(frame)) for rows, frame in self.frames],
+            given=columns.get("given"),
+            groups=columns["groups"]["group"].fillna("").tolist() if "groups" in columns else None,
+            kept=columns.get("kept"),
+        )
+
+
+def rechunked(blocks: Iterator[Block], size: int) -> Iterator[NewRows]:
     """Chunks of ``size`` rows and then the rest. No rows at all make one empty chunk."""
-    held: list[NewRows] = []
+    held: list[Block] = []
     any_given = False
     for block in blocks:
         held.append(block)
@@ -19,39 +57,44 @@ def rechunked(blocks: Iterator[NewRows], size: int) -> Iterator[NewRows]:
         if count >= size:
             rows, full = _concatenated(held), count - count % size
             for start in range(0, full, size):
-                yield _sliced(rows, start, start + size)
-            held, any_given = [_sliced(rows, full, count)], True
+                yield rows.sliced(start, start + size).new_rows()
+            held, any_given = [rows.sliced(full, count)], True
     rest = _concatenated(held)
     if rest.keys or not any_given:
-        yield rest
+        yield rest.new_rows()
 
 
-def _sliced(rows: NewRows, start: int, stop: int) -> NewRows:
-    features = []
-    for positions, matrix in rows.features:
-        first, last = np.searchsorted(positions, [start, stop])
-        features.append((positions[first:last] - start, matrix[first:last]))
-    labels = None if rows.labels is None else rows.labels[start:stop]
-    keyed = None if rows.keyed is None else rows.keyed[start:stop]
-    return NewRows(rows.keys[start:stop], features, labels, keyed)
+def _trimmed(frame: pd.DataFrame) -> pd.DataFrame:
+    """Without the categories of the block's other chunks, which would travel with each."""
+    text = frame.select_dtypes("category")
+    return frame.assign(**{name: values.cat.remove_unused_categories() for name, values in text.items()})
 
 
-def _concatenated(blocks: list[NewRows]) -> NewRows:
+def _concatenated(blocks: list[Block]) -> Block:
+    blocks = [block for block in blocks if block.keys] or blocks[:1]
     if len(blocks) == 1:
         return blocks[0]
-    offsets = list(accumulate((len(block.keys) for block in blocks[:-1]), initial=0))
-    features = [
-        (
-            np.concatenate(
-                [positions + offset for (positions, _), offset in zip(pieces, offsets, strict=True)]
-            ),
-            np.concatenate([matrix for _, matrix in pieces]),
-        )
-        for pieces in zip(*(block.features for block in blocks), strict=True)
+    *offsets, count = accumulate((len(block.keys) for block in blocks), initial=0)
+
+    def shifted(rows: list[Ints]) -> Ints:
+        return np.concatenate([each + offset for each, offset in zip(rows, offsets, strict=True)])
+
+    frames = [
+        (shifted([rows for rows, _ in pieces]), pd.concat([frame for _, frame in pieces]))
+        for pieces in zip(*(block.frames for block in blocks), strict=True)
     ]
-    rows = NewRows([key for block in blocks for key in block.keys], features)
-    if labels := [block.labels for block in blocks if block.labels is not None]:
-        rows.labels = Labels.concatenated(labels)
-    if keyed := [block.keyed for block in blocks if block.keyed is not None]:
-        rows.keyed = np.concatenate(keyed)
-    return rows
+    keys, keyed = (
+        [key for each in blocks for key in each.keys],
+        np.concatenate([each.keyed for each in blocks]),
+    )
+    whole = Block(keys, keyed, frames, None)
+    if records := [block.records for block in blocks if block.records is not None]:
+        whole.records = LabelRecords.of(
+            shifted([each.rows for each in records]),
+            np.concatenate([each.responses for each in records]),
+            Labels.concatenated([each.labels for each in records]),
+            (count, records[0].shape[1]),
+        )
+    for purpose in set(blocks[0].columns).intersection(*(block.columns for block in blocks)):
+        whole.columns[purpose] = pd.concat([block.columns[purpose] for block in blocks])
+    return whole

@@ -7,7 +7,8 @@ import pandas as pd
 
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.errors import InputError, some
-from ssel_dask.tables.chemistry.notation import warn_of_unparsed
+from ssel_dask.tables.chemistry.notation import report_entries
+from ssel_dask.tables.chemistry.toolkits import describe_all
 from ssel_dask.tables.columns.copies import copies
 from ssel_dask.tables.columns.notations import likely_notation
 from ssel_dask.tables.columns.roles import Roles, is_fold_name
@@ -24,7 +25,8 @@ def read_dataset(
 ) -> Dataset:
     findings, readings = table.findings, reader.readings
     features = reader.features(table, feature_names(table, roles))
-    left_out = [] if reader.as_given else _left_out(table, features, joined.training[rows], roles)
+    naming = [] if reader.as_given else identifiers(features, roles.named_features)
+    left_out = [] if reader.as_given else _left_out(table, features, naming, joined.training[rows], roles)
     for each in left_out:
         del features[each], readings[each]
     if not features:
@@ -33,7 +35,7 @@ def read_dataset(
     frame = pd.DataFrame(features)
     findings.warn(
         "Features that copy a response (--ignore them unless new samples will have them)",
-        *copies(frame, joined.labels[rows].stated, roles.responses),
+        *copies(frame, joined.records.take(rows), roles.responses),
     )
     findings.warn(
         "Used as a feature, though named like a fold column (see --folds and --ignore)",
@@ -43,12 +45,18 @@ def read_dataset(
     if (np.diff(rows) < 0).any():
         frame = frame.iloc[order].reset_index(drop=True)
     notations = {each: kind for each, kind in roles.notations.items() if each in features}
-    warn_of_unparsed(frame, notations, findings)
-    return Dataset(name, rows[order], frame, readings, notations)
+    descriptions = {each: describe_all(kind, frame[each]) for each, kind in notations.items()}
+    for each, described in descriptions.items():
+        report_entries(each, described, findings)
+    return Dataset(name, rows[order], frame, readings, notations, descriptions, naming)
 
 
 def _left_out(
-    table: Table, features: dict[str, Floats | pd.Categorical], training: Mask, roles: Roles
+    table: Table,
+    features: dict[str, Floats | pd.Categorical],
+    naming: list[str],
+    training: Mask,
+    roles: Roles,
 ) -> list[str]:
     findings = table.findings
     text = [name for name, values in features.items() if isinstance(values, pd.Categorical)]
@@ -58,7 +66,6 @@ def _left_out(
     )
     if len(roles.key) > 1 and roles.features is None:
         findings.note("Parts of the key, and so no features (--features '*,NAME' adds one)", *roles.key)
-    naming = identifiers(features, roles.named_features)
     findings.warn("Left out as identifiers or row counters (--features keeps one)", *naming)
     constant = remarks(features, roles.named_features)
     findings.note("Left out as the same text in every row", *constant)

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from ssel_dask.arrays import Ints, Mask
 from ssel_dask.errors import InputError
-from ssel_dask.labels import Labels
+from ssel_dask.labels import LabelRecords, Labels
 from ssel_dask.tables.exports.hints import key_hint
-from ssel_dask.tables.formats import limits
+from ssel_dask.tables.exports.sample_columns import first_rows
 from ssel_dask.tables.parts import Part
 
 AGREEMENT = 1e-9
@@ -20,7 +21,7 @@ class Joined:
     keys: list[str]
     positions: list[Ints]
     """For each part, where each of its rows lies among the keys."""
-    labels: Labels
+    records: LabelRecords
     training: Mask
 
 
@@ -38,8 +39,8 @@ def join(parts: list[Part], key: list[str], responses: list[str]) -> Joined:
         if key:
             _check_keys(part, rows, list(part.table.index.find(key).values()), responses)
         positions.append(rows)
-    labels = _merged_labels(parts, positions, len(places), responses)
-    measured = np.asarray(labels.measured.any(axis=1)).tolist()
+    records = _merged_records(parts, positions, len(places), responses)
+    measured = (records.row_counts > 0).tolist()
     training = [
         any_label if stated is None else stated
         for (_, stated), any_label in zip(places, measured, strict=True)
@@ -49,7 +50,7 @@ def join(parts: list[Part], key: list[str], responses: list[str]) -> Joined:
         if len(rows) < len(keys):
             lacking = np.delete(np.array(keys, object), rows)
             part.table.findings.warn(f"Keys that {part.table.source} lacks ({len(lacking):,})", *lacking)
-    return Joined(keys, positions, labels, np.array(training, bool))
+    return Joined(keys, positions, records, np.array(training, bool))
 
 
 def _row_classes(parts: list[Part]) -> list[list[bool | None]]:
@@ -80,11 +81,11 @@ def _check_keys(part: Part, rows: Ints, key: list[str], responses: list[str]) ->
         raise part.table.fault(
             key[0], part.keys.index(""), "the key is empty. Fill it in, or choose another --key."
         )
-    _, first_rows, codes = np.unique(rows, return_index=True, return_inverse=True)
-    repeats = np.flatnonzero(first_rows[codes] != np.arange(len(rows)))
+    _, firsts, codes = np.unique(rows, return_index=True, return_inverse=True)
+    repeats = np.flatnonzero(firsts[codes] != np.arange(len(rows)))
     if len(repeats):
         row, table = repeats[0], part.table
-        first = table.place(first_rows[codes[row]]).removeprefix(f"{table.source}, ")
+        first = table.place(firsts[codes[row]]).removeprefix(f"{table.source}, ")
         raise table.fault(
             key[0],
             row,
@@ -93,29 +94,28 @@ def _check_keys(part: Part, rows: Ints, key: list[str], responses: list[str]) ->
         )
 
 
-def _merged_labels(parts: list[Part], positions: list[Ints], count: int, responses: list[str]) -> Labels:
+def _merged_records(
+    parts: list[Part], positions: list[Ints], count: int, responses: list[str]
+) -> LabelRecords:
+    """A label that several datasets hold is one measurement, so they must agree on it."""
     if len(parts) == 1:
-        return parts[0].labels
-    limits.check_shape("The joined table", count, len(responses))
-    labels = Labels(*np.full((2, count, len(responses)), np.nan))
-    for part, rows in zip(parts, positions, strict=True):
-        earlier, stated = labels[rows].stated, part.labels.stated
-        differs = np.abs(earlier - stated) > AGREEMENT * np.abs(earlier)
-        if differs.any():
-            row, response = np.argwhere(differs)[0]
-            other = next(
-                each.table.source
-                for each, its_rows in zip(parts, positions, strict=True)
-                if each.labels[its_rows == rows[row], response].measured.any()
-            )
-            raise part.table.fault(
-                responses[response],
-                row,
-                f"the datasets disagree on {part.keys[row]!r}: {stated[row, response]} here, but "
-                f"{earlier[row, response]} in {other}. Correct one of them. If they are batches that each "
-                "number their samples afresh, add --key row.",
-            )
-        is_new = np.isnan(earlier)
-        for merged, ends in ((labels.lower, part.labels.lower), (labels.upper, part.labels.upper)):
-            merged[rows] = np.where(is_new, ends, merged[rows])
-    return labels
+        return parts[0].records
+    each = [part.records for part in parts]
+    sources = np.repeat(np.arange(len(parts)), list(map(len, each)))
+    own_rows = np.concatenate([records.rows for records in each])
+    rows = np.concatenate([places[records.rows] for records, places in zip(each, positions, strict=True)])
+    columns = np.concatenate([records.responses for records in each])
+    labels = Labels.concatenated([records.labels for records in each])
+    cells = pd.factorize(rows * len(responses) + columns)[0]
+    firsts, stated = first_rows(cells), labels.stated
+    earlier = stated[firsts[cells]]
+    for record in np.flatnonzero(np.abs(earlier - stated) > AGREEMENT * np.abs(earlier))[:1]:
+        part, other, row = parts[sources[record]], parts[sources[firsts[cells[record]]]], own_rows[record]
+        raise part.table.fault(
+            responses[columns[record]],
+            row,
+            f"the datasets disagree on {part.keys[row]!r}: {stated[record]} here, but "
+            f"{earlier[record]} in {other.table.source}. Correct one of them. If they are batches that each "
+            "number their samples afresh, add --key row.",
+        )
+    return LabelRecords.of(rows[firsts], columns[firsts], labels[firsts], (count, len(responses)))

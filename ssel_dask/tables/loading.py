@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace as changed
 
-from ssel_dask.arrays import Ints
+from ssel_dask.arrays import Floats, Ints
 from ssel_dask.errors import InputError, some
 from ssel_dask.options import TableOptions
 from ssel_dask.tables.cells.column import Missing
+from ssel_dask.tables.cells.levels import are_numbers, asked_levels
+from ssel_dask.tables.cells.weights import read_weights
 from ssel_dask.tables.columns.groupings import fold_codes, group_codes, repeating_codes
 from ssel_dask.tables.columns.keys import read_keys
 from ssel_dask.tables.columns.names import entries
@@ -44,7 +47,11 @@ def load_samples(
     """
     given, wanted = given_tables(tables), wanted_columns(options, fold_columns)
     every = [*given, *joined_tables(options.join)]
-    read = [read_table(each.label, each.source, wanted, as_given) for each in every]
+    read = [
+        read_table(each.label, each.source, wanted, as_given, transposed=bool(options.transpose))
+        for each in given
+    ]
+    read += [read_table(each.label, each.source, wanted, as_given) for each in every[len(given) :]]
     findings = Findings.merged(table.findings for table in read)
     read = [replace(table, findings=findings) for table in read]
     named = [(each.name, table) for each, table in zip(given, read, strict=False)]
@@ -63,13 +70,21 @@ def _samples(tables: dict[str, Table], exports: Exports, as_given: bool) -> Samp
     findings = read[0].findings
     roles = find_roles(read, options, exports.fold_columns, as_given)
     spellings = entries(options.missing)
+    levels = asked_levels(options.levels, roles.responses)
     readers = [
-        ColumnReader(Missing(spellings), as_given, roles.notations, options.negative_limits) for _ in read
+        ColumnReader(Missing(spellings), as_given, roles.notations, options.negative_limits, levels=levels)
+        for _ in read
     ]
     parts = [_part(table, roles, reader) for table, reader in zip(read, readers, strict=True)]
     joined = join(parts, roles.key, roles.responses)
+    _settle_levels(parts, readers, roles.responses)
     if as_given:
         joined.training[:] = True
+    weights = None if roles.weight is None else _weights(parts, joined, roles.weight, Missing(spellings))
+    if weights is not None:
+        weightless = np.array(joined.keys, object)[joined.training & (weights == 0)]
+        findings.note("Rows whose weight is 0, which are predicted and not trained on", *weightless)
+        joined.training &= weights > 0
     _check_rows(parts, joined, roles, findings)
     datasets = [
         read_dataset(name, part.table, rows, joined, roles, reader)
@@ -84,7 +99,7 @@ def _samples(tables: dict[str, Table], exports: Exports, as_given: bool) -> Samp
         keys=joined.keys,
         training=joined.training,
         responses=roles.responses,
-        labels=joined.labels,
+        records=joined.records,
         datasets=datasets,
         groups=None if roles.group is None else group_codes(parts, joined, roles.group, findings, as_given),
         summary=Summary([], []),
@@ -95,8 +110,51 @@ def _samples(tables: dict[str, Table], exports: Exports, as_given: bool) -> Samp
         lines=_lines(parts, joined),
         left_out=repeating_codes(parts, joined, _possible_groups(parts, datasets, roles, exports.joined_on)),
         form=exports.form,
+        weights=weights,
+        aliases=_aliases(parts, joined, datasets, roles),
+        group_column=roles.group,
     )
     return replace(samples, summary=summarise(samples, roles, findings))
+
+
+def _settle_levels(parts: list[Part], readers: list[ColumnReader], responses: list[str]) -> None:
+    """Each dataset is read alone. Two numbers in one are no levels if another has a third."""
+    for position, name in enumerate(responses if len(parts) > 1 else ()):
+        found = {
+            reader.readings[name].levels
+            for part, reader in zip(parts, readers, strict=True)
+            if part.records.counts[position]
+        }
+        if len(found) > 1 and not all(map(are_numbers, found)):
+            raise InputError(f"The datasets differ in the levels of {name!r}. List them all with --levels.")
+        levels = found.pop() if len(found) == 1 else ()
+        for readings in (reader.readings for reader in readers if name in reader.readings):
+            readings[name] = changed(readings[name], levels=levels)
+
+
+def _weights(parts: list[Part], joined: Joined, name: str, missing: Missing) -> Floats:
+    """Each row's, from the first dataset that has the column and the row."""
+    weights = np.full(len(joined.keys), np.nan)
+    for part, rows in reversed(list(zip(parts, joined.positions, strict=True))):
+        for own in part.table.index.find([name]).values():
+            weights[rows] = read_weights(part.table, own, missing, joined.training[rows])
+    for row in np.flatnonzero(joined.training & np.isnan(weights))[:1]:
+        raise InputError(
+            f"Column {name!r}: the training row {joined.keys[row]!r} has no weight. Give it one."
+        )
+    return weights
+
+
+def _aliases(
+    parts: list[Part], joined: Joined, datasets: list[Dataset], roles: Roles
+) -> dict[str, list[str]]:
+    found: dict[str, np.ndarray] = {}
+    for part, rows, dataset in zip(parts, joined.positions, datasets, strict=True):
+        for name, own in part.table.index.find([*dataset.identifiers, *dataset.notations]).items():
+            if name not in roles.key:
+                texts = found.setdefault(name, np.full(len(joined.keys), "", object))
+                texts[rows] = part.table.text(own).fill_null("").to_pylist()
+    return {name: texts.tolist() for name, texts in found.items()}
 
 
 def _unused(name: str, taken: set[str]) -> str:
@@ -118,7 +176,7 @@ def _possible_groups(
     for part in parts:
         names += feature_names(part.table, roles)
     features = {name for dataset in datasets for name in dataset.features.columns}
-    taken = {*roles.responses, roles.group, roles.set_column, *roles.folds}
+    taken = {*roles.responses, roles.group, roles.set_column, roles.weight, *roles.folds}
     passed_over = [name for name in names if name not in features]
     return [name for name in dict.fromkeys([*passed_over, *joined_on]) if name not in taken]
 
@@ -135,7 +193,7 @@ def _part(table: Table, roles: Roles, reader: ColumnReader) -> Part:
         raise InputError(f"{table.source} has a header but no rows. Export it again.")
     training = training_rows(table, own[roles.set_column]) if roles.set_column in own else None
     keys = read_keys(table, [own[name] for name in roles.key])
-    return Part(table, keys, training, reader.labels(table, roles.responses, own))
+    return Part(table, keys, training, reader.records(table, roles.responses, own))
 
 
 def _check_rows(parts: list[Part], joined: Joined, roles: Roles, findings: Findings) -> None:

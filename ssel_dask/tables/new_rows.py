@@ -1,15 +1,17 @@
 """Reading the rows that a stored run is to predict."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from ssel_dask.arrays import Floats, Mask
+from ssel_dask.arrays import Mask
 from ssel_dask.errors import InputError, nearest, some
 from ssel_dask.options import Columns
 from ssel_dask.tables.cells.column import Missing
-from ssel_dask.tables.chemistry.notation import warn_of_unparsed
-from ssel_dask.tables.chunks import rechunked
+from ssel_dask.tables.chemistry.notation import report_entries
+from ssel_dask.tables.chunks import Block, rechunked
 from ssel_dask.tables.columns.keys import read_keys
 from ssel_dask.tables.columns.names import Names
 from ssel_dask.tables.columns.roles import set_column_of, training_rows
@@ -18,7 +20,6 @@ from ssel_dask.tables.exports.lookups import on_for_each
 from ssel_dask.tables.exports.replay import NewExports
 from ssel_dask.tables.findings import Findings, sentences
 from ssel_dask.tables.formats.frames import without_empty_rows
-from ssel_dask.tables.formats.parquet import BLOCK_CELLS
 from ssel_dask.tables.formats.sources import Tables, read_blocks, read_table
 from ssel_dask.tables.formats.table import Table
 from ssel_dask.tables.given import Given, given_tables, joined_tables
@@ -27,6 +28,8 @@ from ssel_dask.tables.parts import ColumnReader, Part
 from ssel_dask.tables.readings import Reading
 from ssel_dask.tables.samples import NewRows, Summary
 from ssel_dask.tables.schema import Schema
+
+_TEXT = ("category", "date")
 
 
 def read_new_rows(
@@ -39,27 +42,47 @@ def read_new_rows(
     join: Tables = (),
     on: Columns | None = None,
     report: Callable[[Summary], None] = lambda _: None,
+    keep: Sequence[str] = (),
+    first_number: int = 1,
+    encode: bool = True,
 ) -> Iterator[NewRows]:
     """The rows in their order, ``chunk_rows`` at a time. Responses are read only if ``measured``.
 
-    After the last row, ``report`` is told what was converted, and what a join did not match.
+    After the last row, ``report`` is told what was converted, and what a join did not match. ``keep`` names
+    input columns to carry along. Without ``encode``, each chunk must still pass through `encoded`.
     """
     seconds = joined_tables(join)
     joins = list(zip(seconds, on_for_each(on, len(seconds)), strict=True))
     readers = [
-        _Reader(schema, dataset, batches, joins, measured, as_given)
+        _Reader(schema, dataset, batches, joins, measured, as_given, keep)
         for dataset, batches in _datasets(given_tables(tables), schema).items()
     ]
-    blocks = _streamed(readers[0]) if len(readers) == 1 else iter([_joined(readers)])
-    return _reporting(rechunked(blocks, chunk_rows), readers, report)
+    blocks = _streamed(readers[0], first_number) if len(readers) == 1 else iter([_joined(readers)])
+
+    def chunks() -> Iterator[NewRows]:
+        of_encoding = []
+        for rows in rechunked(blocks, chunk_rows):
+            rows = encoded(rows, schema) if encode else rows
+            of_encoding.append(rows.findings)
+            yield rows
+        findings = Findings.merged([*(reader.exports.all_findings() for reader in readers), *of_encoding])
+        report(Summary(sentences(findings.notes), sentences(findings.warnings)))
+
+    return chunks()
 
 
-def _reporting(
-    chunks: Iterator[NewRows], readers: list["_Reader"], report: Callable[[Summary], None]
-) -> Iterator[NewRows]:
-    yield from chunks
-    findings = Findings.merged(reader.exports.all_findings() for reader in readers)
-    report(Summary(sentences(findings.notes), sentences(findings.warnings)))
+def encoded(rows: NewRows, schema: Schema) -> NewRows:
+    """The rows with their ``features``. This is the step that describes molecules."""
+    features, findings = [], Findings()
+    for encoding, (present, frame) in zip(schema.encodings, rows.frames, strict=True):
+        matrix = np.empty((0, len(encoding.names)))
+        if len(present):
+            descriptions = {name: each.describe(frame[name]) for name, each in encoding.notations.items()}
+            for name, described in descriptions.items():
+                report_entries(name, described, findings)
+            matrix = encoding.transform(frame, descriptions)
+        features.append((present, matrix))
+    return replace(rows, features=features, frames=[], findings=findings)
 
 
 def _datasets(given: list[Given], schema: Schema) -> dict[int, list[Given]]:
@@ -89,9 +112,10 @@ class _Reader:
         joins: list[tuple[Given, list[str]]],
         measured: bool,
         as_given: bool,
+        keep: Sequence[str],
     ):
         self.schema, self.dataset, self.batches, self.joins = schema, dataset, batches, joins
-        self.measured, self.as_given = measured, as_given
+        self.measured, self.as_given, self.keep = measured, as_given, keep
         self.encoding = schema.encodings[dataset]
         self.features = self.encoding.features
         self.keys = [] if schema.numbered else schema.key_names
@@ -127,7 +151,13 @@ class _Reader:
         form = self.schema.form
         # A long table's header must outscore its rows, which each hold the name of an analyte.
         exported = [*form.long, *(side for on in form.joins for each in on for side in each.split("="))]
-        return [*self.keys, *self.features, *(self.schema.responses if self.measured else ()), *exported]
+        return [
+            *self.keys,
+            *self.features,
+            *(self.schema.responses if self.measured else ()),
+            *exported,
+            *self.keep,
+        ]
 
     def own_names(self, table: Table) -> dict[str, str]:
         # Even unread, a response keeps its column, so that Co is never taken for the feature CO.
@@ -158,54 +188,64 @@ class _Reader:
         key = self.key_in(own)
         return table if key is None or self.as_given else without_empty_rows(table, key)
 
-    def read(self, table: Table, own: dict[str, str], first_number: int = 1) -> tuple[Part, Floats]:
+    def read(self, table: Table, own: dict[str, str], first_number: int = 1) -> tuple[Part, Block]:
         responses = self.schema.responses if self.measured else []
-        labels = self.columns.labels(table, responses, own)
+        records = self.columns.records(table, responses, own)
         if len(self.schema.datasets) == 1 and not self.as_given:
             absent = [name for name in responses if name not in own]
             table.findings.note("Responses that the table has no column for, taken as not measured", *absent)
-        names = {name: own[name] for name in self.features}
-        features = self.columns.new_features(table, names)
-        warn_of_unparsed(features, self.notations, table.findings)
+        features = self.columns.new_features(table, {name: own[name] for name in self.features})
+        frames = [(np.empty(0, int), pd.DataFrame()) for _ in self.schema.datasets]
+        frames[self.dataset] = (np.arange(len(table)), features)
         keys = read_keys(table, [own.get(name) for name in self.keys], first_number)
-        return Part(table, keys, None, labels), self.encoding.transform(features)
+        block = Block(keys, self.keyed(keys, own), frames, records if self.measured else None)
+        if self.keep:
+            block.columns["kept"] = _as_written(table, table.index.find(self.keep))
+        if self.measured:
+            texts = {name: own[name] for name in self.features if self.columns.readings[name].kind in _TEXT}
+            block.columns["given"] = features.assign(**_as_written(table, texts))[self.features]
+            for name in table.index.like(self.schema.group)[:1] if self.schema.group else ():
+                block.columns["groups"] = pd.DataFrame({"group": table.text(name).fill_null("").to_pylist()})
+        return Part(table, keys, None, records), block
 
 
-def _no_features(schema: Schema) -> list[tuple[np.ndarray, Floats]]:
-    return [(np.empty(0, int), np.empty((0, len(encoding.names)))) for encoding in schema.encodings]
+def _as_written(table: Table, own_names: dict[str, str]) -> pd.DataFrame:
+    """Typed cells as they are, and the others as text."""
+    columns = {
+        name: cells if isinstance(cells, np.ndarray) else pd.array(table.text(own).to_pylist(), "string")
+        for name, own in own_names.items()
+        for cells in [table.cells(own)]
+    }
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(table)))
 
 
-def _streamed(reader: _Reader) -> Iterator[NewRows]:
-    done = 0
-    for block in reader.tables(whole=False):
-        own = reader.own_names(block)
-        block = reader.without_empty_rows(block, own)
-        # A narrow table still makes wide arrays when the run has many responses.
-        width = len(reader.encoding.names) + len(reader.schema.responses) * reader.measured
-        step = max(1000, 4 * BLOCK_CELLS // width)
-        for start in range(0, max(1, len(block)), step):
-            table = (
-                block if len(block) <= step else block.take(np.arange(start, min(start + step, len(block))))
-            )
-            part, matrix = reader.read(table, own, done + 1)
-            features = _no_features(reader.schema)
-            features[reader.dataset] = (np.arange(len(table)), matrix)
-            done += len(table)
-            labels = part.labels if reader.measured else None
-            yield NewRows(part.keys, features, labels, reader.keyed(part.keys, own))
+def _require_kept(keep: Sequence[str], tables: list[Table]) -> None:
+    for name in keep:
+        if not any(table.index.like(name) for table in tables):
+            raise tables[0].index.unknown(name, f"{tables[0].source}, --keep")
 
 
-def _joined(readers: list[_Reader]) -> NewRows:
+def _streamed(reader: _Reader, first_number: int) -> Iterator[Block]:
+    for table in reader.tables(whole=False):
+        _require_kept(reader.keep, [table])
+        own = reader.own_names(table)
+        block = reader.read(reader.without_empty_rows(table, own), own, first_number)[1]
+        first_number += len(block.keys)
+        yield block
+
+
+def _joined(readers: list[_Reader]) -> Block:
     schema, measured = readers[0].schema, readers[0].measured
-    parts, matrices, keyless = [], [], []
+    parts, blocks, keyless = [], [], []
     for reader in readers:
         (table,) = reader.tables(whole=True)
         own = reader.own_names(table)
         if reader.key_in(own) is None:
             keyless.append(table)
-        part, matrix = reader.read(reader.without_empty_rows(table, own), own)
+        part, block = reader.read(reader.without_empty_rows(table, own), own)
         parts.append(part)
-        matrices.append(matrix)
+        blocks.append(block)
+    _require_kept(reader.keep, [part.table for part in parts])
     if 0 < len(keyless) < len(readers):
         raise keyless[0].index.unknown(schema.key_name, f"{keyless[0].source}, the key")
     # A training table may hold a key once in each row class.
@@ -214,8 +254,12 @@ def _joined(readers: list[_Reader]) -> NewRows:
             if name := set_column_of(part.table, None):
                 part.training = training_rows(part.table, name)
     joined = join_parts(parts, [] if keyless else schema.key_names, schema.responses if measured else [])
-    features = _no_features(schema)
-    for reader, rows, matrix in zip(readers, joined.positions, matrices, strict=True):
+    records = joined.records if measured else None
+    whole = Block(joined.keys, reader.keyed(joined.keys, own), list(blocks[0].frames), records)
+    for reader, rows, block in zip(readers, joined.positions, blocks, strict=True):
         order = np.argsort(rows)
-        features[reader.dataset] = (rows[order], matrix[order])
-    return NewRows(joined.keys, features, joined.labels if measured else None, reader.keyed(joined.keys, own))
+        whole.frames[reader.dataset] = (rows[order], block.frames[reader.dataset][1].iloc[order])
+        for purpose, frame in block.columns.items():
+            frame = frame.set_axis(rows).reindex(range(len(joined.keys)))
+            whole.columns[purpose] = whole.columns.get(purpose, frame).combine_first(frame)
+    return whole

@@ -7,15 +7,14 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from ssel_dask.arrays import Floats, Mask
-from ssel_dask.labels import Labels
+from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.labels import LabelRecords, Labels
 from ssel_dask.tables.cells.column import Column, Missing, Values
 from ssel_dask.tables.cells.values import read_values
 from ssel_dask.tables.columns.notations import read_notation
 from ssel_dask.tables.exports.assembled import Assembled
-from ssel_dask.tables.exports.repeats import one_a_row
+from ssel_dask.tables.exports.repeats import on_every_row, one_a_row
 from ssel_dask.tables.exports.units import one_unit, with_unit
-from ssel_dask.tables.formats import limits
 from ssel_dask.tables.formats.table import Table
 from ssel_dask.tables.readings import Reading
 
@@ -26,7 +25,7 @@ class Part:
     keys: list[str]
     training: Mask | None
     """What its set column says."""
-    labels: Labels
+    records: LabelRecords
 
 
 @dataclass
@@ -39,19 +38,27 @@ class ColumnReader:
     negative_limits: bool | None = None
     readings: dict[str, Reading] = field(default_factory=dict)
     """Followed, and brought up to date."""
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """What ``--levels`` says."""
 
-    def labels(self, table: Table, responses: list[str], own_names: Mapping[str, str]) -> Labels:
-        limits.check_shape(table.source, len(table), len(responses))
-        lower, upper = np.full((2, len(responses), len(table)), np.nan)
+    def records(self, table: Table, responses: list[str], own_names: Mapping[str, str]) -> LabelRecords:
+        none = np.empty(0, int)
+        rows, labels = [none] * len(responses), [Labels.exactly(np.empty(0))] * len(responses)
         for position, name in enumerate(responses):
             if name in own_names:
-                labels = self._read(table, name, own_names[name], is_response=True).labels
-                lower[position], upper[position] = labels.lower, labels.upper
-        return Labels(np.ascontiguousarray(lower.T), np.ascontiguousarray(upper.T))
+                rows[position], read = self._read(table, name, own_names[name], is_response=True)
+                labels[position] = read.labels
+        return LabelRecords.of(
+            np.concatenate([none, *rows]),
+            np.repeat(np.arange(len(rows)), list(map(len, rows))),
+            Labels.concatenated(labels or [Labels.exactly(np.empty(0))]),
+            (len(table), len(responses)),
+        )
 
     def features(self, table: Table, own_names: Mapping[str, str]) -> dict[str, Floats | pd.Categorical]:
         return {
-            name: self._read(table, name, own, is_response=False).values for name, own in own_names.items()
+            name: on_every_row(*self._read(table, name, own, is_response=False), len(table))
+            for name, own in own_names.items()
         }
 
     def new_features(self, table: Table, own_names: Mapping[str, str]) -> pd.DataFrame:
@@ -72,7 +79,7 @@ class ColumnReader:
         spans = []
         for name, own in () if isinstance(table, Assembled) else own_names.items():
             reading = self.readings[name]
-            if reading.kind == "number" and reading.span:
+            if reading.kind == "number" and reading.span and own not in table.units:
                 cells = table.cells(own)
                 if not isinstance(cells, np.ndarray) and not typed:
                     break  # A text file has none, and its columns take time to fetch.
@@ -84,16 +91,24 @@ class ColumnReader:
         is_plain = ~((numbers < low) | (numbers > high) | np.isin(numbers, self.missing.numbers)).any(axis=1)
         return list(compress(typed, is_plain)), numbers[is_plain]
 
-    def _read(self, table: Table, name: str, own_name: str, is_response: bool) -> Values:
+    def _read(self, table: Table, name: str, own_name: str, is_response: bool) -> tuple[Ints, Values]:
+        """Some rows, ascending, and their values. The others are empty."""
         origin = table.origin(own_name) if isinstance(table, Assembled) else None
-        written = table
         if origin:
-            written, own_name = (
-                replace(origin.table.take(origin.picked), findings=table.findings),
-                origin.name,
-            )
+            written = replace(origin.table.take(origin.picked), findings=table.findings)
+            rows, own_name = origin.rows, origin.name
+        else:
+            rows, written = table.filled(own_name) if is_response else (np.arange(len(table)), table)
         known = self.readings.get(name)
-        column = Column(written, own_name, self.missing, is_response, self.negative_limits, known is not None)
+        column = Column(
+            written,
+            own_name,
+            self.missing,
+            is_response,
+            self.negative_limits,
+            known is not None,
+            self.levels.get(name, ()),
+        )
         if name in self.notations:
             read = Values(read_notation(column), Reading("category"))
         else:
@@ -102,5 +117,7 @@ class ColumnReader:
         if origin and origin.unit_column:
             remedy = f"keep them apart by adding {origin.unit_column!r} to the names in --long NAMES,VALUES"
             unit = one_unit(written, origin.unit_column, name, ~pd.isna(read.values), remedy)
+        if origin:
+            rows, read = one_a_row(rows, read, column)
         self.readings[name] = with_unit(read.reading, unit, column)
-        return one_a_row(read, origin.rows, len(table), column) if origin else read
+        return rows, read

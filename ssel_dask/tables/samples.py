@@ -7,9 +7,10 @@ import pandas as pd
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints, Mask
-from ssel_dask.labels import Labels
-from ssel_dask.tables.chemistry.toolkits import Kind
+from ssel_dask.labels import LabelRecords, Labels
+from ssel_dask.tables.chemistry.toolkits import Descriptions, Kind
 from ssel_dask.tables.exports.form import ExportForm
+from ssel_dask.tables.findings import Findings
 from ssel_dask.tables.readings import Reading
 
 
@@ -35,6 +36,10 @@ class Dataset:
     """How its features and responses were read."""
     notations: dict[str, Kind] = field(default_factory=dict)
     """The categorical features that hold molecules or formulas, with their text as it was written."""
+    descriptions: dict[str, Descriptions] = field(default_factory=dict)
+    """Of those features' entries."""
+    identifiers: list[str] = field(default_factory=list)
+    """The columns that were left out because they name the rows."""
 
 
 @dataclass
@@ -47,8 +52,7 @@ class Samples:
     """Each row's line in the first file that has it."""
     training: Mask
     responses: list[str]
-    labels: Labels
-    """(rows, responses)."""
+    records: LabelRecords
     datasets: list[Dataset]
     groups: Ints | None
     summary: Summary
@@ -63,19 +67,48 @@ class Samples:
     left_out: dict[str, Ints] = field(default_factory=dict)
     """Codes of the columns that are no features, but whose values repeat as a group's do. A gap is -1."""
     form: ExportForm = field(default_factory=ExportForm)
+    weights: Floats | None = None
+    """How much each row counts. It is positive on training rows, and may be NaN on others."""
+    aliases: dict[str, list[str]] = field(default_factory=dict)
+    """Other columns that name the rows: identifiers, molecules and formulas."""
+    group_column: str | None = None
+    """The one that ``groups`` keeps whole, whether it was named or found."""
+    known_levels: dict[str, list[str]] = field(default_factory=dict)
+    """For a response, the features whose levels err together and are not kept whole in the folds."""
+
+    @property
+    def labels(self) -> Labels:
+        """(rows, responses). It takes memory for every cell."""
+        return self.records.dense()
+
+    @property
+    def training_records(self) -> LabelRecords:
+        """With the training rows numbered from 0."""
+        return self.records.take(np.flatnonzero(self.training))
 
 
 @dataclass
 class NewRows:
-    """A chunk of rows to predict, encoded for the models."""
+    """A chunk of rows to predict."""
 
     keys: list[str]
     features: list[tuple[Ints, Floats]]
-    """For each dataset of the run: which of these rows it has, and their encoded features."""
+    """For each dataset of the run: which of these rows it has, and their encoded features.
+    Empty until the rows are encoded."""
     labels: Labels | None = None
     """(rows, responses), if they were asked for."""
     keyed: Mask | None = None
     """The rows whose key names a sample. A row number does not, nor a key that lacks one of its columns."""
+    frames: list[tuple[Ints, pd.DataFrame]] = field(default_factory=list)
+    """Like ``features``, before they are encoded."""
+    given: pd.DataFrame | None = None
+    """With ``labels``: each feature, in a form that reads back the same from a CSV file."""
+    groups: list[str] | None = None
+    """With ``labels``: each row's text in the run's group column, if the table has that."""
+    kept: pd.DataFrame | None = None
+    """The input columns that were asked for, uninterpreted."""
+    findings: Findings = field(default_factory=Findings)
+    """What encoding noticed."""
 
     @property
     def keyed_rows(self) -> Ints:
@@ -90,7 +123,9 @@ def subset(samples: Samples, rows: Ints, training: Mask) -> Samples:
         keys=[samples.keys[row] for row in rows],
         lines=samples.lines[rows],
         training=np.array(training, dtype=bool),
-        labels=samples.labels[rows],
+        records=samples.records.take(rows),
+        weights=None if samples.weights is None else samples.weights[rows],
+        aliases={name: [texts[row] for row in rows] for name, texts in samples.aliases.items()},
         datasets=[_dataset_subset(dataset, rows) for dataset in samples.datasets],
         groups=None if samples.groups is None else samples.groups[rows],
         fold_columns={name: codes[rows] for name, codes in samples.fold_columns.items()},

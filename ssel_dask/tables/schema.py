@@ -25,6 +25,12 @@ class Schema(Struct, frozen=True):
     key_columns: list[str] = field(default_factory=list)
     """Empty if ``key_name`` says it all."""
     form: ExportForm = field(default_factory=ExportForm)
+    levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Of each yes/no or graded response, lowest first."""
+    group: str | None = None
+    """The column whose levels the folds kept whole."""
+    known_levels: dict[str, list[str]] = field(default_factory=dict)
+    """For a response, the features for whose new levels its scores do not hold."""
 
     @property
     def key_names(self) -> list[str]:
@@ -57,4 +63,12 @@ def make_schema(samples: Samples) -> Schema:
         numbered=samples.numbered,
         key_columns=samples.key_columns,
         form=samples.form,
+        levels={
+            name: reading.levels
+            for dataset in samples.datasets
+            for name, reading in dataset.readings.items()
+            if reading.levels
+        },
+        group=samples.group_column,
+        known_levels=samples.known_levels,
     )

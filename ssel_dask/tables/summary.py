@@ -13,7 +13,7 @@ MOST_LISTED = 12
 
 def summarise(samples: Samples, roles: Roles, findings: Findings) -> Summary:
     training = int(samples.training.sum())
-    gaps = int((~samples.labels.measured[samples.training]).any(axis=1).sum())
+    gaps = np.count_nonzero(samples.records.row_counts[samples.training] < len(samples.responses))
     lines = [
         f"Rows: {training:,} to train on, {len(samples.keys) - training:,} to predict."
         + (f" {gaps:,} of the training rows have gaps, which are predicted too." if gaps else ""),
@@ -33,6 +33,8 @@ def _roles(samples: Samples, roles: Roles) -> str:
         said.append(
             f"Group: {roles.group} ({len(np.unique(samples.groups[samples.training])):,} in training)."
         )
+    if roles.weight:
+        said.append(f"Weights: {roles.weight}.")
     if roles.folds:
         said.append(f"Folds: {some(roles.folds)}.")
     return " ".join(said)
@@ -58,9 +60,9 @@ def _features(dataset: Dataset, is_one_of_several: bool) -> str:
 
 def _responses(samples: Samples) -> list[str]:
     rows = int(samples.training.sum())
-    measured = samples.labels.measured[samples.training].sum(axis=0)
-    labels = samples.labels[samples.training]
-    below, above = np.isinf(labels.lower).sum(axis=0), np.isinf(labels.upper).sum(axis=0)
+    records = samples.records.where(samples.training[samples.records.rows])
+    measured, labels = records.counts, records.labels
+    below, above = (records.where(np.isinf(ends)).counts for ends in (labels.lower, labels.upper))
     names = samples.responses
     heading = f"Responses ({len(names):,})"
     if (measured == rows).all() and not labels.censored.any():

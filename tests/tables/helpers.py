@@ -37,7 +37,7 @@ def features(samples):
 
 
 def matrix(samples):
-    return make_schema(samples).encodings[0].transform(features(samples))
+    return make_schema(samples).encodings[0].transform(features(samples), samples.datasets[0].descriptions)
 
 
 def new_rows(tables, samples, measured=False, **more):

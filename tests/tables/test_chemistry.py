@@ -1,6 +1,6 @@
 """Molecules and formulas as features."""
 
-import subprocess
+import pickle
 import sys
 
 import msgspec
@@ -9,12 +9,13 @@ import pandas as pd
 import pytest
 
 from ssel_dask.errors import InputError
+from ssel_dask.features import ColumnKind
 from ssel_dask.store.codec import pack, unpack
-from ssel_dask.tables import Schema, make_schema
+from ssel_dask.tables import Schema, describing_on, make_schema
+from ssel_dask.tables.chemistry import notation as notations
 from ssel_dask.tables.chemistry import toolkits
-from ssel_dask.tables.chemistry.notation import fit_notation
 from ssel_dask.tables.folds.replicates import replicate_sets
-from tests.tables.helpers import load, matrix, new_rows, same
+from tests.tables.helpers import load, matrix, new_rows, same, told
 
 pytest.importorskip("rdkit")
 pytest.importorskip("pymatgen.core")
@@ -89,14 +90,96 @@ def test_formulas_become_fractions_and_statistics():
     assert rows.loc[4, "m: (other)"] == 0.5
 
 
-@pytest.mark.parametrize("text", ["CuSO4·5H2O", "CuSO4.5H2O", "CuSO4 * 5 H2O", "[Cu(H2O)4]SO4.H2O"])
-def test_hydrates(text):
-    assert toolkits.toolkit("formula").parse(text) == {29: 1, 16: 1, 8: 9, 1: 10}
+def amounts(text, standardise=True):
+    from ssel_dask.tables.chemistry.formula_text import amounts_of
+
+    return amounts_of(text, standardise)
 
 
-@pytest.mark.parametrize("text", ["Ti-6Al-4V", "steel", "Xx2", "La1-xSrxMnO3", "Fe0", "Fe1e999", "12"])
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        *((text, "CuSO9H10") for text in ("CuSO4·5H2O", "CuSO4.5H2O", "CuSO4 * 5 H2O", "CuSO4.5 H2O")),
+        ("[Cu(H2O)4]SO4.H2O", "CuSO9H10"),
+        ("CaSO4.0.5H2O", "CaSO4.5 H1"),
+        ("Al2O3.2SiO2.2H2O", "Al2Si2O9H4"),
+        ("3CaO.Al2O3", "Ca3Al2O6"),
+        ("Fe0.5H2O", "Fe0.5 O H2"),
+        ("Li1.2Mn0.54Ni0.13Co0.13O2", "Li1.2 Mn0.54 Ni0.13 Co0.13 O2"),
+        ("Li1.2MnO2", "Li1.2 Mn O2"),
+        ("YBa2Cu3O6.5", "Y Ba2 Cu3 O6.5"),
+        ("H₂¹⁸O", "H2O"),
+        ("(Ni40Pt60)95P5", "Ni38Pt57P5"),
+        ("[(Fe0.5Co0.5)75B20Si5]96Nb4", "Fe36Co36B19.2Si4.8Nb4"),
+        ("(CoCrNi)96Al4", "Co32Cr32Ni32Al4"),
+        ("(GeTe)95(Sb2Te3)5", "Ge95Sb10Te110"),
+        ("Ca5(PO4)3F", "Ca5P3O12F"),
+    ],
+)
+def test_a_formula_is_read_as_a_chemist_means_it(text, meant):
+    assert amounts(text) == pytest.approx(amounts(meant, standardise=False))
+
+
+@pytest.mark.parametrize("text", ["Li3PO4.5SiO2", "(Ni40Pt60)80P5"])
+def test_a_formula_with_two_readings_is_refused(text):
+    with pytest.raises(InputError, match="Write"):
+        loaded([*FORMULAS, text], "formula")
+
+
+@pytest.mark.parametrize(
+    "text", ["Ti-6Al-4V", "steel", "Xx2", "La1-xSrxMnO3", "Fe0", "Fe1e999", "12", "Fe³⁺", "(FeO", "FeO)"]
+)
 def test_what_is_no_formula(text):
-    assert toolkits.toolkit("formula").describe(text) is None
+    assert amounts(text) is None
+
+
+def test_elements_with_unknown_properties_are_described():
+    rows = encoded(loaded(FORMULAS, "formula"), ["BhO", "Og", "TsH"])
+    assert rows.loc[0, "m: O"] == 0.5 and rows["m: mean mass"].notna().all()
+
+
+@pytest.mark.parametrize(
+    ("salt", "parent"),
+    [
+        ("c1ccccc1CN.OC(=O)C(F)(F)F", "c1ccccc1CN"),
+        ("c1ccccc1C[NH3+].[Cl-].O", "c1ccccc1CN"),
+        ("CN.Cc1ccc(cc1)S(=O)(=O)O", "CN"),
+        ("[Ca+2].[O-]C(=O)c1ccncc1.[O-]C(=O)c1ccncc1", "OC(=O)c1ccncc1"),
+        ("CC(=O)O[Na]", "CC(=O)O"),
+    ],
+)
+def test_a_salt_has_its_parents_features(salt, parent):
+    samples = loaded([*MOLECULES, salt, parent])
+    same(*matrix(samples)[-2:])
+    same(encoded(samples, [salt]), encoded(samples, [parent]))
+    assert "Counter-ions" in told(samples)
+
+
+def test_mixtures_and_inorganic_salts_keep_their_parts():
+    entries = ["c1ccccc1CCN.c1ccncc1CO", "c1ccccc1CCCN.c1ccncc1CO", "[Na+].[Cl-]", "[K+].[Cl-]"]
+    assert encoded(loaded(entries), entries)["m: MolWt"].round().tolist() == [230, 244, 58, 75]
+
+
+def test_a_stored_notation_keeps_its_rule():
+    """One that was fitted on salts as written, and on descriptors that no fit uses now."""
+    stored = {"kind": "smiles", "descriptors": ["MolWt", "BertzCT"], "parts": [], "version": "", "probes": {}}
+    notation, values = msgspec.convert(stored, notations.Notation), pd.Series(["CCN.Cl"])
+    descriptors, parts = notation.columns(values, notation.describe(values))
+    assert descriptors[0, 0] == pytest.approx(81.55, abs=0.01) and descriptors[0, 1] > 0
+    assert parts.shape == (1, 1)
+
+
+def test_substructures_are_sparse_and_the_rare_ones_are_folded(monkeypatch):
+    totals = []
+    for most in (3, 768):
+        monkeypatch.setattr(notations, "MOST_PARTS", most)
+        samples = loaded(MOLECULES)
+        encoding = make_schema(samples).encodings[0]
+        found = encoding.matrix(samples.datasets[0].features)
+        same(found.is_sparse, encoding.kinds == ColumnKind.FINGERPRINT)
+        assert len(np.unique(found.sparse.toarray(), axis=0)) == len(MOLECULES)
+        totals.append(found.sparse.sum(axis=1))
+    same(*totals)
 
 
 def test_a_later_toolkit_that_computes_something_else_is_noticed(monkeypatch):
@@ -118,29 +201,23 @@ def test_a_later_toolkit_that_computes_something_else_is_noticed(monkeypatch):
 
 
 def test_another_version_that_computes_the_same_is_accepted():
-    values = pd.Series(FORMULAS)
-    notation = fit_notation("formula", values)[0]
-    same(msgspec.structs.replace(notation, version="1").transform(values), notation.transform(values))
+    samples = loaded(FORMULAS, "formula")
+    encoding = make_schema(samples).encodings[0]
+    encoding.notations["m"] = msgspec.structs.replace(encoding.notations["m"], version="1")
+    same(encoding.transform(samples.datasets[0].features), matrix(samples))
 
 
-def test_each_distinct_entry_is_computed_once(monkeypatch):
-    tools, seen = toolkits.toolkit("formula"), []
-    describe = tools.describe
-    monkeypatch.setattr(tools, "describe", lambda text: seen.append(text) or describe(text))
-    for _ in range(2):
-        matrix(loaded(["Ag7Au", "AgAu7"] * 3, "formula"))
-    assert [text for text in seen if text not in tools.PROBES] == ["Ag7Au", "AgAu7"]
+def test_each_entry_is_described_once_in_batches_that_a_cluster_can_run(monkeypatch):
+    expected, seen = matrix(loaded(MOLECULES)), []
 
+    def batch_map(function, batches):
+        seen.extend(batches)
+        return [pickle.loads(pickle.dumps(function))(batch) for batch in batches]
 
-def test_processes_give_the_same_values_and_need_no_guard(tmp_path):
-    script = tmp_path / "script.py"
-    script.write_text(
-        "from ssel_dask.tables.chemistry import molecules, toolkits\n"
-        "molecules.ENTRIES_PER_PROCESS = 6\n"
-        f"print([each.descriptors.tobytes() for each in toolkits.describe_all('smiles', {MOLECULES})])"
-    )
-    expected = [each.descriptors.tobytes() for each in toolkits.describe_all("smiles", MOLECULES)]
-    assert subprocess.check_output([sys.executable, script], text=True) == f"{expected}\n"
+    monkeypatch.setattr(toolkits.toolkit("smiles"), "BATCH", 5)
+    with describing_on(batch_map):
+        same(matrix(loaded(MOLECULES * 2))[:12], expected)
+    assert seen == [MOLECULES[:5], MOLECULES[5:10], MOLECULES[10:]]
 
 
 def test_without_the_extra_the_message_says_how_to_install_it(monkeypatch):

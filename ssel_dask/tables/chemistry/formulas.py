@@ -1,19 +1,21 @@
 """Chemical formulas, by pymatgen: each element's atomic fraction, and statistics of their properties."""
 
 import re
-import unicodedata
 import warnings
+from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
-from pymatgen.core import Composition, Element
+from pymatgen.core import Element
 
 from ssel_dask.arrays import Floats
+from ssel_dask.tables.chemistry.formula_text import amounts_of
 from ssel_dask.tables.chemistry.toolkits import Description
 
 PACKAGE = "pymatgen-core"
 PROBES = ("Al0.5CoCrCuFeMnNi", "HfMoNbTaTiVWZr", "Ca5(PO4)3F", "Li2MgSiZnSnYLaBC", "AgBiGaPbPtSSeTeHNCl")
-ENTRIES_PER_PROCESS = 20_000
+BATCH = 10_000
 
 _PROPERTIES = {
     "atomic_mass": "mass",
@@ -31,29 +33,15 @@ _PROPERTIES = {
 }
 _ORBITALS = "spdf"
 _STATISTICS = ("mean", "deviation")
-# Water of crystallisation is often written with a full stop, which would pass for a decimal point.
-_HYDRATE = re.compile(r"\.(?=(\d+(\.\d+)?)?H2O$)")
-_ADDUCT = re.compile(r"[·•∙⋅*]\s*([\d.]*)([^·•∙⋅*]+)")
 
 
-def descriptor_names() -> list[str]:
+def descriptor_names(costly: bool = False) -> list[str]:
     properties = [*_PROPERTIES.values(), *(f"{orbital} electrons" for orbital in _ORBITALS)]
     return ["elements", "mixing entropy", *(f"{each} {name}" for each in _STATISTICS for name in properties)]
 
 
-def parse(text: str) -> dict[int, float] | None:
-    """The amount of each element, by atomic number."""
-    text = _HYDRATE.sub("·", unicodedata.normalize("NFKC", text).strip(), count=1)
-    try:
-        composition = Composition(_ADDUCT.sub(r"(\2)\1", text), strict=True).get_el_amt_dict()
-    except ValueError:
-        return None
-    amounts = {Element(symbol).Z: amount for symbol, amount in composition.items()}
-    return amounts if 0 < sum(amounts.values()) < np.inf else None
-
-
-def describe(text: str) -> Description | None:
-    amounts = parse(text)
+def describe(text: str, descriptors: Sequence[str], standardise: bool) -> Description | None:
+    amounts = amounts_of(text, standardise)
     if amounts is None:
         return None
     numbers, fractions = map(np.array, zip(*sorted(amounts.items()), strict=True))
@@ -68,8 +56,9 @@ def describe(text: str) -> Description | None:
     # Rounding alone must not make a property vary.
     deviation *= np.fmax.reduce(properties) > np.fmin.reduce(properties)
     entropy = fractions @ np.log(1 / fractions)
-    values = np.concatenate([[len(numbers), entropy], mean, deviation])
-    return Description(values.astype(np.float32), numbers.astype(np.uint32), fractions.astype(np.float32))
+    values = dict(zip(descriptor_names(), [len(numbers), entropy, *mean, *deviation], strict=True))
+    parts = dict(zip(numbers.tolist(), fractions.tolist(), strict=True))
+    return Description([values[name] for name in descriptors], parts)
 
 
 def part_name(part: int, text: str) -> str:
@@ -80,7 +69,15 @@ def part_name(part: int, text: str) -> str:
 def _properties(number: int) -> Floats:
     element = Element.from_Z(number)
     with warnings.catch_warnings(action="ignore"):  # Each missing value warns.
-        values = [getattr(element, name) for name in _PROPERTIES]
-    outer = re.findall(r"\d([spdf])(\d+)", element.electronic_structure)
+        values = [_known(element, name) for name in _PROPERTIES]
+    outer = re.findall(r"\d([spdf])(\d+)", _known(element, "electronic_structure") or "")
     electrons = [sum(int(count) for kind, count in outer if kind == orbital) for orbital in _ORBITALS]
     return np.array([np.nan if value is None else float(value) for value in [*values, *electrons]])
+
+
+def _known(element: Element, name: str) -> Any:
+    """pymatgen has no entry at all for some properties of the heaviest elements."""
+    try:
+        return getattr(element, name)
+    except (LookupError, TypeError, ValueError):
+        return None

@@ -1,11 +1,14 @@
 """SMILES, by RDKit: its two-dimensional descriptors, and counts of Morgan substructures."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
 from rdkit import Chem, rdBase
 from rdkit.Chem import Descriptors, rdFingerprintGenerator, rdMolDescriptors
+from rdkit.Chem.MolStandardize import rdMolStandardize
 
 from ssel_dask.tables.chemistry.toolkits import Description
 
@@ -18,13 +21,18 @@ PROBES = (
     "C#C[C@]1(O)CC[C@H]2[C@@H]3CCC4=CC(=O)CC[C@@H]4[C@H]3CC[C@@]21C",
     "[Na+].[O-]P(=O)(O)OC/C=C/c1ccc(-c2cn(CC3CO3)cn2)o1",
 )
-ENTRIES_PER_PROCESS = 500
+BATCH = 500
 
 _RADIUS = 2
 _MOST_ATOMS = 1_000
 """Some descriptors take time cubic in the atoms."""
-_LEFT_OUT = ("qed", "BCUT2D", "Ipc", "AvgIpc")
-"""These take a third of the time and lower no error. Ipc also overflows on large molecules."""
+_COSTLY = re.compile("qed|BCUT2D|.*Ipc|BertzCT|BalabanJ|Chi|Kappa|Phi|SPS|FpDensityMorgan|.*EState")
+"""These take three quarters of the time, and lower no error."""
+_SURFACE_BINS = re.compile(r"(PEOE_VSA|SMR_VSA|SlogP_VSA)(\d+)")
+_SALTS, _UNCHARGER = rdMolStandardize.FragmentRemover(leave_last=False), rdMolStandardize.Uncharger()
+_BONDED_CATION = Chem.MolFromSmarts("[Li,Na,K,Mg,Ca]-[O,N]")
+"""A salt written with a bond. Other metals' bonds, as in cisplatin, are part of the molecule."""
+_CARBON, _AROMATIC = Chem.MolFromSmarts("[#6]"), Chem.MolFromSmarts("a")
 # Groups that are charged near pH 7. Charge governs binding and permeation, and RDKit's logP ignores it.
 _BASES = Chem.MolFromSmarts(
     "[$([NX3;+0;!$(N-[!#6;!#1]);!$(N-[#6;!X4])]),$([NX2;+0;!$(N-[!#6;!#1]);!$(N-C=O);!$(N-C#N)]=[CX3]-[NX3]),"
@@ -37,8 +45,8 @@ _BASE_SHIFT, _ACID_SHIFT = 1.5, 3.0
 """How far a typical amine's pKa lies above 7.4, and a typical acid's below: what each takes from logP."""
 
 
-def descriptor_names() -> list[str]:
-    return list(_descriptors())
+def descriptor_names(costly: bool = False) -> list[str]:
+    return [name for name in _descriptors() if costly or not _COSTLY.match(name)]
 
 
 def parse(text: str) -> Any:
@@ -50,23 +58,27 @@ def parse(text: str) -> Any:
     return molecule if molecule is not None and 0 < molecule.GetNumAtoms() <= _MOST_ATOMS else None
 
 
-def describe(text: str) -> Description | None:
-    molecule = _canonical(text)
+def describe(text: str, descriptors: Sequence[str], standardise: bool) -> Description | None:
+    molecule, stripped = _read(text, standardise)
     if molecule is None:
         return None
     with rdBase.BlockLogs(), np.errstate(all="ignore"):
-        values = np.array([_value(function, molecule) for function in _descriptors().values()], np.float32)
-    parts, counts = zip(*sorted(_substructures(molecule).items()), strict=True)
-    values[~np.isfinite(values)] = np.nan
-    return Description(values, np.array(parts, np.uint32), np.array(counts, np.float32))
+        values = _values(molecule, descriptors)
+    return Description(values, dict(sorted(_substructures(molecule).items())), stripped)
 
 
 def part_name(part: int, text: str) -> str:
     """The substructure as SMILES that starts at its central atom."""
-    molecule, places = _canonical(text), rdFingerprintGenerator.AdditionalOutput()
+    molecule, places = _read(text, standardise=True)[0], rdFingerprintGenerator.AdditionalOutput()
     places.AllocateBitInfoMap()
     _substructures(molecule, places)
     centre, radius = places.GetBitInfoMap()[part][0]
+    # RDKit can start a SMILES at a chosen atom only in a molecule of one fragment.
+    members: list[tuple[int, ...]] = []
+    fragments = Chem.GetMolFrags(molecule, asMols=True, fragsMolAtomMapping=members)
+    molecule, centre = next(
+        (each, own.index(centre)) for each, own in zip(fragments, members, strict=True) if centre in own
+    )
     bonds = list(Chem.FindAtomEnvironmentOfRadiusN(molecule, radius, centre))
     ends = [molecule.GetBondWithIdx(bond) for bond in bonds]
     atoms = {centre, *(end.GetBeginAtomIdx() for end in ends), *(end.GetEndAtomIdx() for end in ends)}
@@ -75,9 +87,57 @@ def part_name(part: int, text: str) -> str:
     )
 
 
+def _read(text: str, standardise: bool) -> tuple[Any, bool]:
+    """The molecule, and whether fragments were stripped from it."""
+    written = parse(text)
+    if written is None:
+        return None, False
+    molecule = _parent(written) if standardise else written
+    # With its atoms in one order, no way of writing a molecule changes its values.
+    ordered = parse(Chem.MolToSmiles(molecule)) or written
+    return ordered, ordered.GetNumHeavyAtoms() < written.GetNumHeavyAtoms()
+
+
+def _parent(molecule: Any) -> Any:
+    """Neutral, and without counter-ions and solvents. Mixtures and inorganic salts keep their parts."""
+    if not molecule.HasSubstructMatch(_CARBON):
+        return molecule
+    with rdBase.BlockLogs():
+        if molecule.HasSubstructMatch(_BONDED_CATION):
+            molecule = rdMolStandardize.MetalDisconnector().Disconnect(molecule)
+        if len(Chem.GetMolFrags(molecule)) > 1:
+            molecule = _without_counter_ions(molecule)
+        return _UNCHARGER.uncharge(molecule)
+
+
+def _without_counter_ions(molecule: Any) -> Any:
+    """RDKit lists the usual ones. Of the rest, the largest stays, with any other that is neutral."""
+    unlisted = _organic_fragments(_SALTS.remove(molecule))
+    largest, *others = unlisted or _organic_fragments(molecule)[:1]
+    return reduce(Chem.CombineMols, [each for each in others if not Chem.GetFormalCharge(each)], largest)
+
+
+def _organic_fragments(molecule: Any) -> list[Any]:
+    """The distinct ones, largest first."""
+    fragments = Chem.GetMolFrags(molecule, asMols=True, sanitizeFrags=False)
+    by_text = {Chem.MolToSmiles(each): each for each in fragments if each.HasSubstructMatch(_CARBON)}
+    return [by_text[text] for text in sorted(by_text, key=lambda text: (-by_text[text].GetNumAtoms(), text))]
+
+
+def _values(molecule: Any, names: Sequence[str]) -> list[float]:
+    # RDKit would compute a whole histogram of surface area again for each of its bins.
+    histogram = cache(lambda family: getattr(rdMolDescriptors, f"{family}_")(molecule))
+    functions = _descriptors()
+    return [
+        histogram(found[1])[int(found[2]) - 1]
+        if (found := _SURFACE_BINS.fullmatch(name))
+        else _value(functions[name], molecule)
+        for name in names
+    ]
+
+
 def _descriptors() -> dict[str, Callable[[Any], float]]:
-    rdkits = {name: function for name, function in Descriptors.descList if not name.startswith(_LEFT_OUT)}
-    return rdkits | {
+    return dict(Descriptors.descList) | {
         "NumBasicGroups": lambda molecule: len(molecule.GetSubstructMatches(_BASES)),
         "NumAcidicGroups": lambda molecule: len(molecule.GetSubstructMatches(_ACIDS)),
         "RoughLogD": _rough_log_d,
@@ -98,17 +158,11 @@ def _rough_log_d(molecule: Any) -> float:
 
 
 def _aromatic_atoms(molecule: Any) -> float:
-    return sum(atom.GetIsAromatic() for atom in molecule.GetAtoms())
+    return len(molecule.GetSubstructMatches(_AROMATIC))
 
 
 def _per_atom(descriptor: Callable[[Any], float]) -> Callable[[Any], float]:
     return lambda molecule: descriptor(molecule) / molecule.GetNumHeavyAtoms()
-
-
-def _canonical(text: str) -> Any:
-    """With its atoms in one order, so that no way of writing a molecule changes its values."""
-    molecule = parse(text)
-    return molecule and (parse(Chem.MolToSmiles(molecule)) or molecule)
 
 
 def _value(descriptor: Callable[[Any], float], molecule: Any) -> float:
@@ -118,6 +172,6 @@ def _value(descriptor: Callable[[Any], float], molecule: Any) -> float:
         return np.nan
 
 
-def _substructures(molecule: Any, places: Any = None) -> dict[int, int]:
+def _substructures(molecule: Any, places: Any = None) -> dict[int, float]:
     generator = rdFingerprintGenerator.GetMorganGenerator(radius=_RADIUS)
     return generator.GetSparseCountFingerprint(molecule, additionalOutput=places).GetNonzeroElements()

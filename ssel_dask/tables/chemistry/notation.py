@@ -1,22 +1,22 @@
 """How a column of molecules or formulas becomes numbers, as a run stores it."""
 
-from collections import Counter
-from collections.abc import Mapping
 from importlib.metadata import version
 from math import isclose
 
 import numpy as np
 import pandas as pd
 from msgspec import Struct
+from scipy.sparse import csr_array, vstack
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats, positions
 from ssel_dask.errors import InputError, some
-from ssel_dask.tables.chemistry.toolkits import Description, Kind, describe_all, toolkit
+from ssel_dask.tables.chemistry.toolkits import Descriptions, Kind, describe_all, toolkit
 from ssel_dask.tables.findings import Findings
 
 MOST_PARTS = 768
-"""Kept apart like this, the commonest substructures predict as well as all of them folded into 4,096."""
-FEWEST_ENTRIES = 2
+"""The commonest substructures each have a column, so that an explanation can name them."""
+FOLDED_COLUMNS = 512
+"""The rarer ones share these, as in a folded fingerprint. They are what makes a chemical series."""
 _TOLERANCE = 1e-5
 """Far above the rounding by which machines differ."""
 _LONGEST_SHOWN = 80
@@ -24,7 +24,7 @@ _PARTS = "the substructures or elements"
 
 
 class Notation(Struct, frozen=True):
-    """Columns for the descriptors, then for each common part's amount, then for the other parts' sum."""
+    """Columns for the descriptors, then for each common part's amount, then for the other parts."""
 
     kind: Kind
     descriptors: list[str]
@@ -33,32 +33,42 @@ class Notation(Struct, frozen=True):
     """Of the package that computed the training rows."""
     probes: dict[str, dict[str, float]]
     """What it computed for a few fixed entries."""
+    standardises: bool = False
+    """Whether a salt is read as its parent, and the brackets of an alloy in percent as percentages."""
+    folded: int = 1
+    """How many columns the other parts share."""
 
     @property
     def width(self) -> int:
-        return len(self.descriptors) + len(self.parts) + 1
+        return len(self.descriptors) + len(self.parts) + self.folded
 
-    def transform(self, values: pd.Series) -> Floats:
-        """A row of NaN for an empty entry, or one that cannot be parsed."""
+    def describe(self, values: pd.Series) -> Descriptions:
+        """New entries, as the training ones were."""
         self._require_same_toolkit(str(values.name))
-        codes, texts = _entries(values)
-        kept = pd.Index(toolkit(self.kind).descriptor_names()).get_indexer(self.descriptors)
-        places = {part: len(kept) + position for position, part in enumerate(self.parts)}
-        # The last line is where the code -1 of an empty entry finds it.
-        table = np.full((len(texts) + 1, self.width), np.nan, np.float32)
-        for line, description in zip(table, describe_all(self.kind, texts), strict=False):
-            if description:
-                columns = [places.get(part, self.width - 1) for part in description.parts.tolist()]
-                line[:] = np.bincount(columns, description.amounts, self.width)
-                line[: len(kept)] = description.descriptors[kept]
-        return table[codes]
+        return describe_all(self.kind, values, self.descriptors, self.standardises)
+
+    def columns(self, values: pd.Series, described: Descriptions) -> tuple[Floats, csr_array]:
+        """The descriptors and the parts. Both are NaN for an empty entry, or one that cannot be parsed."""
+        lines, parts = described.lines(values), described.parts
+        descriptors = described.descriptors[:, pd.Index(described.names).get_indexer(self.descriptors)]
+        own = positions(parts.indices, np.array(self.parts, np.int64))
+        places = np.where(own >= 0, own, len(self.parts) + parts.indices % self.folded).astype(np.int32)
+        width = len(self.parts) + self.folded
+        amounts = csr_array(
+            (parts.data.astype(float), places, parts.indptr.astype(np.int32)), shape=(parts.shape[0], width)
+        )
+        amounts.sum_duplicates()
+        # The last line is where -1 finds it.
+        descriptors = np.pad(descriptors, ((0, 1), (0, 0)), constant_values=np.nan)
+        amounts = vstack([amounts, csr_array(np.full((1, width), np.nan))], format="csr", dtype=np.float32)
+        return descriptors[lines], amounts[lines]
 
     def _require_same_toolkit(self, column: str) -> None:
         tools = toolkit(self.kind)
-        names = set(tools.descriptor_names())
-        changed = [name for name in self.descriptors if name not in names]
-        for text, then in self.probes.items():
-            now = _probe(self.kind, text, self.descriptors)
+        known = set(tools.descriptor_names(costly=True))
+        changed = [name for name in self.descriptors if name not in known]
+        for text, then in () if changed else self.probes.items():
+            now = _probe(self.kind, text, self.descriptors, self.standardises)
             changed += [
                 name if name in self.descriptors else _PARTS
                 for name in then | now
@@ -74,69 +84,51 @@ class Notation(Struct, frozen=True):
             )
 
 
-def fit_notation(kind: Kind, values: pd.Series) -> tuple[Notation, list[str]]:
+def fit_notation(kind: Kind, values: pd.Series, described: Descriptions) -> tuple[Notation, list[str]]:
     """The notation for these training entries, and a label for each of its columns."""
-    tools, texts = toolkit(kind), _entries(values)[1]
-    described = {text: each for text, each in zip(texts, describe_all(kind, texts), strict=True) if each}
-    if not described:
+    tools, lines = toolkit(kind), described.lines(values)
+    lines = pd.unique(lines[lines >= 0])
+    if not len(lines):
+        shown = some(map(_shown, values.dropna().unique()), 3)
         raise InputError(
-            f"Column {values.name!r}: no training entry can be parsed ({some(map(_shown, texts), 3)}). "
+            f"Column {values.name!r}: no training entry can be parsed ({shown}). "
             f"Check that --{kind} names the right column."
         )
-    table = np.array([each.descriptors for each in described.values()])
+    table = described.descriptors[lines]
     varies = np.fmax.reduce(table) > np.fmin.reduce(table)
-    descriptors = [name for name, kept in zip(tools.descriptor_names(), varies, strict=True) if kept]
-    parts = _common_parts(described)
-    probes = {text: _probe(kind, text, descriptors) for text in tools.PROBES}
-    notation = Notation(kind, descriptors, list(parts), version(tools.PACKAGE), probes)
-    return notation, [*descriptors, *(tools.part_name(*each) for each in parts.items()), "(other)"]
+    descriptors = [name for name, kept in zip(described.names, varies, strict=True) if kept]
+
+    lines = lines[~pd.Index(described.compositions()[lines]).duplicated()]
+    parts = described.parts[lines]
+    codes, firsts, holders = np.unique(parts.indices, return_index=True, return_counts=True)
+    shared = np.argsort(-holders, kind="stable")[: np.count_nonzero(holders > 1)]
+    common, folded = shared[:MOST_PARTS], FOLDED_COLUMNS if len(shared) > MOST_PARTS else 1
+    examples = described.texts[lines[np.searchsorted(parts.indptr, firsts[common], side="right") - 1]]
+
+    probes = {text: _probe(kind, text, descriptors, standardise=True) for text in tools.PROBES}
+    notation = Notation(
+        kind, descriptors, codes[common].tolist(), version(tools.PACKAGE), probes, True, folded
+    )
+    others = ["(other)"] if folded == 1 else [f"(other {number})" for number in range(folded)]
+    return notation, [*descriptors, *map(tools.part_name, notation.parts, examples), *others]
 
 
-def warn_of_unparsed(features: pd.DataFrame, notations: Mapping[str, Kind], findings: Findings) -> None:
-    for name in features.columns.intersection(list(notations)):
-        parse = toolkit(notations[name]).parse
-        findings.warn(
-            f"Entries of {name} that cannot be parsed, taken as empty",
-            *(_shown(text) for text in _entries(features[name])[1] if parse(text) is None),
-        )
+def report_entries(name: str, described: Descriptions, findings: Findings) -> None:
+    findings.note(
+        f"Counter-ions and solvents were stripped from entries of {name}",
+        *map(_shown, described.texts[described.stripped]),
+    )
+    findings.warn(
+        f"Entries of {name} that cannot be parsed, taken as empty",
+        *map(_shown, described.texts[~described.parsed]),
+    )
 
 
-def compositions(kind: Kind, values: pd.Series) -> Floats:
-    """A number for each entry, shared by those with the same amounts of the same parts."""
-    codes, texts = _entries(values)
-    marks = [
-        each.composition if each else text
-        for text, each in zip(texts, describe_all(kind, texts), strict=True)
-    ]
-    return np.append(pd.factorize(np.array(marks, object))[0], np.nan)[codes]
-
-
-def _entries(values: pd.Series) -> tuple[Ints, list[str]]:
-    codes, distinct = pd.factorize(values)
-    return codes, [str(text) for text in distinct]
-
-
-def _common_parts(described: dict[str, Description]) -> dict[int, str]:
-    """Each part that gets a column, with an entry that has it."""
-    distinct = {each.composition: text for text, each in described.items()}
-    holders: Counter[int] = Counter()
-    examples: dict[int, str] = {}
-    for text in distinct.values():
-        parts = described[text].parts.tolist()
-        holders.update(parts)
-        examples |= dict.fromkeys(parts, text)
-    commonest = sorted(holders, key=lambda part: (-holders[part], part))[:MOST_PARTS]
-    return {part: examples[part] for part in commonest if holders[part] >= FEWEST_ENTRIES}
-
-
-def _probe(kind: Kind, text: str, descriptors: list[str]) -> dict[str, float]:
-    tools = toolkit(kind)
-    description = tools.describe(text)
-    if description is None:
-        return {}
-    values = zip(tools.descriptor_names(), description.descriptors.tolist(), strict=True)
-    parts = zip(map(str, description.parts), description.amounts.tolist(), strict=True)
-    return {name: value for name, value in values if name in descriptors and np.isfinite(value)} | dict(parts)
+def _probe(kind: Kind, text: str, descriptors: list[str], standardise: bool) -> dict[str, float]:
+    found = describe_all(kind, [text], descriptors, standardise)
+    values = zip(descriptors, found.descriptors[0].tolist(), strict=True)
+    parts = zip(map(str, found.parts.indices), found.parts.data.tolist(), strict=True)
+    return {name: value for name, value in values if np.isfinite(value)} | dict(parts)
 
 
 def _shown(text: str) -> str:

@@ -5,7 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, evenly_spaced
+from ssel_dask.labels import LabelRecords
 
 CORRELATION = 0.9995
 SUSPECT = 0.7
@@ -19,8 +20,8 @@ MOST_CHECKED = 200
 SECOND_OF_A_NAME = re.compile(r"(.+)\.\d")
 
 
-def copies(features: pd.DataFrame, labels: Floats, responses: list[str]) -> list[str]:
-    """Each copy, as "feature (response)". ``labels`` has a line for each line of ``features``."""
+def copies(features: pd.DataFrame, records: LabelRecords, responses: list[str]) -> list[str]:
+    """Each copy, as "feature (response)". ``records`` has a row for each line of ``features``."""
     numeric = features.select_dtypes(float)
     known = set(responses)
     found = [
@@ -28,14 +29,15 @@ def copies(features: pd.DataFrame, labels: Floats, responses: list[str]) -> list
         for name in numeric
         if (match := SECOND_OF_A_NAME.fullmatch(name)) and match[1] in known
     ]
-    rows = np.flatnonzero(~np.isnan(labels).all(axis=1))
+    rows = np.flatnonzero(records.row_counts)
     if numeric.empty or len(rows) < FEWEST_PAIRS:
         return found
-    values = numeric.to_numpy()
-    most = int(np.clip(BUDGET / (values.shape[1] * labels.shape[1]), 30, 2000))
-    sample = rows[:: -(-len(rows) // most)]
-    for feature, response in _suspects(values[sample], labels[sample]):
-        if _is_copy(values[:, feature], labels[:, response]):
+    sample = evenly_spaced(rows, int(np.clip(BUDGET / (numeric.shape[1] * len(responses)), 30, 2000)))
+    compared = np.flatnonzero(records.take(sample).counts >= FEWEST_PAIRS)
+    labels = records.dense(sample, compared).stated
+    for feature, position in _suspects(numeric.iloc[sample].to_numpy(), labels):
+        measured, own = records.column(response := compared[position])
+        if _is_copy(numeric.iloc[measured, feature].to_numpy(), own.stated):
             found.append(f"{numeric.columns[feature]} ({responses[response]})")
     return found
 

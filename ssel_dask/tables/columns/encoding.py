@@ -1,15 +1,20 @@
 """Features as the matrix of numbers that learners read."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from msgspec import Struct, field
+from scipy.sparse import csr_array, hstack
 
 from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.features import ColumnKind, FeatureMatrix
 from ssel_dask.tables.cells.categories import level_of
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED
 from ssel_dask.tables.chemistry.notation import Notation, fit_notation
+from ssel_dask.tables.chemistry.toolkits import Descriptions
+from ssel_dask.tables.columns.fingerprints import fingerprint_columns, sparse_columns
 from ssel_dask.tables.formats.table import distinct_names
 from ssel_dask.tables.samples import Dataset
 
@@ -51,25 +56,58 @@ class Encoding(Struct, frozen=True):
     """For each encoded column, the feature that it comes from."""
     one_hots: dict[str, OneHot]
     notations: dict[str, Notation] = field(default_factory=dict)
+    fingerprint: list[str] = field(default_factory=list)
+    """The table's own columns of bits or counts."""
 
     @property
     def features(self) -> list[str]:
         return list(dict.fromkeys(self.sources))
 
-    def transform(self, frame: pd.DataFrame) -> Floats:
-        matrix = np.zeros((len(frame), len(self.names)))
-        text = self.one_hots.keys() | self.notations.keys()
-        numeric = [position for position, source in enumerate(self.sources) if source not in text]
-        numbers = frame[[self.sources[position] for position in numeric]].to_numpy(float)
-        matrix[:, numeric if text else slice(None)] = numbers
+    @property
+    def kinds(self) -> Ints:
+        """Each encoded column's `ColumnKind`."""
+        by_source = dict.fromkeys(self.one_hots, ColumnKind.ONE_HOT)
+        by_source |= dict.fromkeys(self.fingerprint, ColumnKind.FINGERPRINT)
+        kinds = np.array([by_source.get(source, ColumnKind.NUMBER) for source in self.sources], np.int8)
+        for source, notation in self.notations.items():
+            if notation.kind == "smiles":
+                start = self.sources.index(source)
+                kinds[start + len(notation.descriptors) : start + notation.width] = ColumnKind.FINGERPRINT
+        return kinds
+
+    def matrix(
+        self, frame: pd.DataFrame, descriptions: Mapping[str, Descriptions] | None = None
+    ) -> FeatureMatrix:
+        """Molecules and formulas are described now, unless ``descriptions`` has their column."""
+        sources, is_sparse = np.array(self.sources, object), self.kinds == ColumnKind.FINGERPRINT
+        is_number = ~pd.Index(sources).isin([*self.one_hots, *self.notations])
+        dense_sources = sources[~is_sparse]
+        dense = np.zeros((len(frame), len(dense_sources)))
+        dense[:, is_number[~is_sparse]] = frame[sources[is_number & ~is_sparse]].to_numpy(float)
+        own_bits = np.flatnonzero(is_number & is_sparse)
+        blocks, places = [sparse_columns(frame[sources[own_bits]])], [own_bits]
         for source, one_hot in self.one_hots.items():
             positions = one_hot.positions(frame[source])
             rows = np.flatnonzero(positions < one_hot.width)
-            matrix[rows, self.sources.index(source) + positions[rows]] = 1
+            dense[rows, np.argmax(dense_sources == source) + positions[rows]] = 1
         for source, notation in self.notations.items():
-            start = self.sources.index(source)
-            matrix[:, start : start + notation.width] = notation.transform(frame[source])
-        return matrix
+            described = (descriptions or {}).get(source) or notation.describe(frame[source])
+            numbers, parts = notation.columns(frame[source], described)
+            if notation.kind == "smiles":
+                blocks.append(parts)
+                places.append(np.flatnonzero(is_sparse & (sources == source)))
+            else:
+                numbers = np.hstack([numbers, parts.toarray()])
+            dense[:, dense_sources == source] = numbers
+        sparse = csr_array(hstack(blocks, format="csr")[:, np.argsort(np.concatenate(places))])
+        sparse.sort_indices()
+        return FeatureMatrix(dense, sparse, is_sparse)
+
+    def transform(
+        self, frame: pd.DataFrame, descriptions: Mapping[str, Descriptions] | None = None
+    ) -> Floats:
+        """`matrix`, with every column dense."""
+        return self.matrix(frame, descriptions)[:]
 
 
 def fit_encoding(dataset: Dataset, training: Mask) -> Encoding:
@@ -81,7 +119,9 @@ def fit_encoding(dataset: Dataset, training: Mask) -> Encoding:
     for name in dataset.features:
         encoded = [name]
         if name in dataset.notations:
-            notations[name], labels = fit_notation(dataset.notations[name], text[name])
+            notations[name], labels = fit_notation(
+                dataset.notations[name], text[name], dataset.descriptions[name]
+            )
             encoded = [f"{name}: {label}" for label in labels]
         elif name in counts:
             keeps_case = name in dataset.readings and dataset.readings[name].keeps_case
@@ -90,7 +130,8 @@ def fit_encoding(dataset: Dataset, training: Mask) -> Encoding:
             encoded = [f"{name}={label}_" if label.endswith(".o") else f"{name}={label}" for label in labels]
         names += encoded
         sources += [name] * len(encoded)
-    return Encoding(distinct_names(names)[0], sources, one_hots, notations)
+    fingerprint = fingerprint_columns(dataset.features, training[dataset.rows])
+    return Encoding(distinct_names(names)[0], sources, one_hots, notations, fingerprint)
 
 
 def _counts(values: pd.Series) -> pd.Series:

@@ -37,14 +37,19 @@ class Roles:
     """Those asked for by name. They are not second-guessed."""
     ignored: list[str]
     notations: dict[str, Kind]
+    weight: str | None = None
 
     @property
     def special(self) -> list[str]:
-        return [name for name in (*self.key, self.set_column, self.group, *self.folds) if name is not None]
+        return [
+            name
+            for name in (*self.key, self.set_column, self.group, self.weight, *self.folds)
+            if name is not None
+        ]
 
 
 def wanted_columns(options: TableOptions, fold_columns: Sequence[str]) -> Wanted:
-    singles = [str(name) for name in (options.set_column, options.group) if name is not None]
+    singles = [str(name) for name in (options.set_column, options.group, options.weight) if name is not None]
     singles += entries(options.unit_column)
     lists = [
         options.key,
@@ -76,6 +81,7 @@ def find_roles(
     for name in key:
         single(name, "--key")
     set_column, group = single(options.set_column, "--set-column"), single(options.group, "--group")
+    weight = single(options.weight, "--weight")
     for name in fold_columns:
         single(name, "fold column")
     ignored = list(names.select(options.ignore, f"{where}, --ignore"))
@@ -90,18 +96,18 @@ def find_roles(
     if set_column is None and not as_given:
         set_column = _default_set_column(tables, [*named_responses, *named_features, *spellings(group, *key)])
 
-    special = spellings(*key, set_column, group, *fold_columns)
+    special = spellings(*key, set_column, group, weight, *fold_columns)
     responses = names.select(options.responses, f"{where}, --responses", [*special, *named_features])
     if not responses:
         raise InputError("No response was named. Give the columns to predict with --responses.")
     if both := [name for name in (*special, *named_features) if name in responses]:
         raise InputError(
-            f"{where}: {both[0]!r} is a response, so it cannot be a feature, key, set, group or fold."
+            f"{where}: {both[0]!r} is a response, so it cannot be a feature, key, set, group, weight or fold."
         )
     features = None
     if options.features is not None:
         selected = names.select(options.features, f"{where}, --features", [*special, *responses])
-        barred = {*ignored, *spellings(set_column, *fold_columns)}
+        barred = {*ignored, *spellings(set_column, weight, *fold_columns)}
         features = [spelling for name, spelling in selected.items() if name not in barred]
         features += [name for name in notations if name not in selected]
     return Roles(
@@ -114,6 +120,7 @@ def find_roles(
         {*names.split(options.features), *notations},
         ignored,
         notations,
+        weight,
     )
 
 

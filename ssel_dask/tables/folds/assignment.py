@@ -5,6 +5,8 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
 
 from ssel_dask.arrays import Ints
 from ssel_dask.errors import InputError, nearest
@@ -51,7 +53,6 @@ def assign_folds(folds: Any, samples: Samples, seed: int) -> Ints:
 def _counted(count: int, samples: Samples, groups: Ints | None, seed: int) -> Ints:
     if count < 2:
         raise InputError(f"At least 2 folds are needed, not {count}.")
-    measured = samples.labels.measured[samples.training]
     units = replicate_sets(samples) if groups is None else np.unique(groups, return_inverse=True)[1]
     available = units.max(initial=-1) + 1
     if available < 2:
@@ -61,7 +62,21 @@ def _counted(count: int, samples: Samples, groups: Ints | None, seed: int) -> In
             else "all training rows are in one group"
         )
         raise InputError(f"Folds need at least 2 {'rows' if groups is None else 'groups'}, but {cause}.")
-    return random_folds(units, measured, min(count, available), np.random.default_rng(seed))
+    return random_folds(units, _strata(samples), min(count, available), np.random.default_rng(seed))
+
+
+def _strata(samples: Samples) -> csr_array:
+    """(training rows, strata). A stratum is a response's measured rows, or those of one of its levels."""
+    records = samples.training_records
+    graded = {name for each in samples.datasets for name, reading in each.readings.items() if reading.levels}
+    has_levels = np.array([name in graded for name in samples.responses])[records.responses]
+    levels, distinct = pd.factorize(np.where(has_levels, records.labels.lower, 0))
+    codes, strata = np.unique(
+        records.responses.astype(np.int64) * len(distinct) + levels, return_inverse=True
+    )
+    return csr_array(
+        (np.ones(len(records), bool), (records.rows, strata)), shape=(records.shape[0], len(codes))
+    )
 
 
 def _pairs(folds: Any, samples: Samples, groups: Ints | None) -> list[Any]:
@@ -71,10 +86,10 @@ def _pairs(folds: Any, samples: Samples, groups: Ints | None) -> list[Any]:
         return list(folds)
     rows = np.flatnonzero(samples.training)
     dataset = samples.datasets[0]
-    encoded = fit_encoding(dataset, samples.training).transform(dataset.features)
+    encoded = fit_encoding(dataset, samples.training).transform(dataset.features, dataset.descriptions)
     features = np.full((len(samples.keys), encoded.shape[1]), np.nan)
     features[dataset.rows] = encoded
-    labels = samples.labels[rows].stated
+    labels = samples.records.dense(rows).stated
     arguments = (features[rows], labels[:, 0] if labels.shape[1] == 1 else labels, groups)
     try:
         return list(folds.split(*arguments))

@@ -69,7 +69,9 @@ def with_found_groups(samples: Samples) -> Samples:
     everyone = np.arange(len(samples.keys)) + len(groups)
     everyone[samples.training] = groups
     found = np.unique(everyone, return_inverse=True)[1] if repeated or column else None
-    return replace(samples, groups=found, summary=Summary(lines, warnings))
+    return replace(
+        samples, groups=found, group_column=column.name if column else None, summary=Summary(lines, warnings)
+    )
 
 
 def _widest(strongest_first: list[Candidate], samples: Samples) -> Candidate | None:

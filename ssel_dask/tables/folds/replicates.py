@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ssel_dask.arrays import Floats, Ints, Mask
-from ssel_dask.tables.chemistry.notation import compositions
 from ssel_dask.tables.folds.spacing import evenly_spread, replicate_spacing, tight_columns
 from ssel_dask.tables.samples import Samples
 
@@ -64,8 +63,8 @@ def _training_features(samples: Samples) -> pd.DataFrame:
     frames = []
     for dataset in samples.datasets:
         frame = dataset.features.set_axis(dataset.rows).reindex(np.flatnonzero(samples.training))
-        for name, kind in dataset.notations.items():
-            frame[name] = compositions(kind, frame[name])
+        for name, described in dataset.descriptions.items():
+            frame[name] = np.append(described.compositions(), np.nan)[described.lines(frame[name])]
         frames.append(frame.drop(columns=list(filter(_REPLICATE_NUMBER.fullmatch, frame.columns))))
     return pd.concat(frames, axis=1, ignore_index=True)
 

@@ -27,11 +27,13 @@ def shared_error(samples: Samples, column: str, codes: Ints) -> float:
         chosen = np.flatnonzero(groups <= np.unique(groups)[: _MOST_ROWS // 10][-1])
         chosen = random.permutation(chosen)[:_MOST_ROWS]
         rows, groups = rows[chosen], groups[chosen]
-    x, labels = _predictors(samples, column, rows), samples.labels[rows]
-    counts = labels.measured.sum(axis=0)
+    x, records = _predictors(samples, column, rows), samples.records.take(rows)
+    counts = records.counts
     well_measured = np.flatnonzero(2 * counts >= counts.max())
     found = [0.0]
-    for y in _scores(labels[:, well_measured[:: -(-len(well_measured) // _MOST_RESPONSES)]].stated).T:
+    for y in _scores(
+        records.dense(None, well_measured[:: -(-len(well_measured) // _MOST_RESPONSES)]).stated
+    ).T:
         known = ~np.isnan(y)
         distinct, members = np.unique(groups[known], return_inverse=True)
         if _FOLDS <= len(distinct) < len(members):
