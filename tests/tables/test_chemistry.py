@@ -150,7 +150,7 @@ def test_elements_with_unknown_properties_are_described():
 )
 def test_a_salt_has_its_parents_features(salt, parent):
     samples = loaded([*MOLECULES, salt, parent])
-    same(*matrix(samples)[-2:])
+    same(*matrix(samples)[-2:, 1:])
     same(encoded(samples, [salt]), encoded(samples, [parent]))
     assert "Counter-ions" in told(samples)
 

@@ -1,7 +1,5 @@
 """Fold assignment."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +8,6 @@ from hypothesis import strategies as st
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 
 from ssel_dask.errors import InputError
-from ssel_dask.labels import Labels
 from ssel_dask.tables import assign_folds
 from ssel_dask.tables.folds.random_folds import random_folds
 from tests.tables.helpers import load, same
@@ -62,7 +59,7 @@ def test_one_group_is_refused(frame):
 def test_only_the_seed_and_the_gaps_matter():
     samples = load(pd.DataFrame({"x": 0.5, "y": np.arange(50.0)}))
     folds = assign_folds(5, samples, 1)
-    same(assign_folds(5, replace(samples, labels=Labels.exactly(-samples.labels.stated)), 1), folds)
+    same(assign_folds(5, load(pd.DataFrame({"x": 0.5, "y": -np.arange(50.0)})), 1), folds)
     assert (assign_folds(5, samples, 2) != folds).any()
 
 
@@ -74,6 +71,15 @@ def test_thin_responses_reach_every_fold(seed, group_size):
     folds = random_folds(np.arange(len(measured)) // group_size, measured, 5, rng)
     assert all(measured[folds == fold].any(axis=0).all() for fold in range(5))
     same(np.bincount(folds), [20 * group_size] * 5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rare_levels_are_spread_over_the_folds(seed):
+    hit, grade = np.arange(300) % 60 == 0, np.where(np.arange(300) % 30 == 1, "fine", ["poor", "fair"] * 150)
+    table = pd.DataFrame({"x": np.arange(300) / 7, "hit": hit.astype(int), "grade": grade})
+    folds = assign_folds(5, load(table, "hit,grade", levels="grade=poor,fair,fine"), seed)
+    same(np.bincount(folds[hit]), [1] * 5)
+    same(np.bincount(folds[grade == "fine"]), [2] * 5)
 
 
 @settings(derandomize=True, max_examples=40, deadline=None, database=None)

@@ -72,7 +72,7 @@ def _split_at_full_stops(text: str) -> list[str]:
             if follows_oxygen and not is_adduct and head[-len(before) - 1] == "O":
                 raise InputError(
                     f"The formula {text!r} can be read in two ways. Write {head}·{text[stop.end() :]} for an "
-                    f"adduct, or put the oxygen in brackets, as in (O{before}.{coefficient}), for a decimal amount."
+                    f"adduct, or (O{before}.{coefficient}) in brackets for a decimal amount."
                 )
         if is_adduct:
             pieces.append(head)
@@ -113,8 +113,8 @@ def _summed(terms: list[tuple[Amounts, float]]) -> Amounts:
         is_percent = isclose(atoms, 100, rel_tol=0.01) and "H" not in inner
         if len(inner) > 1 and is_percent and count > 1 and len(terms) > 1 and not are_shares:
             raise InputError(
-                f"A formula has percentages of {'-'.join(inner)} in brackets, but the amounts around them add "
-                f"up to {whole:g}, not 100. Write each element's own amount."
+                f"A formula has percentages of {'-'.join(inner)} in brackets, but the amounts around them "
+                f"add up to {whole:g}, not 100. Write each element's own amount."
             )
         # (CoCrNi)94Al3Ti3 is 6% Al and Ti, but (GeTe)95(Sb2Te3)5 counts formula units.
         is_alloy = isclose(whole, 100, rel_tol=0.01) and all(Element(symbol).is_metal for symbol in inner)

@@ -12,6 +12,7 @@ from ssel_dask.arrays import Ints
 
 THIN = 12
 """With this many groups for each fold, chance spreads a stratum well enough."""
+MOST_SWAPS = 3000
 
 
 def random_folds(groups: Ints, strata: csr_array, count: int, rng: np.random.Generator) -> Ints:
@@ -29,6 +30,7 @@ def random_folds(groups: Ints, strata: csr_array, count: int, rng: np.random.Gen
     deal.place_large_groups()
     deal.place_thin_strata()
     deal.place_the_rest()
+    deal.swap_into_holes(rng)
     return rng.permutation(count)[deal.folds[groups]]
 
 
@@ -37,6 +39,7 @@ class _Deal:
 
     def __init__(self, sizes: Ints, has: csr_array, count: int) -> None:
         self.sizes, self.has, self.count = sizes, has, count
+        self.members = np.split((by_stratum := has.tocsc()).indices, by_stratum.indptr[1:-1])
         self.share = sizes.sum() // count
         self.folds = np.full(len(sizes), -1)
         self.loads = np.zeros(count, int)
@@ -63,8 +66,7 @@ class _Deal:
 
     def place_thin_strata(self) -> None:
         """A group goes to the fold with room that has least of its thinnest stratum, then of its others."""
-        by_stratum = self.has.tocsc()
-        for stratum, members in enumerate(np.split(by_stratum.indices, by_stratum.indptr[1:-1])):
+        for stratum, members in enumerate(self.members):
             for group in members[self.folds[members] < 0].tolist():
                 is_full = self.loads + self.sizes[group] > self.share
                 crowding = np.sqrt(self.held[:, self._strata(group)]).sum(axis=1)
@@ -78,3 +80,31 @@ class _Deal:
             load, fold = heap[0]
             self.folds[group] = fold
             heapq.heapreplace(heap, (load + size, fold))
+        self.loads = np.bincount(self.folds, self.sizes, self.count).astype(int)
+
+    def swap_into_holes(self, rng: np.random.Generator) -> None:
+        """Trade groups while a stratum is absent from one fold and could spare a group from another."""
+        holes = None
+        for _ in range(MOST_SWAPS):
+            if holes is None:
+                holes = np.argwhere((self.held == 0) & (self.held > 1).any(axis=0))
+            if not len(holes):
+                return
+            fold, stratum = holes[rng.integers(len(holes))]
+            givers = self.members[stratum]
+            incoming = rng.choice(givers[self.held[self.folds[givers], stratum] > 1])
+            if self._swap(incoming, rng.choice(np.flatnonzero(self.folds == fold))):
+                holes = None
+
+    def _swap(self, first: int, second: int) -> bool:
+        """Swap two groups unless that makes more holes or uneven folds."""
+        pair = self.folds[[first, second]]
+        loads = self.loads[pair] + np.array([-1, 1]) * (self.sizes[first] - self.sizes[second])
+        held = self.held[pair]
+        held[:, self._strata(first)] += [[-1], [1]]
+        held[:, self._strata(second)] += [[1], [-1]]
+        is_uneven = np.ptp(loads) > max(np.ptp(self.loads[pair]), self.share / 5)
+        if is_uneven or np.count_nonzero(held) < np.count_nonzero(self.held[pair]):
+            return False
+        self.loads[pair], self.held[pair], self.folds[[second, first]] = loads, held, pair
+        return True
