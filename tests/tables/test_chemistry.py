@@ -143,7 +143,9 @@ def test_elements_with_unknown_properties_are_described():
     [
         ("c1ccccc1CN.OC(=O)C(F)(F)F", "c1ccccc1CN"),
         ("c1ccccc1C[NH3+].[Cl-].O", "c1ccccc1CN"),
-        ("CN.Cc1ccc(cc1)S(=O)(=O)O", "CN"),
+        ("NCCO.Cc1ccc(cc1)S(=O)(=O)O", "NCCO"),
+        ("c1ccccc1CCCCN.OC(=O)CCC(=O)O", "c1ccccc1CCCCN"),
+        ("c1ccccc1CCC(=O)O.NC(CO)(CO)CO", "c1ccccc1CCC(=O)O"),
         ("[Ca+2].[O-]C(=O)c1ccncc1.[O-]C(=O)c1ccncc1", "OC(=O)c1ccncc1"),
         ("CC(=O)O[Na]", "CC(=O)O"),
     ],

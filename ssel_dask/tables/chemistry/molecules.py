@@ -9,6 +9,7 @@ import numpy as np
 from rdkit import Chem, rdBase
 from rdkit.Chem import Descriptors, rdFingerprintGenerator, rdMolDescriptors
 from rdkit.Chem.MolStandardize import rdMolStandardize
+from rdkit.Chem.SaltRemover import SaltRemover
 
 from ssel_dask.tables.chemistry.toolkits import Description
 
@@ -29,7 +30,8 @@ _MOST_ATOMS = 1_000
 _COSTLY = re.compile("qed|BCUT2D|.*Ipc|BertzCT|BalabanJ|Chi|Kappa|Phi|SPS|FpDensityMorgan|.*EState")
 """These take three quarters of the time, and lower no error."""
 _SURFACE_BINS = re.compile(r"(PEOE_VSA|SMR_VSA|SlogP_VSA)(\d+)")
-_SALTS, _UNCHARGER = rdMolStandardize.FragmentRemover(leave_last=False), rdMolStandardize.Uncharger()
+_SALTS, _SOLVENTS = SaltRemover(), rdMolStandardize.FragmentRemover(leave_last=False)
+_UNCHARGER = rdMolStandardize.Uncharger()
 _BONDED_CATION = Chem.MolFromSmarts("[Li,Na,K,Mg,Ca]-[O,N]")
 """A salt written with a bond. Other metals' bonds, as in cisplatin, are part of the molecule."""
 _CARBON, _AROMATIC = Chem.MolFromSmarts("[#6]"), Chem.MolFromSmarts("a")
@@ -111,15 +113,23 @@ def _parent(molecule: Any) -> Any:
 
 
 def _without_counter_ions(molecule: Any) -> Any:
-    """RDKit lists the usual ones. Of the rest, the largest stays, with any other that is neutral."""
-    unlisted = _organic_fragments(_SALTS.remove(molecule))
+    """RDKit lists the usual ones. Of the rest the largest stays, with any that forms no salt with it."""
+    unlisted = _organic_fragments(_SALTS.StripMol(_SOLVENTS.remove(molecule), sanitize=False))
     largest, *others = unlisted or _organic_fragments(molecule)[:1]
-    return reduce(Chem.CombineMols, [each for each in others if not Chem.GetFormalCharge(each)], largest)
+    partners = [
+        other for own, other in ((_BASES, _ACIDS), (_ACIDS, _BASES)) if largest.HasSubstructMatch(own)
+    ]
+    mixed = [
+        each
+        for each in others
+        if not (Chem.GetFormalCharge(each) or any(map(each.HasSubstructMatch, partners)))
+    ]
+    return reduce(Chem.CombineMols, mixed, largest)
 
 
 def _organic_fragments(molecule: Any) -> list[Any]:
     """The distinct ones, largest first."""
-    fragments = Chem.GetMolFrags(molecule, asMols=True, sanitizeFrags=False)
+    fragments = Chem.GetMolFrags(molecule, asMols=True)
     by_text = {Chem.MolToSmiles(each): each for each in fragments if each.HasSubstructMatch(_CARBON)}
     return [by_text[text] for text in sorted(by_text, key=lambda text: (-by_text[text].GetNumAtoms(), text))]
 
