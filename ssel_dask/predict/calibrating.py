@@ -77,9 +77,14 @@ class Calibrator:
         scores, deviations = np.full((2, len(labels)), np.nan)
         scores[rows], deviations[rows] = distribution.normal_scores(labels[rows]), distribution.deviation()
 
-        fill = None
+        fill, left = None, 1.0
         if trials:
             tried, filled = trials.rows, trials.estimates
+            once = trials.once_each()
+            errors = labels[once.rows].errors(once.estimates.values)
+            left = min(
+                float(np.average(errors**2, weights=weights(once.rows))) / (fit.score.rmse**2 or 1), 1.0
+            )
             if len(tried) == len(rows):
                 # With no thinner copies of the rows, the chain shows how it goes when nothing is measured.
                 tried = np.append(tried, rows)
@@ -95,7 +100,7 @@ class Calibrator:
             fit.score.rmse**2,
             _importances(self._store, response, fit.dataset),
         )
-        return DatasetCalibration(chain, fill, growth), scores
+        return DatasetCalibration(chain, fill, growth, left), scores
 
     def _measured_rows(self, index: int, dataset: TrainingRows, rows: Ints) -> Measured:
         domain = self._domains[index]
@@ -120,17 +125,18 @@ class Calibrator:
 
     def _selection(self, response: int, rows: Ints, target: Target) -> Selection | None:
         inputs, others, measured = self._inputs, self._selectors[self._selectors != response], target.measured
-        parts = rows[measured], rows[~measured & inputs.training[rows]]
+        parts = [
+            evenly_spaced(rows[kind], _MOST_COMPARED_ROWS)
+            for kind in (measured, inputs.training[rows] & ~measured)
+        ]
         if not len(others) or min(map(len, parts)) < FEWEST_ROWS:
             return None
-        parts = evenly_spaced(parts[0], _MOST_COMPARED_ROWS), evenly_spaced(parts[1], _MOST_COMPARED_ROWS)
-        sides = np.repeat([1 / len(parts[0]), -1 / len(parts[1])], list(map(len, parts)))
-        groups = None if inputs.groups is None else inputs.groups[np.concatenate(parts)]
-        with_labels, at_gaps = (inputs.values(others, part) for part in parts)
+        compared = np.union1d(*parts)
+        gaps = np.isin(compared, parts[1])
+        groups = None if inputs.groups is None else inputs.groups[compared]
+        independent = independent_rows(gaps - gaps.mean(), groups) / len(gaps)
         variance = float(target.values[measured].var())
-        return find_selection(
-            others, with_labels, at_gaps, variance, independent_rows(sides, groups) / len(sides)
-        )
+        return find_selection(others, inputs.values(others, compared), gaps, variance, independent)
 
 
 def domain_of(store: Store, index: int) -> Domain:

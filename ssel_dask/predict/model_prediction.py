@@ -137,8 +137,9 @@ class ModelPrediction:
         )
         assert calibration is not None
         filled = calibration.distribution(replace(estimates, chain_deviation=deviation), self._bounds)
-        # Far from the measured rows, a row's other values take away the same share of the error as elsewhere.
+        # Far from the measured rows, a row's other values take away no more of the error than elsewhere.
         left = np.square(np.minimum(filled.deviation() / np.maximum(deviation, 1e-150), 1))
+        left = np.maximum(left, self._calibrations[fill.dataset].left_by_fill)
         added = self._widening(fill.dataset)[fill.rows] * left
         # Whatever an implausible value did to the fill may be all wrong, or only the start.
         odd = self._rows.implausible[self._filled_rows(fill)] >= 0

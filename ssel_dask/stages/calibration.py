@@ -15,6 +15,8 @@ class DatasetCalibration(Struct, frozen=True):
     chain: AnyCalibration
     fill: AnyCalibration | None
     growth: Growth
+    left_by_fill: float
+    """The share of the squared error that remains, on average, when a row's other values are read."""
 
     def distribution(self, estimates: Estimates, location: Location, bounds: Bounds) -> AnyDistribution:
         """Of the chain's estimates, before any widening."""

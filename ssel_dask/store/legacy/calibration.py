@@ -36,6 +36,8 @@ def _record(plain: Any) -> Any:
 
 
 class _DatasetCalibration:
+    left_by_fill = 0.0
+
     def __init__(self, plain: dict[str, Any]) -> None:
         self.chain: Any = distribution.upgraded(plain["chain"])
         self.fill = distribution.upgraded(plain["fill"])
