@@ -12,21 +12,16 @@ from ssel_dask.cli.commands import commands
 from ssel_dask.execution.graphs import Graphs
 from tests.support import ROOT, files, start, survey
 
-FIT = "fit table.csv --responses Zn,cd,Cu --out run --learners ridge"
+FIT = "fit table.csv --responses Zn,cd,Cu --out run --learners ridge --folds 2"
 
 
 def test_from_a_table_to_predictions(command, tmp_path):
     printed = command(f"{FIT} --max-iter 1 --bounds 0: --bounds Zn=9:11")
     assert printed.out == ""
-    for expected in (
-        "60 to train on",
-        "Iteration 1: mean R²",
-        "δ",
-        "Stopped after",
-        "verdict",
-        "report.html",
-    ):
-        assert expected in printed.err
+    for name, verdict, rmse in pd.read_csv("run/verdicts.csv")[["response", "verdict", "rmse"]].to_numpy():
+        assert re.search(rf"{name} +{verdict} +\d+ +{rmse:.3g} ", printed.err)
+    run_id = json.loads(command("status run --json").out)["run_id"]
+    assert run_id in printed.err and run_id in command("status run").out
     assert "\x1b" not in printed.err
 
     command("resume run --max-iter 1")
@@ -61,13 +56,12 @@ def test_the_closing_table_goes_by_the_rows_to_predict(command):
     zinc = pd.read_csv("run/verdicts.csv").iloc[0]
     assert zinc.rmse_new > 1.2 * zinc.rmse
     assert re.search(rf"Zn .* {zinc.rmse:.3g} +{zinc.rmse_new:.3g} +{zinc.rrmse_new:.3g}", printed)
-    assert "less like the measured rows" in printed
 
     table[~unmeasured].to_csv("table.csv", index=False)
     printed = command(f"{FIT} --max-iter 0 --overwrite").err
-    assert "rmse_new" not in printed
+    assert "on your rows" not in printed
     hints = dict(re.findall(r": +ssel-dask (\w+) (.*)", printed))
-    assert set(hints) == {"predict", "suggest", "panel", "check"}
+    assert set(hints) == {"predict", "explain", "suggest", "panel", "check"}
     for name, arguments in hints.items():
         commands.commands[name].make_context(name, arguments.split())
 
@@ -247,6 +241,7 @@ def test_help_and_import_load_nothing_heavy(tmp_path):
     assert not modules & {"dask", "sklearn", "pandas", "numpy"}
 
 
+@pytest.mark.slow
 def test_the_demo_predicts_held_out_rows(tmp_path):
     process = start("-m", "ssel_dask", "demo", cwd=tmp_path)
     printed, messages = process.communicate()
@@ -259,6 +254,7 @@ def test_the_demo_predicts_held_out_rows(tmp_path):
     assert found > 2 * at_random and abs(found - expected) < 3
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_main_guard(tmp_path):
     (tmp_path / "script.py").write_text(
         "import os\n"

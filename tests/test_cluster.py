@@ -16,13 +16,14 @@ from distributed import Client
 from distributed.core import Status
 from threadpoolctl import ThreadpoolController
 
-from ssel_dask import ClusterError, chain_pipeline, open_run
+from ssel_dask import ClusterError, InputError, chain_pipeline, open_run
 from ssel_dask.events import Caution, StageStarted
 from ssel_dask.execution import embedded, watch
 from ssel_dask.execution.embedded import embedded_client
+from ssel_dask.execution.pace import Pace
 from ssel_dask.products.status import run_status
 from ssel_dask.store import folder_at
-from tests.support import QUICK, RESPONSES, start, survey, wait_until
+from tests.support import QUICK, RESPONSES, products, start, survey, wait_until
 
 SMALL = {"learners": ["ridge"], "max_iter": 0, "folds": 2}
 
@@ -167,6 +168,7 @@ def test_the_client_computes_on_one_blas_thread(threads, tmp_path, monkeypatch):
     assert seen == {1}
 
 
+@pytest.mark.slow
 def test_fits_in_threads_print_nothing_and_leave_nothing(tmp_path):
     (tmp_path / "script.py").write_text(
         "import gc, logging\n"
@@ -189,3 +191,44 @@ def test_fits_in_threads_print_nothing_and_leave_nothing(tmp_path):
         "print(state() == before, sum(type(o) in (Scheduler, Worker) for o in gc.get_objects()))\n"
     )
     assert start("script.py", cwd=tmp_path, OPENBLAS_NUM_THREADS="2").communicate() == ("True 0\n", "")
+
+
+def test_the_time_left_is_not_judged_by_the_joint_models():
+    """Ten joint fits of a minute come first, and then 600 fits of a second."""
+    kinds = ["joint"] * 10 + ["response"] * 600
+    pace, now = Pace(kinds, 0), 0
+    for kind in kinds:
+        pace.finished([kind], now := now + (60 if kind == "joint" else 1))
+        assert pace.seconds_left() == (None if now < 629 else pytest.approx(1200 - now))
+
+
+def test_a_fit_that_cannot_fit_in_memory_is_refused_before_it_writes(tmp_path, monkeypatch):
+    def fit(**where):
+        return chain_pipeline(survey(20, 2), RESPONSES, tmp_path / "run", **SMALL, **where)
+
+    with embedded_client(workers=1, processes=False, dashboard=False) as client:
+        (worker,) = client.cluster.scheduler.workers.values()
+        worker.memory_limit = 10**8
+        with pytest.raises(InputError, match=r"one has 0\.1 GB"):
+            fit(client=client)
+    monkeypatch.setattr("distributed.system.MEMORY_LIMIT", psutil.Process().memory_info().rss + 10**9)
+    with pytest.raises(InputError, match=r"--workers [23]\."):
+        fit(workers=64)
+    assert not (tmp_path / "run").exists()
+
+
+def test_workers_read_the_parts_and_describe_the_molecules(client, threads, tmp_path, monkeypatch):
+    table = survey(20, 2).assign(smiles=["C" * (1 + row % 7) + "O" * (row % 2) for row in range(22)])
+    table.to_parquet(tmp_path / "table.parquet", row_group_size=8)
+
+    def fit(out, client):
+        options = {"smiles": "smiles", "products": "X,Y", **SMALL}
+        chain_pipeline(tmp_path / "table.parquet", RESPONSES, tmp_path / out, client=client, **options)
+        return products(tmp_path / out)
+
+    expected = fit("here", threads)
+    monkeypatch.setattr("ssel_dask.execution.on_demand._SECONDS_THAT_REPAY_TASKS", 0)
+    monkeypatch.setattr("ssel_dask.tables.chemistry.molecules.BATCH", 5)
+    for here in ("tables.formats.parquet._read_rows", "tables.chemistry.molecules.describe"):
+        monkeypatch.setattr(f"ssel_dask.{here}", None)
+    assert fit("there", client) == expected

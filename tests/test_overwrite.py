@@ -11,6 +11,7 @@ import pytest
 
 from ssel_dask import StoreError, chain_pipeline, open_run
 from ssel_dask.store.folders import LocalFolder
+from tests.crashes import crash_points, sampled_and_all
 from tests.support import files, products, survey
 
 NAMES = ["Zn", "cd"]
@@ -64,7 +65,8 @@ def around_each_change(monkeypatch, act):
         yield
 
 
-def test_a_crash_at_any_change_leaves_one_whole_run(runs, out, threads, tmp_path, monkeypatch):
+@sampled_and_all
+def test_a_crash_at_any_change_leaves_one_whole_run(tier, runs, out, threads, tmp_path, monkeypatch):
     old, new = runs
     crashes, numbers = {}, itertools.count()
 
@@ -78,8 +80,8 @@ def test_a_crash_at_any_change_leaves_one_whole_run(runs, out, threads, tmp_path
         fit(out, threads, 2, overwrite=True)
     assert files(out) == files(new.folder)
 
-    served = []
-    for crash in crashes.values():
+    served, every = [], list(crashes.values())
+    for crash in (every[point] for point in crash_points(len(every), tier, sampled=6)):
         predicted = open_run(crash).predict(ROWS)
         served.append(run := old if predicted.equals(old.predicted) else new)
         assert predicted.equals(run.predicted), crash
@@ -90,11 +92,11 @@ def test_a_crash_at_any_change_leaves_one_whole_run(runs, out, threads, tmp_path
         fit(crash, threads, 2, overwrite=True, listener=events.append)
         assert products(crash) == new.products, crash
         assert files(crash).keys() == files(new.folder).keys(), crash
-        if had_fitted and crash != list(crashes.values())[-1]:
+        if had_fitted and crash != every[-1]:
             assert "Iteration 0: 2 fits" not in map(str, events), crash
     switches = [run is new for run in served]
     assert switches == sorted(switches)
-    assert min(switches.count(False), switches.count(True)) > 30
+    assert min(switches.count(False), switches.count(True)) >= len(served) // 6
 
 
 def test_ctrl_c_keeps_the_old_run_and_status_tells_of_the_new(runs, out, threads):

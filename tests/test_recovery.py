@@ -3,9 +3,11 @@
 import errno
 import itertools
 import os
+import re
 import shutil
 import signal
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -15,9 +17,11 @@ from ssel_dask import chain_pipeline, open_run
 from ssel_dask.errors import BusyError
 from ssel_dask.execution import tasks
 from ssel_dask.store.folders import LocalFolder
+from tests.crashes import crash_points, sampled_and_all
 from tests.support import QUICK, RESPONSES, Stalling, files, products, start, survey, wait_until
 
 NAMES = ["Zn", "cd"]
+CLAIM_WRITES = 2
 SMALL = {"learners": ["ridge"], "max_iter": 1, "folds": 2, "sweep": "gauss-seidel"}
 
 
@@ -25,7 +29,7 @@ class FullDisk:
     """From the nth write on, each one stops half way."""
 
     def __init__(self, monkeypatch):
-        self.fail_from, self.count, self.saved_fits = None, itertools.count(), []
+        self.fail_from, self.count, self.written = None, itertools.count(), []
         writing = LocalFolder.writing
 
         @contextmanager
@@ -35,60 +39,78 @@ class FullDisk:
                 if self.fail_from is not None and next(self.count) >= self.fail_from:
                     stream.truncate(stream.tell() // 2)
                     raise OSError(errno.ENOSPC, "No space left on device")
-            if "/fits/" in key and key.rpartition("/")[2].isdigit():
-                self.saved_fits.append((folder.location, key))
+            self.written.append((folder.location, key))
 
         monkeypatch.setattr(LocalFolder, "writing", failing)
 
-    def interrupts(self, nth, action, client):
+    @property
+    def keys(self):
+        """Of the writes that any run makes. A claim is also renewed by the clock."""
+        return [key for _, key in self.written if "/claims/" not in key]
+
+    def interrupt(self, nth, action, client):
         self.fail_from, self.count = nth, itertools.count()
-        try:
+        with pytest.raises(OSError, match="No space"):
             action()
-        except OSError as error:
-            assert error.errno == errno.ENOSPC
-            return True
-        finally:
-            wait_until(
-                lambda: not any(client.run(lambda dask_worker: dask_worker.state.executing_count).values())
-            )
-            self.fail_from = None
-        return False
+        wait_until(
+            lambda: not any(client.run(lambda dask_worker: dask_worker.state.executing_count).values())
+        )
+        self.fail_from = None
+
+    def made_a_fit_twice(self):
+        fits = [each for each in self.written if "/fits/" in each[1] and each[1].rpartition("/")[2].isdigit()]
+        return len(fits) > len(set(fits))
 
 
-@pytest.mark.parametrize("part", range(2))
-def test_every_failed_write_of_a_fit_is_recovered(part, threads, tmp_path, monkeypatch):
-    table = survey(20, 2, NAMES, gaps=0.2)
+def recovers(points, table, options, client, folder, disk):
+    """``points`` chooses from the keys that an undisturbed fit writes, in their order."""
 
     def fit(out):
-        return chain_pipeline(table, NAMES, out, client=threads, **SMALL)
+        return chain_pipeline(table, NAMES, folder / str(out), client=client, **options)
 
-    expected = fit(tmp_path / "whole").predict(table, fill=True)
-    disk = FullDisk(monkeypatch)
-    for nth in itertools.count(part, 2):
-        out = tmp_path / str(nth)
-        if not disk.interrupts(nth, lambda out=out: fit(out), threads):
-            break
-        assert fit(out).predict(table, fill=True).equals(expected), nth
-        assert products(out) == products(tmp_path / "whole"), nth
-        assert files(out).keys() == files(tmp_path / "whole").keys(), nth
-    assert nth > 50
-    assert len(disk.saved_fits) == len(set(disk.saved_fits)), "a finished fit was made twice"
+    expected = fit("whole").predict(table, fill=True)
+    for nth in points(disk.keys):
+        disk.interrupt(nth, partial(fit, nth), client)
+        assert fit(nth).predict(table, fill=True).equals(expected), nth
+        assert products(folder / str(nth)) == products(folder / "whole"), nth
+        assert files(folder / str(nth)).keys() == files(folder / "whole").keys(), nth
+    assert not disk.made_a_fit_twice()
 
 
-def test_every_failed_write_of_a_resume_is_recovered(threads, tmp_path, monkeypatch):
+@sampled_and_all
+def test_a_failed_write_of_a_fit_is_recovered(tier, threads, tmp_path, monkeypatch):
+    def points(keys):
+        assert len(keys) > 50
+        return crash_points(len(keys) + CLAIM_WRITES, tier)
+
+    recovers(points, survey(20, 2, NAMES, gaps=0.2), SMALL, threads, tmp_path, FullDisk(monkeypatch))
+
+
+@sampled_and_all
+def test_a_failed_write_of_the_default_learners_is_recovered(tier, threads, tmp_path, monkeypatch):
+    def points(keys):
+        """Their members, joint models and fits. The other writes are those of any learner."""
+        own = [nth for nth, key in enumerate(keys) if re.search(r"joint|/fits/.*/iterations/", key)]
+        assert any("joint" in keys[nth] for nth in own)
+        return [CLAIM_WRITES + own[place] for place in crash_points(len(own), tier, sampled=2)]
+
+    recovers(points, survey(40, 2, NAMES, gaps=0.2), {"folds": 2}, threads, tmp_path, FullDisk(monkeypatch))
+
+
+@sampled_and_all
+def test_a_failed_write_of_a_resume_is_recovered(tier, threads, tmp_path, monkeypatch):
     table = survey(20, 2, NAMES)
     before = chain_pipeline(table, NAMES, tmp_path / "start", client=threads, **SMALL).predict(table)
-    open_run(shutil.copytree(tmp_path / "start", tmp_path / "whole")).resume(1, client=threads)
     disk = FullDisk(monkeypatch)
-    for nth in itertools.count():
+    open_run(shutil.copytree(tmp_path / "start", tmp_path / "whole")).resume(1, client=threads)
+    assert len(disk.keys) > 10
+    for nth in crash_points(len(disk.keys) + CLAIM_WRITES, tier):
         out = shutil.copytree(tmp_path / "start", tmp_path / str(nth))
-        if not disk.interrupts(nth, lambda out=out: open_run(out).resume(1, client=threads), threads):
-            break
+        disk.interrupt(nth, partial(open_run(out).resume, 1, client=threads), threads)
         if open_run(out).store.last_iteration == 1:
             assert open_run(out).predict(table).equals(before), "the earlier result stays usable"
         open_run(out).resume(1, client=threads)
         assert products(out) == products(tmp_path / "whole"), nth
-    assert nth > 10
 
 
 def test_a_long_resume_can_be_cut_short(threads, tmp_path):
@@ -113,6 +135,7 @@ def test_a_finished_run_only_rebuilds_its_products(threads, tmp_path, monkeypatc
     assert files(tmp_path) == expected
 
 
+@pytest.mark.slow
 class TestRealKills:
     COMMAND = "-m ssel_dask fit table.csv --responses Zn,cd,Cu --out run --learners tests.support:Stalling"
     BASELINE_FITS = 3 * 6
@@ -152,7 +175,7 @@ class TestRealKills:
         assert (found["state"], found["current"]["stage"]) == ("interrupted", "iteration 1")
 
         (tmp_path / "hold").unlink()
-        self.fit(tmp_path, "run", threads)
+        open_run(tmp_path / "run", trust=True).resume(client=threads)
         assert products(tmp_path / "run") == products(tmp_path / "whole")
         assert Path(tmp_path, "fits").read_text().split().count("4") == self.BASELINE_FITS
 

@@ -1,7 +1,6 @@
 """An open run and its models: what every question to a `Run` is built on."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +13,6 @@ from ssel_dask.options.settings import Settings
 from ssel_dask.predict.forecast import Forecast
 from ssel_dask.predict.question import Question
 from ssel_dask.predict.replay import Replay
-from ssel_dask.products.destination import Destination, destination
-from ssel_dask.products.saving import are_predictions
 from ssel_dask.store import Folder, Store
 from ssel_dask.store.folders import HEADER
 from ssel_dask.store.groups import Group
@@ -25,6 +22,7 @@ from ssel_dask.tables import NewRows, Tables, read_new_rows
 if TYPE_CHECKING:
     from distributed import Client
 
+    from ssel_dask.execution.cluster import Demand
     from ssel_dask.execution.runner import Runner
 
 
@@ -47,10 +45,6 @@ class FittedRun:
     @property
     def settings(self) -> Settings:
         return self.store.settings
-
-    def destination(self, out: str | os.PathLike[str], inputs: Sequence[Any], overwrite: bool) -> Destination:
-        """A file for predictions, once it is sure that writing there loses nothing."""
-        return destination(out, run=self._folder, inputs=inputs, is_ours=are_predictions, overwrite=overwrite)
 
     def forecasts(
         self,
@@ -95,14 +89,14 @@ class FittedRun:
 
     @contextmanager
     def _runner(
-        self, client: "Client | None", options: ClusterOptions, emit: Listener, seconds: float
+        self, client: "Client | None", options: ClusterOptions, emit: Listener, demand: "Demand | float"
     ) -> Iterator["Runner"]:
-        """For tasks that read the finished run, and take about ``seconds`` in all."""
+        """For tasks that read the finished run."""
         from ssel_dask.execution.cluster import connect
         from ssel_dask.execution.runner import running
 
         with (
-            connect(client or self._open_client(), options, emit, seconds) as cluster,
+            connect(client or self._open_client(), options, emit, demand) as cluster,
             running(cluster, self.location, HEADER, emit, trust=self._trust) as runner,
         ):
             yield runner

@@ -1,22 +1,22 @@
 """``chain_pipeline``: from a table to a finished run."""
 
 import os
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ssel_dask.api import publishing
+from ssel_dask.api.reading import reading_on
 from ssel_dask.api.run import Run
 from ssel_dask.events import Caution, Listener, Notice, log_event
-from ssel_dask.execution.cluster import connect, require_users_cluster
+from ssel_dask.execution.cluster import require_users_cluster
+from ssel_dask.execution.on_demand import OnDemand
 from ssel_dask.fit import lifecycle
 from ssel_dask.fit.request import grouped, prepare
 from ssel_dask.options import Columns, Options
 from ssel_dask.options.checks import split_options
 from ssel_dask.products.catalogue import product_choice
-from ssel_dask.products.destination import paths_among, protect_inputs
+from ssel_dask.products.destination import input_fingerprints, paths_among, protect_inputs
 from ssel_dask.store import folder_at
 from ssel_dask.tables import Samples, Tables, load_samples
-from ssel_dask.urls import fingerprints
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -40,7 +40,7 @@ def chain_pipeline(
 
     Parameters
     ----------
-    table : DataFrame, path, or dict of dataset name to either
+    table : DataFrame, Dask dataframe, Arrow table or path, or a list or a dict of them by dataset name
     responses : list of str
         The columns to predict: names, globs or ``@file``.
     out : path or fsspec URL
@@ -75,17 +75,19 @@ def chain_pipeline(
         require_users_cluster(client, cluster)
     files = paths_among([table, options.get("join")])
     protect_inputs(files, folder)
-    request = prepare(read_samples(table, chosen, listener), chosen)
-    store = lifecycle.fit(
-        request,
-        folder,
-        partial(connect, client, cluster, listener),
-        listener,
-        overwrite=overwrite,
-        products=publishing.products(choice),
-        detach=detach,
-        sources={mark for file in files for mark in fingerprints(file)},
-    )
+    with OnDemand(client, cluster, listener) as workers:
+        with reading_on(workers, table) as tables:
+            request = prepare(read_samples(tables, chosen, listener), chosen)
+        store = lifecycle.fit(
+            request,
+            folder,
+            workers.connect,
+            listener,
+            overwrite=overwrite,
+            products=publishing.products(choice),
+            detach=detach,
+            sources=input_fingerprints(files),
+        )
     return Run(store, trust=request.inputs.estimators is not None, client=client, folder=folder)
 
 

@@ -5,14 +5,16 @@ from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from ssel_dask.arrays import Ints
+from ssel_dask.decisions.suspects import block_suspects, most_suspect, suspect_blocks
 from ssel_dask.errors import some
 from ssel_dask.events import Caution, FitFinished, Listener, Notice
 from ssel_dask.execution.runner import Runner
 from ssel_dask.execution.session import Job, open_session
 from ssel_dask.fit.work import Products
-from ssel_dask.products import wide
+from ssel_dask.products.by_rows import BY_ROWS, block_frames, row_blocks
 from ssel_dask.products.catalogue import (
     DEFAULT,
     DENSE_FILES,
@@ -20,6 +22,7 @@ from ssel_dask.products.catalogue import (
     REPORT,
     TABLES,
     chosen_files,
+    own_suspects,
     product_name,
 )
 from ssel_dask.products.far_gaps import far_gap_warnings
@@ -27,10 +30,11 @@ from ssel_dask.products.stitched import LONG_PRODUCTS, long_batches
 from ssel_dask.products.table_files import write_frames, writing_table
 from ssel_dask.products.verdicts import verdict_table
 from ssel_dask.store import Store
-from ssel_dask.store.run_store import FITS
+from ssel_dask.store.folders import SCRATCH
 
-_PIECES = f"{FITS}/products"
+_PIECES = f"{SCRATCH}/products"
 _RESPONSES_PER_PIECE = 250
+_SHOW_SUSPECTS = {"suspects.csv", REPORT}
 _READ_BY_THE_REPORT = ("verdicts.csv", "suspects.csv", "predictions.csv", REPORT)
 
 
@@ -52,33 +56,34 @@ def publish(
     if files:
         emit(Notice("Writing the tables and the report."))
     task, large = runner.task, store.inputs.is_large
-    by_row = [file for file in files if large and product_name(file) == "predictions"]
-    by_response = [file for file in files if product_name(file) in LONG_PRODUCTS]
+    by_row = [file for file in files if large and product_name(file) in BY_ROWS]
+    by_response = [file for file in files if product_name(file) in LONG_PRODUCTS and file not in by_row]
     together = [file for file in files if file in _READ_BY_THE_REPORT and file not in by_row]
 
-    wanted = [task(_conclude, (), together, effects)]
+    blocks = suspect_blocks(store) if _SHOW_SUSPECTS.intersection(files) else []
+    needed = [task(_screen, (number,), block) for number, block in enumerate(blocks)]
+    beside = sorted({*files, *store.folder.names()}.intersection(PRODUCT_FILES))
+    wanted = [task(_conclude, (), together, beside, effects, *(each.ref() for each in needed))]
     wanted += [
         task(_write_table, (file,), file) for file in files if file not in {*by_row, *by_response, *together}
     ]
-    needed = []
     fitted, step = store.fitted, _RESPONSES_PER_PIECE
     responses = [fitted[start : start + step] for start in range(0, len(fitted), step)]
     for function, names, pieces in (
         (_write_responses, by_response, responses),
-        (_write_rows, by_row, wide.row_blocks(store) if by_row else []),
+        *((_write_rows, [file], row_blocks(store, product_name(file))) for file in by_row),
     ):
         if names and len(pieces) == 1:
-            wanted.append(task(function, (), names, pieces[0]))
+            wanted.append(task(function, (names[0],), names, pieces[0]))
         elif names:
             parts = [
-                task(function, (number,), [_piece(name, number) for name in names], piece)
+                task(function, (names[0], number), [_piece(name, number) for name in names], piece)
                 for number, piece in enumerate(pieces)
             ]
             needed += parts
             wanted += [task(_join, (name,), name, *(part.ref() for part in parts)) for name in names]
     (verdicts, cautions), *_ = runner.run(wanted, needed)
-    if needed:
-        store.folder.remove(FITS)
+    store.folder.remove(_PIECES)
 
     left_out = [product_name(file) for file in DENSE_FILES if DEFAULT in choice and file not in files]
     for caution in cautions:
@@ -101,7 +106,7 @@ def _write_table(job: Job, file: str) -> None:
 
 def _write_responses(job: Job, keys: list[str], responses: list[int]) -> None:
     """In one pass over the responses' results."""
-    store, names = _finished_store(job), [product_name(key.rpartition("/")[2]) for key in keys]
+    store, names = _finished_store(job), [product_name(key) for key in keys]
     with ExitStack() as stack:
         writers = [stack.enter_context(writing_table(store.folder, key)) for key in keys]
         for product, batch in long_batches(store, names, responses):
@@ -112,7 +117,7 @@ def _write_responses(job: Job, keys: list[str], responses: list[int]) -> None:
 
 def _write_rows(job: Job, keys: list[str], rows: Ints) -> None:
     store = _finished_store(job)
-    write_frames(store.folder, keys[0], wide.predictions(store, rows))
+    write_frames(store.folder, keys[0], block_frames(store, product_name(keys[0]), rows, job.trust))
 
 
 def _join(job: Job, file: str, *pieces: None) -> None:
@@ -123,18 +128,31 @@ def _join(job: Job, file: str, *pieces: None) -> None:
                 writer.append(piece)
 
 
-def _conclude(job: Job, files: list[str], effects: bool) -> tuple[list[dict[str, object]], list[str]]:
+def _screen(job: Job, responses: Ints) -> pd.DataFrame:
+    store = _finished_store(job)
+    return _most_suspect(store, [block_suspects(store, responses)])
+
+
+def _most_suspect(store: Store, found: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    return most_suspect(found, int(store.inputs.records.counts[store.fitted].sum()))
+
+
+def _conclude(
+    job: Job, files: list[str], beside: list[str], effects: bool, *screened: pd.DataFrame
+) -> tuple[list[dict[str, object]], list[str]]:
     """The report and the tables that it shows. Returns the verdicts, and what to warn of."""
     from ssel_dask.report import render_report
 
     store = _finished_store(job)
+    if screened:
+        own_suspects(store, partial(_most_suspect, found=screened))
     for file in files:
         if file == REPORT:
-            store.folder.write(REPORT, render_report(store).encode())
+            page = render_report(store, files=beside, effects=effects, trust=effects and job.trust)
+            store.folder.write(REPORT, page.encode())
         else:
             _write_table(job, file)
     verdicts = verdict_table(store).astype(object).replace({np.nan: None}).to_dict("records")
-    screened = {REPORT, "suspects.csv"} & set(files)
     return verdicts, [*far_gap_warnings(store), *(_likely_mistakes(store) if screened else ())]
 
 

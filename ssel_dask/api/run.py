@@ -1,37 +1,33 @@
 """A stored run: its tables, and its models applied to new rows."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
-from itertools import chain, islice, tee
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from ssel_dask.api import checking, explaining, planning
 from ssel_dask.api.fitted import FittedRun
-from ssel_dask.api.remarks import Remarks
 from ssel_dask.errors import InputError
 from ssel_dask.events import Listener, log_event
-from ssel_dask.options import ClusterOptions, Columns
+from ssel_dask.options import Columns
 from ssel_dask.options.checks import cluster_options
-from ssel_dask.predict.question import DEFAULT_LEVEL, Answer, Question, conditions, quantile_levels
-from ssel_dask.predict.replay import Replay
 from ssel_dask.products.catalogue import DENSE_FILES, REPORT, chosen_files, product_choice, product_table
 from ssel_dask.products.following import follow
+from ssel_dask.products.saving import prediction_destination
 from ssel_dask.products.status import run_status
-from ssel_dask.products.wide import prediction_frame
 from ssel_dask.stages.iteration.records import Result
 from ssel_dask.store import MemoryFolder, Store, folder_at
 from ssel_dask.store.importance import importance_partitions
-from ssel_dask.tables import NewRows, Tables, read_new_rows
+from ssel_dask.tables import Tables
 
 if TYPE_CHECKING:
     from distributed import Client
 
 
 def _product(name: str, doc: str) -> Any:
-    return property(lambda run: product_table(run._current(), name), doc=f"{doc} ({name}.csv)")
+    return property(lambda run: product_table(run._current(), name, run._trust), doc=f"{doc} ({name}.csv)")
 
 
 class Run(FittedRun):
@@ -115,14 +111,14 @@ class Run(FittedRun):
             As for `chain_pipeline`.
         """
         from ssel_dask.api.publishing import publish
-        from ssel_dask.fit.lifecycle import SHARE_OF_PRODUCTS, fit_seconds
+        from ssel_dask.fit.lifecycle import SHARE_OF_PRODUCTS, demand_of
 
         store, choice = self._on_disk(), product_choice(products)
         files = chosen_files(store, choice)
         store.last_iteration  # noqa: B018  Refuses an unfinished run.
         predicts = effects or (store.inputs.is_large and not set(files).isdisjoint(DENSE_FILES))
-        seconds = fit_seconds(store) * (1 if predicts else SHARE_OF_PRODUCTS)
-        with self._runner(client, cluster_options(cluster), listener, seconds) as runner:
+        demand = demand_of(store, 1 if predicts else SHARE_OF_PRODUCTS)
+        with self._runner(client, cluster_options(cluster), listener, demand) as runner:
             publish(store, runner, listener, choice, effects=effects)
         return "/".join([self.location, *([REPORT] if REPORT in files else files[:1])])
 
@@ -159,20 +155,27 @@ class Run(FittedRun):
 
     def predict(
         self,
-        table: Tables,
+        table: Any,
         *,
         out: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
         **options: Any,
-    ) -> pd.DataFrame:
+    ) -> Any:
         """Predict new rows.
 
         Parameters
         ----------
-        table : DataFrame, path, or dict of dataset name to either
+        table : DataFrame, path, dict of dataset name to either, Dask dataframe or xarray Dataset
             Columns are matched by name, and extra ones are ignored.
         out : path or fsspec URL, optional
             Also write them to this file. Only with ``overwrite`` may it be one that holds something else.
+            ``NAME.parquet/`` is a folder of parts, which the workers write.
+        responses : list of str, optional
+            Only these, at only their cost.
+        keep : list of str, optional
+            Columns of the table to copy, such as coordinates.
+        top, bottom : int, optional
+            Only each response's highest, or lowest, rows.
         fill : bool
             Also read the rows' measured responses, and pass those through.
         level : float
@@ -188,71 +191,27 @@ class Run(FittedRun):
         delivery : float, optional
             Add this quantile of the out-of-fold residuals, as ssel does.
         client, **cluster
-            Where a large table is predicted. Default: the current Dask client, or else this process.
+            Where a large table is predicted. Default: the current Dask client, or else all cores.
 
         Returns
         -------
         DataFrame
             The key, then ``A``, ``A_lower``, ``A_upper`` and the quantiles for each response, then the
-            chances, ``extrapolating`` and its reason.
+            chances, ``extrapolating`` and its reason. With ``top`` or ``bottom``: the key, ``response``,
+            ``prediction``, ``lower`` and ``upper``. A Dask dataframe or a folder of parts gives a lazy Dask
+            dataframe, and a Dataset gives a Dataset.
         """
-        file = None if out is None else self.destination(out, [table, options.get("join")], overwrite)
-        predictions = pd.concat(self.predict_chunks(table, **options), ignore_index=True)
-        if file:
-            file.write([predictions])
-        return predictions
+        from ssel_dask.api.predicting import Prediction
 
-    def predict_chunks(
-        self,
-        table: Tables,
-        *,
-        fill: bool = False,
-        level: float = DEFAULT_LEVEL,
-        quantiles: Sequence[float] | str = (),
-        chance: Sequence[str] | str = (),
-        delivery: float | None = None,
-        join: Any = (),
-        on: Columns | None = None,
-        listener: Listener = log_event,
-        client: "Client | None" = None,
-        **cluster: Any,
-    ) -> Iterator[pd.DataFrame]:
+        inputs = [table, options.get("join")]
+        file = None if out is None else prediction_destination(out, self._folder, inputs, overwrite)
+        return Prediction(self, table, **options).result(file)
+
+    def predict_chunks(self, table: Tables, **options: Any) -> Iterator[pd.DataFrame]:
         """Like `predict`, a chunk at a time, in memory that does not grow with the rows."""
-        schema, levels = self.store.inputs.schema, tuple(dict.fromkeys(quantile_levels(quantiles)))
-        question = Question(level, delivery, fill, False, levels, conditions(chance, schema.responses))
-        replay, remarks = self.replay(question), Remarks(schema.responses, fill, listener)
-        chunks = read_new_rows(
-            table, schema, measured=fill, chunk_rows=replay.chunk_rows, join=join, on=on, report=remarks.read
-        )
-        answers = self._answers(
-            replay, chunks, question, client or self._open_client(), cluster_options(cluster)
-        )
-        return (
-            prediction_frame(schema, rows.keys, question, found.columns.T, found.reasons)
-            for rows, found in remarks.following(answers)
-        )
+        from ssel_dask.api.predicting import Prediction
 
-    def _answers(
-        self,
-        replay: Replay,
-        chunks: Iterator[NewRows],
-        question: Question,
-        client: "Client | None",
-        options: ClusterOptions,
-    ) -> Iterator[tuple[NewRows, Answer]]:
-        first = list(islice(chunks, 2))
-        many, chunks = len(first) > 1, chain(iter(first), chunks)
-        del first
-        if many:
-            from ssel_dask.execution import tasks
-            from ssel_dask.execution.cluster import users_cluster_exists
-
-            if options.workers or users_cluster_exists(client, options):
-                chunks, sent = tee(chunks)
-                with self._runner(client, options, log_event, 1e3) as runner:
-                    yield from zip(chunks, runner.stream(tasks.predict_chunk, sent, question), strict=True)
-                return
-        yield from ((rows, replay.predict(rows, question)) for rows in chunks)
+        return Prediction(self, table, **options).chunks()
 
     def _on_disk(self) -> Store:
         if isinstance(self.store.folder, MemoryFolder):

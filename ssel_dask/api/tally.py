@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ssel_dask.arrays import Floats
+from ssel_dask.predict.flags import count_reasons
 from ssel_dask.predict.question import Answer
 from ssel_dask.tables import NewRows, Summary
 
@@ -31,7 +32,7 @@ class RowTally:
         self.sums += np.nan_to_num(answer.error_ratios) * len(rows.keys)
         self.counts += ~np.isnan(answer.error_ratios) * len(rows.keys)
         self.rows += len(rows.keys)
-        self.reasons.update(answer.reasons[answer.reasons != ""])
+        self.reasons += count_reasons(answer.reasons)
         self.measured |= rows.labels is not None and bool(rows.labels.measured.any())
 
     def add(self, other: "RowTally") -> None:

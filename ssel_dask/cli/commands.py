@@ -121,7 +121,11 @@ def resume(run: str, trust: bool = False, quiet: bool = False, **options: Any) -
 @commands.command()
 @run_argument
 @tables_argument
-@out_flag("FILE", "The .csv or .parquet file to write, or - for standard output.")
+@out_flag("FILE", "A .csv or .parquet file, NAME.parquet/ for a folder of parts, or - for standard output.")
+@flag("--responses", metavar="NAMES", multiple=True, help="Only these, at only their cost.")
+@flag("--keep", metavar="COLS", multiple=True, help="Copy these columns of the table, such as coordinates.")
+@flag("--top", type=int, metavar="N", help="Only each response's N highest rows.")
+@flag("--bottom", type=int, metavar="N", help="Only each response's N lowest rows.")
 @click.option("--fill", is_flag=True, help="Also read the rows' measured responses, and pass them through.")
 @level_flag
 @flag(
@@ -157,18 +161,21 @@ def predict(
       ssel-dask predict run new.csv --out predicted.csv
       ssel-dask predict run partly-assayed.csv --fill --level 0.95 --out filled.csv
       ssel-dask predict run new.csv --quantiles 0.05,0.95 --chance 'Cd>0.8' --out risks.csv
+      ssel-dask predict run library.parquet/ --responses EGFR --top 1000 --out hits.csv
     """
     from ssel_dask import open_run
+    from ssel_dask.api.predicting import Prediction
     from ssel_dask.cli import display
-    from ssel_dask.products.saving import save_predictions
+    from ssel_dask.products.saving import prediction_destination
 
     out, opened = options.pop("out"), open_run(run, trust=trust)
-    file = opened.destination(out, [*tables, options.get("join")], overwrite)
+    file = prediction_destination(out, opened.store.folder, [*tables, options.get("join")], overwrite)
     with display.progress(quiet) as listener:
-        chunks = opened.predict_chunks(list(tables), listener=listener, **options)
-        rows, extrapolating = save_predictions(chunks, file)
+        prediction = Prediction(opened, list(tables), listener=listener, **options)
+        prediction.write(file)
     if not quiet:
-        display.show_predicted(out, rows, extrapolating)
+        is_ranked = "top" in options or "bottom" in options
+        display.show_predicted(out, prediction.tally.rows, bool(prediction.tally.reasons), is_ranked)
 
 
 @commands.command()

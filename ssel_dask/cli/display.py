@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -13,8 +14,9 @@ from rich.table import Table
 from ssel_dask.api import demo
 from ssel_dask.cli.progress import console, progress
 from ssel_dask.cli.text import printable
+from ssel_dask.errors import some
 from ssel_dask.events import FitFinished, Listener
-from ssel_dask.products.verdicts import MEANINGS, NO_BETTER, NOT_FITTED
+from ssel_dask.stack.verdict import MEANINGS, NO_BETTER, NO_CAVEAT, NOT_FITTED
 from ssel_dask.store import folder_at
 from ssel_dask.store.formats import FORMAT
 
@@ -32,7 +34,7 @@ __all__ = [
     "show_status",
 ]
 
-_MOST_ROWS = 25
+_MOST_ROWS, _MOST_CAVEATS = 25, 5
 _MAIN_FILES = {
     "predictions.csv": "Predictions",
     "residuals_oof.parquet": "Held out",
@@ -46,6 +48,7 @@ _VERDICT_COLUMNS = {
     "rmse": ("error", "the root mean square error on measured samples that the model had not seen."),
     "rmse_new": ("on your rows", "the error to expect on the rows to predict, by how unlike those they are."),
     "rrmse_new": ("relative", "the error over that of guessing the mean. 0 is perfect, and 1 is no help."),
+    "auc": ("AUC", "how often a positive sample is ranked above a negative one. 0.5 is chance."),
     "rrmse_fill": ("with other values", "the same, when a sample's other measured values are used too."),
 }
 
@@ -89,7 +92,7 @@ def fitting(out: str, quiet: bool, detached: bool = False) -> Iterator[Listener]
 
 
 def _show_verdicts(screen: Console, verdicts: pd.DataFrame) -> None:
-    verdicts = verdicts.astype(dict.fromkeys(verdicts.filter(regex="rmse"), float))
+    verdicts = verdicts.astype(dict.fromkeys(verdicts.filter(regex="rmse|auc"), float))
     verdicts["rrmse_new"] = verdicts["rrmse_new"].fillna(verdicts["rrmse"])
     shown = {name: pair for name, pair in _VERDICT_COLUMNS.items() if verdicts[name].notna().any()}
     headings = {name: heading for name, (heading, _) in shown.items()}
@@ -97,6 +100,8 @@ def _show_verdicts(screen: Console, verdicts: pd.DataFrame) -> None:
     _say(screen, *(f"{heading}: {meaning}" for heading, meaning in shown.values() if meaning), "")
     counts = verdicts["verdict"].value_counts()
     _say(screen, *(f"{counts[name]:,} {name}: {text}" for name, text in MEANINGS.items() if name in counts))
+    noted = verdicts[verdicts["caveat"] != NO_CAVEAT].groupby("caveat", sort=False)["response"]
+    _say(screen, *(f"{some(names)}: {caveat}" for caveat, names in islice(noted, _MOST_CAVEATS)))
 
 
 def _show_next(screen: Console, location: str, end: FitFinished) -> None:
@@ -140,9 +145,13 @@ def show_demo(run: "Run", scores: pd.DataFrame, rows: int, decision: demo.Decisi
     )
 
 
-def show_predicted(out: str, rows: int, extrapolating: int) -> None:
-    far = " The column extrapolating_reason says which to distrust, and why." if extrapolating else ""
-    _say(console(stderr=True), f"Wrote {rows:,} rows to {out}.{far}")
+def show_predicted(out: str, rows: int, extrapolating: bool, is_ranked: bool) -> None:
+    if is_ranked:
+        said = f"Ranked {rows:,} rows, and wrote the chosen ones to {out}."
+    else:
+        far = " The column extrapolating_reason says which to distrust, and why."
+        said = f"Wrote {rows:,} rows to {out}.{far * extrapolating}"
+    _say(console(stderr=True), said)
 
 
 def show_evaluation(evaluation: "Evaluation", out: str) -> None:

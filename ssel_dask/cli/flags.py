@@ -17,7 +17,7 @@ from ssel_dask.options.checks import read_config
 Command = Callable[..., None]
 
 _COUNT_OR_WORD = ("folds", "outer_folds", "max_companions")
-_MEANT_FOR_A_FIT = ("fill", "join", "on", "out", "overwrite")
+_MEANT_FOR_A_FIT = ("fill", "join", "on", "out", "overwrite", "responses")
 """A command that reads a run takes these only from its own table. A fit's fill would pass labels through."""
 
 

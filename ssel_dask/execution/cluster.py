@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from threading import Event
+from typing import NamedTuple
 
 import dask
 from dask.system import CPU_COUNT
@@ -13,10 +14,18 @@ from distributed import Client, get_worker
 from ssel_dask.errors import InputError
 from ssel_dask.events import Listener, Notice
 from ssel_dask.execution.embedded import embedded_client
+from ssel_dask.execution.memory import Memory, affordable_workers, require_room_here
 from ssel_dask.execution.remote import gateway_client, scheduler_client
 from ssel_dask.options import ClusterOptions
 
 _SECONDS_THAT_REPAY_A_PROCESS = 4
+
+
+class Demand(NamedTuple):
+    """About what a job takes."""
+
+    seconds: float
+    memory: Memory | None = None
 
 
 @dataclass(frozen=True)
@@ -50,9 +59,10 @@ def require_users_cluster(client: Client | None, options: ClusterOptions) -> Non
 
 @contextmanager
 def connect(
-    client: Client | None, options: ClusterOptions, emit: Listener, seconds: float
+    client: Client | None, options: ClusterOptions, emit: Listener, demand: Demand | float
 ) -> Iterator[Cluster]:
-    """The user's cluster, or else an embedded one sized for about ``seconds`` of work."""
+    """The user's cluster, or else an embedded one sized for the demand, which may be just its seconds."""
+    seconds, memory = demand if isinstance(demand, Demand) else Demand(demand)
     dashboard = True
     with ExitStack() as stack:
         if client:
@@ -66,7 +76,10 @@ def connect(
         elif address := _address(options):
             cluster = Cluster(stack.enter_context(scheduler_client(address, options)))
         else:
-            workers, processes = _embedded_size(options.workers, seconds)
+            workers, processes = embedded_size(options.workers, seconds)
+            if memory:
+                workers = options.workers or min(workers, affordable_workers(memory))
+                require_room_here(memory, workers if processes else 1)
             # A job too short for processes is over before anyone could open a dashboard.
             dashboard = processes if options.dashboard is None else options.dashboard
             embedded = embedded_client(workers, processes, dashboard, emit)
@@ -76,13 +89,13 @@ def connect(
         yield cluster
 
 
-def _embedded_size(asked: int | None, seconds: float) -> tuple[int, bool]:
+def embedded_size(asked: int | None, seconds: float) -> tuple[int, bool]:
     """How many workers, and whether they are processes rather than threads."""
     if _in_a_task() or multiprocessing.parent_process() is not None:
         return asked or 1, False  # The cores are already shared out.
     if asked:
         return asked, asked > 1 or seconds > 2 * _SECONDS_THAT_REPAY_A_PROCESS
-    processes = min(CPU_COUNT, int(seconds / _SECONDS_THAT_REPAY_A_PROCESS))
+    processes = int(min(CPU_COUNT, seconds / _SECONDS_THAT_REPAY_A_PROCESS))
     return (processes, True) if processes > 1 else (min(CPU_COUNT, 4), False)
 
 

@@ -30,7 +30,8 @@ def check_cluster(client: Client, job: Job) -> None:
         if not causes:
             return
         # If the store is having an outage, this waits for its end, and the workers are not at fault.
-        folder_at(job.location).read(job.proof)
+        if job.location:
+            folder_at(job.location).read(job.proof)
     raise _blame(causes, len(answers))
 
 

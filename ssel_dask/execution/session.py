@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from threading import Lock
 
-from ssel_dask.errors import ClusterError
+from ssel_dask.errors import ClusterError, StoreError
 from ssel_dask.learners.foreign import Pickled
 from ssel_dask.learners.naming import build_learners
 from ssel_dask.learners.protocol import Learner
@@ -25,6 +25,7 @@ class Job:
 
     session: str
     location: str
+    """Empty for work that comes before there is a run."""
     proof: str
     """A key that the client can read. A worker that cannot does not see the same store."""
     code: dict[str, str]
@@ -33,6 +34,8 @@ class Job:
     trust: bool = False
     staged: bool = False
     """Whether the work is on the run's replacement."""
+    result: tuple[str, int] | None = None
+    """The run's id and last iteration, for work that may be done long after it was asked for."""
 
 
 @cache
@@ -56,6 +59,8 @@ def obstacle(job: Job, patient: bool = False) -> str | None:
                 f"has {name} {version}, and this machine has {job.code.get(name)}. "
                 "Install the same versions on the workers, or run them from the same image"
             )
+    if not job.location:
+        return None
     try:
         folder = folder_at(job.location, patient)
         cause = "" if folder.read(job.proof) is not None or is_switched(folder) else "it is not there"
@@ -77,6 +82,8 @@ class Session:
         self._job = job
         folder = folder_at(job.location)
         self.store = Store(staging_folder(folder) if job.staged else folder)
+        if job.result and job.result != (self.store.header.run_id, self.store.last_iteration):
+            raise StoreError(f"The run in {job.location} has been replaced or resumed. Call predict again.")
 
     @cached_property
     def learners(self) -> dict[str, Learner] | None:

@@ -5,9 +5,12 @@ from contextlib import AbstractContextManager, suppress
 
 from ssel_dask.errors import InputError, some
 from ssel_dask.events import Caution, Listener, Notice
-from ssel_dask.execution.cluster import Cluster
+from ssel_dask.execution.cluster import Cluster, Demand
+from ssel_dask.execution.memory import in_gigabytes, require_room_on
 from ssel_dask.fit import detached
 from ssel_dask.fit.request import Request, rough_seconds
+from ssel_dask.fit.resolving import floor_notice
+from ssel_dask.fit.sizing import memory_needed
 from ssel_dask.fit.work import Products, Work
 from ssel_dask.learners.foreign import Pickled
 from ssel_dask.options.checks import check_number
@@ -20,8 +23,7 @@ from ssel_dask.store.replacement import discard_staging, reopen_staging, staging
 from ssel_dask.store.sources import record_sources
 from ssel_dask.threads import one_blas_thread
 
-Connect = Callable[[float], AbstractContextManager[Cluster]]
-"""Gives a cluster for about that many seconds of work."""
+Connect = Callable[[Demand], AbstractContextManager[Cluster]]
 
 SHARE_OF_PRODUCTS = 0.05
 """Of a fit's time."""
@@ -42,6 +44,8 @@ def fit(
     """``sources`` are the fingerprints of the files that the request was read from."""
     inputs, settings = request.inputs, request.settings
     examine(folder, inputs, settings, overwrite)  # A refusal leaves no trace.
+    if line := floor_notice(settings):
+        emit(Notice(line))
     for caution in request.cautions():
         emit(Caution(caution))
     with claiming(folder) as claim:
@@ -59,7 +63,8 @@ def fit(
             return store
 
         seconds = request.seconds * (SHARE_OF_PRODUCTS if kept and kept.header.done else 1)
-        return _carry_out(work, claim, begin, connect(seconds), emit, detach)
+        memory = memory_needed(inputs.samples.records, inputs.features, inputs.is_large)
+        return _carry_out(work, claim, begin, connect, Demand(seconds, memory), emit, detach)
 
 
 def _stage(folder: Folder, request: Request, emit: Listener) -> Found:
@@ -93,12 +98,17 @@ def _carry_out(
     work: Work,
     claim: Claim,
     begin: Callable[[], Store],
-    connection: AbstractContextManager[Cluster],
+    connect: Connect,
+    demand: Demand,
     emit: Listener,
     detach: bool,
 ) -> Store:
     """``begin`` changes the run, so it waits until the cluster is known to be able to do the work."""
-    with connection as cluster, work.runner(cluster, claim, emit) as runner:
+    with connect(demand) as cluster, work.runner(cluster, claim, emit) as runner:
+        if demand.memory:
+            if not cluster.embedded:
+                require_room_on(cluster.client, demand.memory)
+            emit(Notice(f"Memory: about {in_gigabytes(demand.memory.of_worker())} for each worker."))
         claim.confirm()
         discard_journal(work.folder)
         store = begin()
@@ -135,14 +145,15 @@ def resume(
             return store
 
         work = Work(folder, _stored_learners(store, trust), products)
-        return _carry_out(work, claim, begin, connect(fit_seconds(store) / 4), emit, detach)
+        return _carry_out(work, claim, begin, connect, demand_of(store, 1 / 4), emit, detach)
 
 
-def fit_seconds(store: Store) -> float:
-    """About how long the stored run took."""
+def demand_of(store: Store, share: float) -> Demand:
+    """Of work on a stored run that takes this share of its fit's time."""
     inputs = store.inputs
     features = [dataset.features for dataset in inputs.datasets]
-    return rough_seconds(len(inputs.responses), int(inputs.label_counts.sum()), features)
+    seconds = rough_seconds(len(inputs.responses), len(inputs.records), features)
+    return Demand(share * seconds, memory_needed(inputs.records, features, inputs.is_large))
 
 
 def _legs_with(store: Store, max_iter: int) -> list[int]:

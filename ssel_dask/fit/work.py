@@ -35,6 +35,11 @@ class Work:
     """Whether it is to replace a run, which stays whole until this one is."""
 
     @property
+    def trust(self) -> bool:
+        """The stored estimators are those that the caller gave, or has agreed to load."""
+        return self.learners is not None
+
+    @property
     def files(self) -> tuple[str, ...]:
         return self.products.files if self.products else ()
 
@@ -45,7 +50,14 @@ class Work:
     def runner(self, cluster: Cluster, claim: Claim, emit: Listener) -> AbstractContextManager[Runner]:
         location = self.folder.location
         return running(
-            cluster, location, claim.key, emit, learners=self.learners, claim=claim, staged=self.staged
+            cluster,
+            location,
+            claim.key,
+            emit,
+            learners=self.learners,
+            trust=self.trust,
+            claim=claim,
+            staged=self.staged,
         )
 
     def complete(self, store: Store, claim: Claim, runner: Runner, emit: Listener) -> None:

@@ -19,6 +19,7 @@ from ssel_dask.products.table_files import Encoded, TableWriter, is_parquet
 from ssel_dask.store import Folder, folder_at
 from ssel_dask.store.folders import STORE
 from ssel_dask.store.sources import recorded_sources
+from ssel_dask.tables.formats.files import files_in, is_glob
 from ssel_dask.urls import fingerprints, local_path, without_secrets
 
 Recogniser = Callable[[list[str]], bool]
@@ -69,7 +70,7 @@ def destination(
     if is_product or ours & _product_fingerprints(run):
         raise InputError(f"--out {out} is one of a run's own files, which would be lost. Name another file.")
     paths = paths_among(inputs)
-    if any(ours & fingerprints(path) for path in paths):
+    if ours & input_fingerprints(paths):
         raise InputError(f"--out {out} is an input table, which would be lost. Name another file.")
     if not folder.size(name):
         return Destination(out)
@@ -77,7 +78,7 @@ def destination(
         raise InputError(f"--out {out} may be the input table, which would be lost. Name another file.")
     if ours & recorded_sources(run):
         raise InputError(f"--out {out} is the run's training table, which would be lost. Name another file.")
-    if not overwrite and not is_ours(_columns(folder, name, is_parquet(out))):
+    if not overwrite and not is_ours(column_names_in(folder, name)):
         raise InputError(
             f"--out {out} exists, and this command did not write it. "
             "Name another file, or replace it with --overwrite."
@@ -101,6 +102,16 @@ def paths_among(inputs: Any) -> list[str]:
     if isinstance(inputs, Mapping):
         inputs = list(inputs.values())
     return [path for part in inputs for path in paths_among(part)] if isinstance(inputs, list | tuple) else []
+
+
+def input_fingerprints(inputs: Any) -> set[str]:
+    """With those of the files in a folder or glob."""
+    paths = paths_among(inputs)
+    for path in list(paths):
+        if is_glob(path) or path.endswith("/") or os.path.isdir(path):
+            with suppress(OSError, ValueError):  # Reading it will say what is wrong.
+                paths += files_in(path)
+    return {mark for path in paths for mark in fingerprints(path)}
 
 
 def _product_fingerprints(run: Folder) -> set[str]:
@@ -137,12 +148,12 @@ def _require_a_file_name(out: str) -> None:
         raise InputError(f"A table cannot be written as {suffix}. End --out with .csv or .parquet.")
 
 
-def _columns(folder: Folder, name: str, parquet: bool) -> list[str]:
+def column_names_in(folder: Folder, name: str) -> list[str]:
     """No names, for a file that `Destination.write` cannot have written."""
     from pyarrow.parquet import read_schema
 
     with folder.reading(name) as stream, suppress(ValueError, csv.Error, pa.ArrowException):
-        if parquet:
+        if is_parquet(name):
             return list(read_schema(stream).names)
         start = stream.read(_LONGEST_HEADER_BYTES).decode(errors="replace")
         return next(csv.reader(StringIO(start, newline="")), [])

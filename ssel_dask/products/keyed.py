@@ -16,3 +16,9 @@ def with_key(schema: Schema, table: pd.DataFrame) -> pd.DataFrame:
     key = schema.key_frame(table[KEY])
     key.columns = pd.Index([name + "_" * (name in table) for name in schema.key_names])
     return pd.concat([table.iloc[:, :place], key, table.iloc[:, place + 1 :]], axis=1)
+
+
+def beside(names: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """The user's columns, with their index, and then ours. One with the name of ours gets ``_`` after it."""
+    names = names.rename(columns=lambda name: f"{name}_" if name in table else name)
+    return pd.concat([names.reset_index(drop=True), table], axis=1).set_axis(names.index)

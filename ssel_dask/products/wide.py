@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats
+from ssel_dask.predict.flags import flagged
 from ssel_dask.predict.forecast import Forecast
-from ssel_dask.predict.question import Question, column_names
+from ssel_dask.predict.question import Question, answer_frame, column_names
 from ssel_dask.predict.rows import OwnRows
 from ssel_dask.products.summaries import in_column_order
 from ssel_dask.store import Store
@@ -22,17 +23,14 @@ _NO_REASON = "none"
 _CELLS_PER_FRAME = 4_000_000
 
 
-def prediction_frame(
-    schema: Schema, keys: Sequence[str], question: Question, values: Floats, reasons: np.ndarray
-) -> pd.DataFrame:
-    """``predict``'s layout. ``values`` is (rows, columns)."""
-    flags = pd.DataFrame(
-        {FLAG: reasons != "", REASON: pd.Series(np.where(reasons == "", _NO_REASON, reasons), dtype="string")}
-    )
-    return pd.concat([_keyed(schema, keys, values, column_names(schema.responses, question)), flags], axis=1)
+def answer_columns(schema: Schema, question: Question, values: Floats, reasons: np.ndarray) -> pd.DataFrame:
+    """``predict``'s layout after the key. ``values`` is (rows, columns)."""
+    texts = pd.array(np.where(reasons == "", _NO_REASON, reasons), "string")
+    last = pd.DataFrame({FLAG: flagged(reasons), REASON: texts})
+    return pd.concat([answer_frame(schema, question, values), last], axis=1)
 
 
-def _keyed(schema: Schema, keys: Sequence[str], values: Floats, names: Sequence[str]) -> pd.DataFrame:
+def keyed(schema: Schema, keys: Iterable[str], values: Floats, names: Sequence[str]) -> pd.DataFrame:
     return pd.concat([schema.key_frame(keys), pd.DataFrame(values, columns=names)], axis=1)
 
 
@@ -52,30 +50,20 @@ def _transposed(lines: Iterable[Floats], count: int, rows: int) -> Iterator[tupl
             yield span, np.array(table[:, span].T)
 
 
-def stored_predictions(store: Store) -> Iterable[pd.DataFrame]:
-    """Small ones are cached, since the report reads them too."""
-    rows = np.flatnonzero(store.derived(OwnRows).predicted)
-    if (cells := 3 * len(store.inputs.responses) * len(rows)) > _CELLS_PER_FRAME:
-        return predictions(store, rows)
-    return store.cache.get(
-        ("predictions", store.last_iteration), lambda: (list(predictions(store, rows)), 8 * cells)
-    )
-
-
-def row_blocks(store: Store) -> list[Ints]:
-    """The rows of predictions.csv, in blocks that fit in memory."""
-    rows = np.flatnonzero(store.derived(OwnRows).predicted)
-    return [rows[span] for span in _slices(len(rows), 3 * len(store.inputs.responses))]
-
-
-def predictions(store: Store, rows: Ints) -> Iterator[pd.DataFrame]:
-    inputs, own, count = store.inputs, store.derived(OwnRows), len(store.inputs.responses)
-    forecast = Forecast(own, Question(fill=store.settings.fill))
+def predictions(own: OwnRows) -> Iterator[pd.DataFrame]:
+    """Of those among these rows that have something to predict."""
+    inputs, rows = own.store.inputs, np.flatnonzero(own.predicted)
+    schema, question = inputs.schema, Question(fill=own.store.settings.fill)
+    forecast = Forecast(own, question)
     lines = (columns[:, rows] for columns in forecast.columns()) if len(rows) else ()
-    for span, values in _transposed(lines, 3 * count, len(rows)):
-        keys = inputs.keys[rows[span]].tolist()
-        reasons = forecast.reasons[rows[span]] if keys else np.empty(0, object)
-        yield prediction_frame(inputs.schema, keys, forecast.question, values, reasons)
+    for span, values in _transposed(lines, len(column_names(schema, question)), len(rows)):
+        keys = inputs.keys[own.rows[rows[span]]]
+        reasons = forecast.reasons[rows[span]] if len(keys) else np.empty(0, object)
+        yield pd.concat([schema.key_frame(keys), answer_columns(schema, question, values, reasons)], axis=1)
+
+
+def stored_predictions(store: Store) -> Iterator[pd.DataFrame]:
+    return predictions(store.derived(OwnRows))
 
 
 def training_deliveries(store: Store) -> Iterator[pd.DataFrame]:
@@ -85,7 +73,7 @@ def training_deliveries(store: Store) -> Iterator[pd.DataFrame]:
     names = [inputs.responses[response] for response in responses]
     lines = (stage.lines("delivery", [response])[0, rows] for response in responses)
     for span, values in _transposed(lines, len(names), len(rows)):
-        yield _keyed(inputs.schema, inputs.keys[rows[span]].tolist(), values, names)
+        yield keyed(inputs.schema, inputs.keys[rows[span]].tolist(), values, names)
 
 
 def features(store: Store, training: bool) -> Iterator[pd.DataFrame]:
@@ -99,8 +87,9 @@ def features(store: Store, training: bool) -> Iterator[pd.DataFrame]:
     ]
     wanted = np.flatnonzero(inputs.training == training)
     for span in _slices(len(wanted), len(names)):
+        rows = wanted[span]
         parts = [
-            pd.DataFrame(dataset_rows.features, dataset_rows.rows, copy=False).reindex(wanted[span])
-            for dataset_rows in inputs.datasets
+            pd.DataFrame(dataset.features[:], dataset.rows, copy=False).reindex(range(len(rows)))
+            for dataset in inputs.datasets_on(rows)
         ]
-        yield _keyed(schema, inputs.keys[wanted[span]].tolist(), np.hstack(parts), names)
+        yield keyed(schema, inputs.keys[rows], np.hstack(parts), names)

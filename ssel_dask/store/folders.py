@@ -13,7 +13,6 @@ from typing import IO
 from ssel_dask.errors import InputError
 from ssel_dask.store import disk
 from ssel_dask.store.disk import PARTIAL
-from ssel_dask.urls import local_path
 
 STORE = "store.zarr"
 HEADER = f"{STORE}/zarr.json"
@@ -205,15 +204,3 @@ class MemoryFolder(Folder):
 
     def remove(self, key: str) -> None:
         self.content = {k: v for k, v in self.content.items() if not f"{k}/".startswith(f"{key}/")}
-
-
-def folder_at(location: str | os.PathLike[str], known: bool = False) -> Folder:
-    """A local path or an fsspec URL. A store that is ``known`` to exist is waited for if it is silent."""
-    text = os.fspath(location)
-    if not text.removeprefix("file://"):
-        raise InputError("The run's location is empty. Give a folder or a URL such as s3://bucket/run.")
-    if path := local_path(text):
-        return LocalFolder(path)
-    from ssel_dask.store.remote import RemoteFolder
-
-    return RemoteFolder(text, known)

@@ -18,6 +18,14 @@ from tests.cloud.proxy import Proxy
 from tests.support import products
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that starts a scheduler, a gateway or a worker belongs to the slow tier."""
+    for item in items:
+        if {"machines", "gateway"} & set(getattr(item, "fixturenames", ())):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="package")
 def s3_port():
     logging.getLogger("werkzeug").setLevel(logging.ERROR)

@@ -6,13 +6,15 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import cloudpickle
 import dask
 import pytest
 import yaml
 from dask_gateway import Gateway
+from distributed import Client
 from traitlets.config import Config
 
-from tests.cloud.case import FLAGS
+from tests.cloud.case import FLAGS, leaks
 from tests.cloud.machines import QUIET, kill_with_children, reserved_port
 from tests.support import ROOT, wait_until
 
@@ -89,6 +91,24 @@ def test_a_new_cluster_is_stopped_afterwards(fit, gateway, bucket, expected):
     assert gateway.list_clusters() == []
     ended = gateway.list_clusters(status=["stopping", "stopped"])
     assert {"worker_memory": 3} in [report.options for report in ended]
+
+
+def test_a_detached_fit_stops_its_new_cluster_and_is_sent_no_credentials(
+    fit, command, gateway, bucket, expected, monkeypatch
+):
+    sent, submit = [], Client.submit
+
+    def recording(client, *task, **options):
+        sent.append(cloudpickle.dumps(task))
+        return submit(client, *task, **options)
+
+    monkeypatch.setattr(Client, "submit", recording)
+    fit("--gateway", gateway.address, "--workers=1", "--detach")
+    assert "finished" in command("status", bucket.run, "--wait")
+    assert bucket.products() == expected
+    assert bucket.run in str(sent)
+    assert not leaks([sent, bucket.get("run/store.zarr/scratch/journal")])
+    wait_until(lambda: not gateway.list_clusters())
 
 
 def test_an_adaptive_cluster_starts_empty_and_is_left_running(fit, gateway, bucket, expected):

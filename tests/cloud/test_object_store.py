@@ -50,6 +50,7 @@ def test_status_report_and_predict(command, bucket, copied_run, local_run, table
     pd.testing.assert_frame_equal(filled, local_run.predict(table, fill=True), check_exact=True)
 
 
+@pytest.mark.slow
 def test_resume(bucket, copied_run, local_run, threads, tmp_path):
     local = shutil.copytree(local_run.location, tmp_path / "run")
     for location in (local, copied_run):
@@ -57,6 +58,7 @@ def test_resume(bucket, copied_run, local_run, threads, tmp_path):
     assert bucket.products() == products(local)
 
 
+@pytest.mark.slow
 def test_evaluate(bucket, threads):
     options = OPTIONS | {"max_iter": 0, "fill": False, "outer_folds": 2, "client": threads}
     remote = evaluate(TABLE, RESPONSES, bucket.run, **options)
@@ -76,6 +78,7 @@ def test_the_estimator_borrows_a_store_and_leaves_nothing_in_it(bucket, machines
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(remote)).predict(x), local.predict(x))
 
 
+@pytest.mark.slow
 def test_overwrite_spares_other_objects_and_admits_no_second_fit(bucket, copied_run, threads):
     foreign = ["run/notes.txt", "run/Y.csv.bak", "run/store.zarr/iterations-mine/a", "run-2/Y.csv"]
     for key in foreign:
@@ -96,6 +99,7 @@ def test_overwrite_spares_other_objects_and_admits_no_second_fit(bucket, copied_
     assert not [key for key in bucket.keys() if "iterations/1" in key]  # noqa: SIM118
 
 
+@pytest.mark.slow
 def test_an_overwrite_that_stops_half_way_leaves_a_whole_run(bucket, copied_run, local_run, threads, proxy):
     def overwrite():
         options = OPTIONS | {"max_iter": 0, "fill": False, "client": threads, "overwrite": True}

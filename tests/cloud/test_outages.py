@@ -64,6 +64,7 @@ def test_an_outage_that_lasts_is_an_error(bucket, proxy, monkeypatch):
         folder_at(bucket.run, known=True).read("anything")
 
 
+@pytest.mark.slow
 def test_a_fit_outlasts_dropped_requests(bucket, table, threads, expected, proxy, short_pauses):
     turns, faults = itertools.count(), itertools.cycle(FAULTS)
     proxy.fault = lambda request: next(turns) % 25 > 20 and next(faults)
@@ -72,6 +73,7 @@ def test_a_fit_outlasts_dropped_requests(bucket, table, threads, expected, proxy
     assert bucket.products() == expected
 
 
+@pytest.mark.slow
 def test_recovery_after_kill_9(bucket, table, threads, expected, proxy, hold, tmp_path):
     fit = start("-m", "ssel_dask", "fit", table, *FLAGS, "--out", bucket.run, "--workers=1", cwd=tmp_path)
     try:

@@ -97,6 +97,7 @@ def test_wrong_tls(command, machines, table, tmp_path, impatient):
     [(signal.SIGKILL, "/iterations-0"), (signal.SIGTERM, "/iterations/0/zarr.json")],
     ids=["killed in a sweep", "stopped between sweeps"],
 )
+@pytest.mark.slow
 def test_a_scheduler_that_ends_in_mid_run(bucket, table, proxy, tmp_path, monkeypatch, ending, moment):
     monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "10s")  # Also how long Dask reconnects.
     with Machines(tmp_path) as doomed:

@@ -95,6 +95,7 @@ def test_errors_as_gcsfs_and_azures_client_raise_them(raised, message, monkeypat
     assert len(attempts) == (1 if message else 2)
 
 
+@pytest.mark.slow
 def test_the_folders_of_a_deleted_run_are_no_run(bucket, threads, monkeypatch):
     """SeaweedFS goes on listing them for a while."""
     left = [
