@@ -242,6 +242,11 @@ def test_last_sample_is_no_footer(tmp_path, last):
     assert len(load(write(tmp_path, f"id,x,y\na,1,2\nb,2,3\nc,5,1\n{last}\n")).keys) == 4
 
 
+@pytest.mark.parametrize("names", [["LDL", "LDL", "HDL"], ["MDL 1", "MDL 2", "MDL 3"], ["LOR_1", "b", "c"]])
+def test_first_samples_are_no_rows_of_limits(tmp_path, names):
+    assert len(load(write(tmp_path, "kind,x,y\n" + "".join(f"{name},1.5,2\n" for name in names))).keys) == 3
+
+
 def test_total_as_a_category_is_no_footer(tmp_path):
     assert len(load(write(tmp_path, "part,x,y\n" + "Dissolved,1,2\nTotal,2,3\n" * 3)).keys) == 6
 

@@ -41,7 +41,7 @@ def test_two_words_have_one_order_however_the_rows_come(lower, higher):
 
 
 def test_gaps_and_spellings():
-    values = read(["PASS", "Pass", "Pass ", "fail", "NA", None, "not tested"])
+    values = read(["Pass", "Pass", "PASS.", "fail", "n.a.", None, "not tested"])
     assert values.reading.levels == ("fail", "Pass")
     same(values.values, [1, 1, 1, 0, NAN, NAN, NAN])
     assert read(["pass", "pass"]).reading.levels == ("fail", "pass")

@@ -24,6 +24,11 @@ Levels = tuple[str, ...]
 _LOWER, _HIGHER = (frozenset(side) for side in zip(*OPPOSITES, strict=True))
 
 
+def _word(text: str) -> str:
+    """What all spellings of a level share. A full stop after it is a slip."""
+    return level_of(text).rstrip(".")
+
+
 def are_numbers(levels: Sequence[str]) -> bool:
     return all(plain_number(level) is not None for level in levels)
 
@@ -37,8 +42,8 @@ def level_labels(levels: Sequence[str]) -> Floats:
 
 def find_level(levels: Sequence[str], text: str) -> int | None:
     """The position of the level that the text spells, regardless of case and spaces."""
-    spellings = [level_of(each) for each in levels]
-    return spellings.index(level_of(text)) if level_of(text) in spellings else None
+    spellings = [_word(each) for each in levels]
+    return spellings.index(_word(text)) if _word(text) in spellings else None
 
 
 def asked_levels(given: Any, responses: Sequence[str]) -> dict[str, Levels]:
@@ -48,7 +53,7 @@ def asked_levels(given: Any, responses: Sequence[str]) -> dict[str, Levels]:
         levels = tuple(
             cell_text(each).strip() for each in (listed.split(",") if isinstance(listed, str) else listed)
         )
-        if len({*map(level_of, levels)} - {""}) < max(2, len(levels)):
+        if len({*map(_word, levels)} - {""}) < max(2, len(levels)):
             raise InputError(
                 f"--levels {names}: give two or more different levels, as in {names}=poor,fair,fine."
             )
@@ -85,13 +90,13 @@ def two_words(column: Column, text: pa.Array) -> Levels:
     counts = np.bincount(codes)
     gaps = _gaps(column, texts)
     # The commonest spelling names a level, so the order of the rows does not matter.
-    spellings = {level_of(each): each for _, each in sorted(zip(counts, texts, strict=True))}
+    spellings = {_word(each): each for _, each in sorted(zip(counts, texts, strict=True))}
     words = sorted(spellings.keys() - gaps)
     if len(words) == 1:
         words = next((list(pair) for pair in OPPOSITES if words[0] in pair), words)
     if len(words) == 2:
         return tuple(spellings.get(word, word) for word in _lowest_first(*words))
-    first = int(np.argmax(np.array([level_of(each) not in gaps for each in texts])[codes]))
+    first = int(np.argmax(np.array([_word(each) not in gaps for each in texts])[codes]))
     if len(words) == 1:
         raise column.fault(first, "is not a number, and the column has no other level. Correct it{missing}.")
     listed = some((repr(spellings[word]) for word in words), 8)
@@ -119,18 +124,18 @@ def _lowest_first(*words: str) -> list[str]:
 def _gaps(column: Column, texts: Sequence[str]) -> frozenset[str]:
     """Among grades, "none" is the lowest, "NR" may be no response, and "-" is the opposite of "+"."""
     grades = {"none", "nr", *(["-"] if any(each.startswith("+") for each in texts) else [])}
-    return (NOT_MEASURED - grades) | column.missing.words
+    return frozenset(map(_word, (NOT_MEASURED - grades) | column.missing.words))
 
 
 def read_words(column: Column, text: pa.Array, reading: Reading) -> Values:
     """Each cell as the position of its level."""
     texts, codes = distinct_texts(text)
-    positions = {level_of(level): position for position, level in enumerate(reading.levels)}
+    positions = {_word(level): position for position, level in enumerate(reading.levels)}
     if positions.keys() == TRUTH.keys():
         positions |= {digit: positions[word] for word, digit in TRUTH.items()}
-    labels = np.array([positions.get(level_of(each), np.nan) for each in texts], float)
+    labels = np.array([positions.get(_word(each), np.nan) for each in texts], float)
     gaps = _gaps(column, texts)
-    is_gap = np.array([level_of(each) in gaps for each in texts], bool) & np.isnan(labels)
+    is_gap = np.array([_word(each) in gaps for each in texts], bool) & np.isnan(labels)
     column.refuse((np.isnan(labels) & ~is_gap)[codes], _unknown(column, reading.levels))
     column.note_gaps(each for each, gap in zip(texts, is_gap, strict=True) if gap)
     return Values(labels[codes], reading)

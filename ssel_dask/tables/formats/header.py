@@ -25,7 +25,7 @@ ROW_LABEL = re.compile(
 )
 LIMIT_LABEL = re.compile(
     r"([lu]?lo[dqr]|[lmu]dl|(\w+ )?(detection|reporting|quanti\w+) limits?|(lower |upper )?limits? of \w+)"
-    r"($|[\s(\[:,_])",
+    r"($|[\s(\[:,]|_[a-z])",
     re.IGNORECASE,
 )
 """As in "LOD plate A [uM]"."""
@@ -143,10 +143,10 @@ def _names_a_column(header: list[str], cells: list[str], later: list[list[str]],
 
 def _describes_columns(cells: list[str], later: list[list[str]]) -> bool:
     position, label = _label(cells)
-    if LIMIT_LABEL.match(label):
-        return not (later and LIMIT_LABEL.match(_label(later[-1])[1]) and _label(later[-1])[0] == position)
-    if ROW_LABEL.fullmatch(folded(label)):
-        return not any(row[position : position + 1] == [label] for row in later)
+    if LIMIT_LABEL.match(label) or ROW_LABEL.fullmatch(folded(label)):
+        # LDL is also an analyte, and any of them may start the samples' names.
+        labels = [row[position] for row in later if len(row) > position]
+        return label not in labels and not any(map(LIMIT_LABEL.match, labels[-1:]))
     if all(set(cell) <= set("-=") for cell in cells):
         return True
     if not later:
