@@ -11,13 +11,12 @@ import numpy as np
 from dask.task_spec import Task, TaskRef
 
 from ssel_dask.chain.companions import all_others, exceeds_cap
-from ssel_dask.chain.gates import active_by_importance, active_by_shadow
 from ssel_dask.chain.plan import Step
 from ssel_dask.execution import tasks
 from ssel_dask.execution.runner import Runner
 from ssel_dask.execution.shared_work import Baseline
 from ssel_dask.learners.naming import uses_default_mix
-from ssel_dask.predict.calibrations import DEPENDENCE, GROUNDS, Calibrations
+from ssel_dask.predict.calibrations import DEPENDENCE, DOMAINS, Calibrations
 from ssel_dask.stack.effort import Effort, pilot_count
 from ssel_dask.stack.target import FEWEST_LABELS
 from ssel_dask.stages.joint import JointBlock, joint_key
@@ -92,7 +91,7 @@ class Graphs:
     def calibration(self, store: Store, last_iteration: int) -> SavedStage:
         task = self._runner.task
         # Apart, or the scheduler would put a few batches all on the worker that they had waited for.
-        self._runner.run([task(tasks.fit_grounds, (last_iteration,), last_iteration)])
+        self._runner.run([task(tasks.fit_domains, (last_iteration,), last_iteration)])
         batches = [
             task(tasks.calibrate_batch, (batch[0],), last_iteration, batch)
             for batch in store.derived(Calibrations, last_iteration).batches
@@ -102,7 +101,7 @@ class Graphs:
         )
         found = self._runner.run([*batches, dependence], title="Calibration")[:-1]
         receipts = {response: receipt for batch in found for response, receipt in batch.items()}
-        return SavedStage(receipts, tasks.CALIBRATION_LINES, (GROUNDS, DEPENDENCE))
+        return SavedStage(receipts, (), (DOMAINS, DEPENDENCE))
 
     def _deliver(self, steps: Sequence[Step]) -> None:
         """Predict each companion on the rows of the responses that read it."""
@@ -188,6 +187,8 @@ class Graphs:
 
     def gate(self, store: Store, iteration: int) -> list[str]:
         """The features that pass, by an aggregation over the importance table, which stays partitioned."""
+        if len(store.fitted) <= _RESPONSES_PER_PARTITION:  # Dask's dataframes take a second to import.
+            return self._runner.run([self._runner.task(tasks.gate, (iteration,), store.fitted, iteration)])[0]
         import dask.dataframe as dd
 
         table = dd.from_map(
@@ -197,9 +198,7 @@ class Graphs:
             meta=importance_frame(store, iteration, []),
             enforce_metadata=False,
         )
-        if store.settings.gate == "shadow":
-            return active_by_shadow(table, scheduler=self._runner.client)
-        return active_by_importance(table, thresh=store.settings.threshold, scheduler=self._runner.client)
+        return tasks.passing(store.settings, table, self._runner.client)
 
     def pack(self, stage: Stage, fitted: SavedStage) -> list[Checksums]:
         task = self._runner.task

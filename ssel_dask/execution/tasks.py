@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from msgspec import Struct
 
 from ssel_dask.arrays import Ints
+from ssel_dask.chain.gates import active_by_importance, active_by_shadow
 from ssel_dask.chain.plan import Step
 from ssel_dask.chain.stopping import change_score
 from ssel_dask.execution.fill_scores import FillScores
@@ -21,8 +23,8 @@ from ssel_dask.execution.fitting import (
 )
 from ssel_dask.execution.session import Job, open_session
 from ssel_dask.execution.shared_work import Baseline
-from ssel_dask.predict.calibrations import DEPENDENCE, GROUNDS, Calibrations
-from ssel_dask.predict.question import Answer, Question
+from ssel_dask.options.settings import Settings
+from ssel_dask.predict.calibrations import Calibrations
 from ssel_dask.predict.rows import OwnRows
 from ssel_dask.stack.cross_fit import Member
 from ssel_dask.stack.datasets import first_available
@@ -37,11 +39,9 @@ from ssel_dask.stages.joint import JointBlock, JointValues, StoredJoint, joint_k
 from ssel_dask.store.groups import Checksums
 from ssel_dask.store.importance import importance_frame
 from ssel_dask.store.stages import Block, Outcome, Receipt, SavedFit
-from ssel_dask.tables import NewRows
 
 ITERATION_LINES = ("delivery", "prediction")
 FILL_LINES = ("prediction",)
-CALIBRATION_LINES = ("score",)
 EFFORT = "effort"
 
 
@@ -166,6 +166,16 @@ def importance_partition(responses: Sequence[int], job: Job, iteration: int) -> 
     return importance_frame(store, iteration, results)
 
 
+def gate(job: Job, responses: Sequence[int], iteration: int) -> list[str]:
+    return passing(open_session(job).store.settings, importance_partition(responses, job, iteration))
+
+
+def passing(settings: Settings, importance: Any, scheduler: Any = None) -> list[str]:
+    if settings.gate == "shadow":
+        return active_by_shadow(importance, scheduler=scheduler)
+    return active_by_importance(importance, thresh=settings.threshold, scheduler=scheduler)
+
+
 def fill_response(job: Job, last_iteration: int, response: int, effort: Effort | None) -> Receipt:
     store = open_session(job).store
     inputs, stage, scores = (
@@ -205,31 +215,16 @@ def fill_response(job: Job, last_iteration: int, response: int, effort: Effort |
     )
 
 
-def fit_grounds(job: Job, last_iteration: int) -> None:
-    store = open_session(job).store
-    store.calibration(last_iteration).save(GROUNDS, store.derived(Calibrations, last_iteration).grounds)
+def fit_domains(job: Job, last_iteration: int) -> None:
+    open_session(job).store.derived(Calibrations, last_iteration).save_domains()
 
 
 def calibrate_batch(job: Job, last_iteration: int, responses: list[int]) -> dict[int, Receipt]:
-    store = open_session(job).store
-    stage = store.calibration(last_iteration)
-    saved = {response: fit.receipt for response in responses if (fit := stage.saved(response, SavedFit))}
-    if len(saved) == len(responses):
-        return saved
-    return {
-        response: stage.save_fit(response, Outcome(), {"score": scores}, None, calibration)
-        for response, (calibration, scores) in store.derived(Calibrations, last_iteration)
-        .fit_batch(responses)
-        .items()
-    }
+    return open_session(job).store.derived(Calibrations, last_iteration).save_batch(responses)
 
 
 def fit_dependence(job: Job, last_iteration: int, *waited_for: object) -> None:
-    store = open_session(job).store
-    stage, calibrations = store.calibration(last_iteration), store.derived(Calibrations, last_iteration)
-    stage.save(
-        DEPENDENCE, calibrations.fit_dependence(lambda response: stage.saved_fit(response).lines["score"])
-    )
+    open_session(job).store.derived(Calibrations, last_iteration).save_dependence()
 
 
 def pack_block(job: Job, stage: str, block: Block, lines: Sequence[str]) -> Checksums:
@@ -238,7 +233,3 @@ def pack_block(job: Job, stage: str, block: Block, lines: Sequence[str]) -> Chec
 
 def pack_shared(job: Job, stage: str, key: str) -> Checksums:
     return open_session(job).store.stage(stage).pack_shared(key)
-
-
-def predict_chunk(job: Job, rows: NewRows, question: Question) -> Answer:
-    return open_session(job).replay.predict(rows, question)

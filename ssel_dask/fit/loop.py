@@ -13,7 +13,6 @@ from ssel_dask.chain.stopping import REASONS, Progress, after_baseline, after_sw
 from ssel_dask.errors import FitError, some
 from ssel_dask.events import Caution, IterationFinished, Listener, Notice
 from ssel_dask.execution.graphs import Graphs, SavedStage
-from ssel_dask.predict.calibrations import Calibrations
 from ssel_dask.store import Store
 from ssel_dask.store.claim import Claim
 from ssel_dask.store.problems import describe_problems
@@ -47,8 +46,6 @@ class Pipeline:
         if store.settings.fill:
             self._closing(store.fill(progress.iteration), self.graphs.fill, progress.iteration)
         self._closing(store.calibration(progress.iteration), self.graphs.calibration, progress.iteration)
-        for warning in store.derived(Calibrations, progress.iteration).warnings():
-            self.emit(Caution(warning))
         self.claim.confirm()
         store.finish(progress.iteration)
 

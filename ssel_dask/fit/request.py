@@ -9,9 +9,8 @@ import numpy as np
 
 from ssel_dask.arrays import Floats
 from ssel_dask.errors import InputError, some
-from ssel_dask.features import FeatureMatrix, Features
+from ssel_dask.features import Features
 from ssel_dask.fit.resolving import resolve_settings
-from ssel_dask.labels import LabelRecords
 from ssel_dask.learners.foreign import Pickled
 from ssel_dask.learners.naming import choose_learners, describe_learners, has_estimators
 from ssel_dask.options import Options
@@ -53,7 +52,7 @@ class Request:
                 f"With {folds} folds, the companions of the {settings.ensemble} ensemble betray each fold's "
                 "labels, and its scores will be too good. Use 5 folds or the stacked ensemble."
             )
-        records = _training_records(samples)
+        records = samples.training_records
         outside = [
             name
             for response, name in enumerate(samples.responses)
@@ -82,12 +81,6 @@ def grouped(samples: Samples, *folds: Any) -> Samples:
 @one_blas_thread()
 def prepare(samples: Samples, options: Options) -> Request:
     chosen = choose_learners(options.learners)
-    if not hasattr(samples, "records"):  # Until the readers give these.
-        samples.__dict__ |= {
-            "records": LabelRecords.from_dense(samples.labels),
-            "weights": None,
-            "aliases": {},
-        }
     settings = resolve_settings(options, samples, describe_learners(chosen))
     schema = make_schema(samples)
     folds = np.full(len(samples.keys), -1, dtype=np.int64)
@@ -98,9 +91,7 @@ def prepare(samples: Samples, options: Options) -> Request:
     except Exception as error:
         raise InputError(f"The learners cannot be sent to workers, as they do not pickle: {error}") from error
     features = [
-        encoding.matrix(dataset.features)
-        if hasattr(encoding, "matrix")
-        else FeatureMatrix.of(encoding.transform(dataset.features))
+        encoding.matrix(dataset.features, dataset.descriptions)
         for encoding, dataset in zip(schema.encodings, samples.datasets, strict=True)
     ]
     estimators = learners if has_estimators(chosen) else None
@@ -114,12 +105,8 @@ def prepare(samples: Samples, options: Options) -> Request:
     return Request(inputs, settings, learners)
 
 
-def _training_records(samples: Samples) -> LabelRecords:
-    return samples.records.where(samples.training[samples.records.rows])
-
-
 def _marginals(samples: Samples, settings: Settings) -> list[Marginal]:
-    records, logged = _training_records(samples), set(settings.log)
+    records, logged = samples.training_records, set(settings.log)
     return [
         Marginal.of(records.column(response)[1], name in logged)
         for response, name in enumerate(samples.responses)
@@ -127,7 +114,7 @@ def _marginals(samples: Samples, settings: Settings) -> list[Marginal]:
 
 
 def _require_a_response(samples: Samples) -> None:
-    records, causes = _training_records(samples), []
+    records, causes = samples.training_records, []
     for response, name in enumerate(samples.responses):
         if not (cause := obstacle(records.column(response)[1])):
             return

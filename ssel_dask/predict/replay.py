@@ -27,11 +27,7 @@ class Replay:
         return min(max(_CELLS_PER_CHUNK // cells, 100), _MOST_ROWS_PER_CHUNK)
 
     def forecast(self, rows: NewRows, question: Question) -> Forecast:
-        recall = not question.hide_each
-        return Forecast(
-            ReplayedRows(self._store, self._last, rows, self._trust, fill=question.fill, recall=recall),
-            question,
-        )
+        return Forecast(ReplayedRows(self._store, self._last, rows, self._trust, question), question)
 
     @one_blas_thread()
     def predict(self, rows: NewRows, question: Question) -> Answer:
@@ -39,6 +35,7 @@ class Replay:
         columns = list(forecast.columns())
         if question.delivery is not None:
             assert isinstance(forecast.rows, ReplayedRows)
-            for response in self._store.fitted:
-                columns[response][0] = forecast.rows.deliveries(response, question.delivery)
+            for own, response in zip(columns, question.asked(self._store.inputs.schema), strict=False):
+                if response in self._store.stitch(self._last):
+                    own[0] = forecast.rows.deliveries(response, question.delivery)
         return Answer(np.concatenate(columns), forecast.reasons, forecast.error_ratios)

@@ -6,26 +6,27 @@ import numpy as np
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.labels import LabelRecords, Labels
+from ssel_dask.predict.question import Question
 from ssel_dask.predict.recall import Recall
 from ssel_dask.predict.rows import OwnRows, Rows
 from ssel_dask.predict.walk import FinalModels, Walk
 from ssel_dask.stack.datasets import DatasetRows
 from ssel_dask.stack.estimates import Estimates
-from ssel_dask.stack.ground import Location
 from ssel_dask.store import Store
 from ssel_dask.tables import NewRows
 
 
 class ReplayedRows(Rows):
+    """A training row that is given again, with its values, is answered as it is in the table."""
+
     def __init__(
-        self, store: Store, last_iteration: int, rows: NewRows, trust: bool, *, fill: bool, recall: bool
+        self, store: Store, last_iteration: int, rows: NewRows, trust: bool, question: Question
     ) -> None:
-        """With ``recall``, a training row that is given again is answered as it is in the table."""
         super().__init__(store, last_iteration)
         self.count, self.datasets = len(rows.keys), [DatasetRows(*pair) for pair in rows.features]
-        self._labels = rows.labels if fill else None
-        self._trust, self._recall = trust, recall and self._labels is not None
-        self._walk = Walk(store, FinalModels(store), self.datasets, self.count, trust)
+        self._labels = rows.labels if question.fill else None
+        self._trust, self._recall = trust, not question.hide_each and self._labels is not None
+        self._walk = Walk(store, FinalModels(store), self.datasets, self.count, trust, question.responses)
         self._chains: dict[int, dict[int, Estimates]] = {}
 
     @cached_property
@@ -46,17 +47,7 @@ class ReplayedRows(Rows):
     def deliveries(self, response: int, level: float) -> Floats:
         return self._walk.deliveries(self.store.stitch(self.last)[response], response, level)
 
-    def location(self, dataset: int) -> Location:
-        return self._locations[dataset]
-
-    @cached_property
-    def _locations(self) -> list[Location]:
-        return [
-            ground.locate(rows.features[:], self._folds(index))
-            for index, (ground, rows) in enumerate(zip(self.calibrations.grounds, self.datasets, strict=True))
-        ]
-
-    def _folds(self, dataset: int) -> Ints:
+    def folds(self, dataset: int) -> Ints:
         """A training row that is given again has its own fold, and any other -1."""
         folds, (new, old) = np.full(len(self.datasets[dataset].rows), -1), self._matches[dataset]
         if len(new):

@@ -14,8 +14,8 @@ from ssel_dask.predict.calibrations import Calibrations
 from ssel_dask.predict.limits import DRAWS, draws_within
 from ssel_dask.predict.walk import FinalModels, Walk
 from ssel_dask.stack.datasets import DatasetEstimates, DatasetRows, TrainingRows, first_available
+from ssel_dask.stack.domain import Location
 from ssel_dask.stack.estimates import Estimates
-from ssel_dask.stack.ground import Growth, Location
 from ssel_dask.stages.fill.records import FillResult, ResponseFill
 from ssel_dask.stages.fill.scales import implausible
 from ssel_dask.store import Store
@@ -28,6 +28,7 @@ class Rows(ABC):
     def __init__(self, store: Store, last_iteration: int) -> None:
         self.store, self.last = store, last_iteration
         self.calibrations = store.derived(Calibrations, last_iteration)
+        self._locations: dict[int, Location] = {}
 
     @property
     @abstractmethod
@@ -39,7 +40,14 @@ class Rows(ABC):
         """On every row of each dataset, the best dataset first."""
 
     @abstractmethod
-    def location(self, dataset: int) -> Location: ...
+    def folds(self, dataset: int) -> Ints:
+        """Of the dataset's rows. -1 for one that is not a training row."""
+
+    def location(self, dataset: int) -> Location:
+        if dataset not in self._locations:
+            features = self.datasets[dataset].features
+            self._locations[dataset] = self.calibrations.locate(dataset, features, self.folds(dataset))
+        return self._locations[dataset]
 
     def labels(self, responses: Ints) -> Labels:
         """(responses, rows)."""
@@ -97,15 +105,6 @@ class Rows(ABC):
             )
         imputations = zip(*(estimate(table, limited) for table in tables), strict=True)
         return [*estimate(measured, wanted & ~limited), *map(_pooled, imputations)]
-
-    def added_variance(self, dataset: int, growth: Growth) -> Floats:
-        return growth.added_variance(self.location(dataset))
-
-    def beyond(self, dataset: int, growth: Growth) -> Mask:
-        return growth.beyond(self.location(dataset))
-
-    def reasons(self, dataset: int) -> np.ndarray:
-        return self.location(dataset).reasons
 
     @cached_property
     def implausible(self) -> Ints:
@@ -215,8 +214,8 @@ class OwnRows(Rows):
                 values[line, own] = self.predictions(responses[[line]])[0, own]
         return values
 
-    def location(self, dataset: int) -> Location:
-        return self._locations[dataset]
+    def folds(self, dataset: int) -> Ints:
+        return self.datasets[dataset].folds
 
     def fills(self, response: int, hide: bool) -> list[DatasetEstimates]:
         result, seen = (
@@ -229,11 +228,6 @@ class OwnRows(Rows):
             *(each for each in moved if len(each.rows)),
             *(super().fills(response, False) if result.gaps is None else []),
         ]
-
-    @cached_property
-    def _locations(self) -> list[Location]:
-        pairs = zip(self.calibrations.grounds, self.datasets, strict=True)
-        return [ground.locate(dataset.features[:], dataset.folds) for ground, dataset in pairs]
 
     @cached_property
     def _walks(self) -> dict[bool, tuple[Walk, list[Ints]]]:

@@ -5,11 +5,11 @@ from typing import Protocol
 
 import numpy as np
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Ints
 from ssel_dask.learners.joint import JointModel
 from ssel_dask.stack.datasets import DatasetRows, first_available
 from ssel_dask.stack.estimates import Estimates
-from ssel_dask.stages.iteration.records import DatasetModel, ResponseModel
+from ssel_dask.stages.iteration.records import DatasetModel, JointPlace, ResponseModel
 from ssel_dask.stages.joint import StoredJoint, joint_key
 from ssel_dask.store import Store
 
@@ -40,13 +40,21 @@ class Walk:
     """Each model is applied once, when it is first needed."""
 
     def __init__(
-        self, store: Store, models: Models, datasets: Sequence[DatasetRows], count: int, trust: bool
+        self,
+        store: Store,
+        models: Models,
+        datasets: Sequence[DatasetRows],
+        count: int,
+        trust: bool,
+        expected: Sequence[int] | None = None,
     ) -> None:
+        """If only some responses are ``expected`` to be asked for, a joint model first predicts just those."""
+        self._expected, self._fitted = expected, set(store.fitted if expected else ())
         self._inputs, self._models, self._trust = store.inputs, models, trust
         self._datasets, self._count = datasets, count
         self._estimates: dict[Node, dict[int, Estimates]] = {}
         self._deliveries: dict[Node, Floats] = {}
-        self._joint: dict[tuple[int, int, int, str], Floats] = {}
+        self._joint: dict[tuple[int, int, int, str], dict[int, Floats]] = {}
 
     def estimates(self, iteration: int, response: int) -> dict[int, Estimates]:
         """On every row of each dataset, the best dataset first."""
@@ -99,10 +107,23 @@ class Walk:
             return {}
         columns = {}
         for name in (name for name, predictor in fit.stack.predictors.items() if predictor.model is None):
-            if (key := (place.iteration, fit.dataset, place.block, name)) not in self._joint:
-                self._joint[key] = self._models.joint(*key).predict(self._datasets[fit.dataset].features)
-            columns[name] = self._joint[key][:, place.output].astype(float)
+            key = place.iteration, fit.dataset, place.block, name
+            if place.output not in self._joint.get(key, {}):
+                outputs = None if key in self._joint else self._expected_outputs(fit.dataset, place)
+                values = self._models.joint(*key).predict(self._datasets[fit.dataset].features, outputs).T
+                self._joint[key] = dict(
+                    enumerate(values) if outputs is None else zip(outputs.tolist(), values, strict=True)
+                )
+            columns[name] = self._joint[key][place.output].astype(float)
         return columns
+
+    def _expected_outputs(self, dataset: int, place: JointPlace) -> Ints | None:
+        if self._expected is None:
+            return None
+        fitted = self._fitted.intersection(self._expected)
+        fits = (fit for each in fitted for fit in self._models.response(place.iteration, each).datasets)
+        places = [place, *(fit.joint for fit in fits if fit.joint and fit.dataset == dataset)]
+        return np.unique([each.output for each in places if each.block == place.block])
 
 
 def _companions(node: Node, model: ResponseModel) -> list[Node]:

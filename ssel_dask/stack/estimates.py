@@ -25,9 +25,6 @@ class Estimates(Struct, frozen=True):
     """Fill only: the share, from 0 to 1, that the row's measured values tell of what all could."""
     chain_deviation: Floats | None = None
     """Fill only: the standard deviation of the chain's own distribution."""
-    noise: Floats | None = None
-    """The chain only: how much noisier than usual the row's part of the table is."""
-
     extra_variance: Floats | None = None
     """Fill only: what comes from the row's other values that are known only as limits."""
 

@@ -57,13 +57,15 @@ class Inputs:
         self._format = format
         self.estimates_limits = format > 1
         """Whether a censored value is learnt and predicted as an interval, not as a fixed number."""
-        self.reader = self
+        self.recalls_rounded = format > 1
+        """Whether a training row that is given again is known in spite of rounding."""
         self._logged, self._floors = frozenset(settings.log), frozenset(settings.floors)
         self._datasets: list[TrainingRows] = []
         self._loading = Lock()
         self.view = lru_cache(_VIEWS_KEPT)(self._view)
         try:
-            self.manifest = unpack(root.read("manifest", checksums).tobytes(), Manifest)[0]
+            data = root.read("manifest", checksums).tobytes()
+            self.manifest = unpack(data, Manifest)[0] if format == FORMAT else legacy.manifest(data)
         except ValueError as error:
             raise root.damage("manifest", "is missing or has changed") from error
         self.schema = self.manifest.schema
@@ -139,7 +141,7 @@ class Inputs:
             parts = tuple(self._read(f"datasets/{index}/{name}") for name in SPARSE_ARRAYS)
             features = FeatureMatrix(features, csr_array(parts, (len(rows), is_sparse.sum())), is_sparse)
         groups = None if self.groups is None else self.groups[rows]
-        kinds = np.asarray(getattr(self.schema.encodings[index], "kinds", []), int)
+        kinds = np.asarray(self.schema.encodings[index].kinds, int)
         return TrainingRows(
             rows,
             features,

@@ -68,7 +68,7 @@ class NewInputs:
         )
         digest = hashlib.sha256(
             repr((samples.key_name, samples.keys, samples.responses, names)).encode()
-            + msgspec.json.encode([schema.form, schema.key_columns, getattr(schema, "levels", {})])
+            + msgspec.json.encode([schema.form, schema.key_columns, schema.levels])
         )
         for array in (
             *(values for _, _, values in self._numbers()),

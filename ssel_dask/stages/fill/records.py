@@ -123,6 +123,3 @@ class FillResult(Struct, frozen=True):
     gaps: list[DatasetEstimates] | None
     """The table's own gaps, if they were worked out with the fit."""
     errors: list[MemberErrors]
-
-
-concatenated = Estimates.concatenated

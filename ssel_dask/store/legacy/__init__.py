@@ -6,8 +6,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ssel_dask.labels import LabelRecords, Labels
+from ssel_dask.stages.joint import StoredJoint
 from ssel_dask.store.codec import convert, unpack_plain
-from ssel_dask.store.legacy import calibration, format_1, models
+from ssel_dask.store.legacy import calibration, exports, format_1, models
+from ssel_dask.store.manifest import Manifest
 
 T = TypeVar("T")
 
@@ -19,11 +21,18 @@ def record(format: int, stage: str, key: str, data: bytes, kind: type[T], rows: 
     """``key`` is "result", "model" or a shared record's name, and ``rows`` are those of each dataset."""
     plain, size = unpack_plain(data)
     plain = _with_models(plain)
+    if kind is StoredJoint and not isinstance(plain["model"], dict):
+        return kind(**plain), size
     if stage.startswith("calibration"):
         plain = calibration.upgraded(key, plain)
     elif format == 1:
         plain = format_1.upgraded(plain, kind, rows)
     return convert(plain, kind), size
+
+
+def manifest(data: bytes) -> Manifest:
+    plain = unpack_plain(data)[0]
+    return convert(plain | {"schema": exports.upgraded(plain["schema"])}, Manifest)
 
 
 def label_records(format: int, read: Callable[[str], np.ndarray]) -> LabelRecords:
