@@ -48,7 +48,7 @@ class Walk:
         trust: bool,
         expected: Sequence[int] | None = None,
     ) -> None:
-        """If only some responses are ``expected`` to be asked for, a joint model first predicts just those."""
+        """If only some responses are ``expected``, a joint model first predicts just those."""
         self._expected, self._fitted = expected, set(store.fitted if expected else ())
         self._inputs, self._models, self._trust = store.inputs, models, trust
         self._datasets, self._count = datasets, count
