@@ -1,7 +1,7 @@
 """A few training rows that stand for them all, by kernel herding (Chen, Welling and Smola, 2010)."""
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from ssel_dask.arrays import Floats, Ints
 
@@ -30,7 +30,7 @@ def representative_rows(x: Floats, count: int) -> Ints:
 
 def _kernel(x: Floats) -> Floats:
     """Centred. Its sum over some rows is how far their means and distributions lie from the whole's."""
-    ranks = np.nan_to_num(rankdata(x, axis=0, nan_policy="omit") / (len(x) + 1))
+    ranks = np.nan_to_num(pd.DataFrame(x).rank().to_numpy() / (len(x) + 1))
     values = np.nan_to_num(x - np.nansum(x, axis=0) / np.maximum((~np.isnan(x)).sum(axis=0), 1))
     values /= np.where((deviations := values.std(axis=0)) > 0, deviations, 1)
     kernel = values @ values.T

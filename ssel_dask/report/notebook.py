@@ -25,7 +25,7 @@ def render_summary(store: Store) -> str:
         response: Accuracy(HeldOut(store, response, shown)).half_width
         for response in best.index
         if response in store.stitch()
-        and inputs.responses[response] not in getattr(inputs.schema, "levels", ())
+        and inputs.responses[response] not in inputs.schema.levels
     }
     return render(
         "summary.html",

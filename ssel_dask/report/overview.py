@@ -124,7 +124,7 @@ def overview(store: Store, verdicts: pd.DataFrame) -> Overview:
         tallies=[Tally(name, _ORDER[name], counts.get(name, 0), text) for name, text in MEANINGS.items()],
         warnings=_warnings(store),
         filled=store.settings.fill,
-        with_levels=bool(getattr(inputs.schema, "levels", 0)),
+        with_levels=bool(inputs.schema.levels),
     )
 
 
