@@ -113,7 +113,8 @@ class Explainer:
         """Places in `variables`: all, or those that the learners rank highest on the best dataset."""
         dataset = self._store.stitched(response).datasets[0].dataset
         owners = self._owners[self._spans[dataset]]
-        if len(candidates := np.unique(owners)) <= count:
+        candidates = np.array([p for p in np.unique(owners) if self.variables[p].kind != "rest"], int)
+        if len(candidates) <= count:
             return candidates.tolist()
         shares = np.bincount(owners, column_importances(self._store, response, dataset)[0])[candidates]
         return candidates[np.argsort(-shares, kind="stable")[:count]].tolist()

@@ -12,7 +12,8 @@ from ssel_dask.arrays import Floats, Ints
 from ssel_dask.tables import Schema
 from ssel_dask.tables.cells.dates import DAY_ZERO
 
-Kind = Literal["number", "date", "category", "band", "chemical"]
+Kind = Literal["number", "date", "category", "band", "chemical", "rest"]
+"""``rest`` is the rarer substructures or elements, which have no columns of their own."""
 
 _BANDS = 24
 _NEIGHBOUR_CORRELATION = 0.5
@@ -32,10 +33,12 @@ class Variable:
     """Of a category: the level that each column marks."""
 
     def values(self, x: Floats) -> Floats:
-        """A number for each row: a band's mean, or the position in ``levels``. NaN is a gap."""
+        """For each row a number, a band's mean, the rest's sum or a place in ``levels``. NaN is a gap."""
         own = x[:, self.columns]
         if self.kind == "category":
             return np.where((own == 1).any(axis=1), (own == 1).argmax(axis=1), np.nan)
+        if self.kind == "rest":
+            return own.sum(axis=1)
         with np.errstate(invalid="ignore"):
             return np.nansum(own, axis=1) / np.count_nonzero(~np.isnan(own), axis=1)
 
@@ -72,13 +75,13 @@ def find_variables(schema: Schema, reference: Floats) -> list[Variable]:
 
 def _of_dataset(schema: Schema, dataset: int, start: int, reference: Floats) -> Iterator[Variable]:
     encoding, readings = schema.encodings[dataset], schema.readings[dataset]
-    names, sources = encoding.names, encoding.sources
+    names, sources, bits = encoding.names, encoding.sources, set(encoding.fingerprint)
 
     def family(column: int) -> str | tuple[str, str]:
         """What the columns of a feature share, or those of a spectrum: the text around their numbers."""
         source = sources[column]
         is_text = source in encoding.one_hots or source in encoding.notations
-        match = None if is_text else _LAST_NUMBER.fullmatch(source)
+        match = None if is_text or source in bits else _LAST_NUMBER.fullmatch(source)
         return (match[1], match[3]) if match else source
 
     for key, run in groupby(range(len(names)), family):
@@ -87,14 +90,17 @@ def _of_dataset(schema: Schema, dataset: int, start: int, reference: Floats) -> 
             levels = tuple(names[column].removeprefix(f"{key}=") for column in own)
             yield Variable(str(key), "category", start + own, levels)
         elif key in encoding.notations:
-            yield from (Variable(names[column], "chemical", np.array([start + column])) for column in own)
+            named, rest = np.split(own, [-encoding.notations[key].folded])
+            yield from (Variable(names[column], "chemical", np.array([start + column])) for column in named)
+            yield Variable(f"{key}: (other)", "rest", start + rest)
         elif len(own) >= 2 * _BANDS and _is_smooth(reference[:, start + own]):
             for band in np.array_split(own, _BANDS):
                 yield Variable(f"{sources[band[0]]} to {sources[band[-1]]}", "band", start + band)
         else:
             for column in own:
                 is_date = sources[column] in readings and readings[sources[column]].kind == "date"
-                yield Variable(sources[column], "date" if is_date else "number", np.array([start + column]))
+                kind: Kind = "date" if is_date else "chemical" if sources[column] in bits else "number"
+                yield Variable(sources[column], kind, np.array([start + column]))
 
 
 def _is_smooth(x: Floats) -> bool:

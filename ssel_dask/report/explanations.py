@@ -55,7 +55,8 @@ class Explanations:
         self._shown = [
             variable
             for place, variable in enumerate(self._explainer.variables)
-            if variable.name in drawn or (place < _ALL_SHOWN_UP_TO and variable.kind != "chemical")
+            if variable.name in drawn
+            or (place < _ALL_SHOWN_UP_TO and variable.kind not in ("chemical", "rest"))
         ]
         places = {variable.name: place for place, variable in enumerate(self._shown)}
         self.effects = {

@@ -24,8 +24,7 @@ def render_summary(store: Store) -> str:
     half_widths = {
         response: Accuracy(HeldOut(store, response, shown)).half_width
         for response in best.index
-        if response in store.stitch()
-        and inputs.responses[response] not in inputs.schema.levels
+        if response in store.stitch() and inputs.responses[response] not in inputs.schema.levels
     }
     return render(
         "summary.html",
