@@ -20,8 +20,8 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     point_groups: bool = False
     """Whether ``1.234`` is over a thousand."""
     day_first: bool | None = None
-    codes: tuple[float, ...] | None = None
-    """The codes that stood for "not measured". Runs of 0.1.0 have None, and go by ``span``."""
+    codes: tuple[float, ...] = ()
+    """The codes that stood for "not measured"."""
     negative_limits: bool = False
     """Whether -5 means ``<5``."""
     keeps_case: bool = False

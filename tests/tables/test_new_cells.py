@@ -7,8 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ssel_dask.errors import InputError
+from ssel_dask.store.legacy.exports import upgraded
 from ssel_dask.tables.cells.column import Column, Missing
 from ssel_dask.tables.cells.values import read_values
+from ssel_dask.tables.exports.form import ExportForm
 from ssel_dask.tables.findings import sentences
 from ssel_dask.tables.formats.sources import read_table
 from ssel_dask.tables.readings import Reading
@@ -71,11 +73,25 @@ def test_a_lone_minus_is_the_category_of_training(tmp_path):
     same(predicted(tmp_path, ["a", "-"] * 2, ["-", "+"]), [[0, 1], [0, 0]])
 
 
-def test_a_reading_without_codes_goes_by_its_range(tmp_path):
-    stored = msgspec.json.decode(b'{"span": [0, 300]}', type=Reading)
+def test_a_reading_of_format_1_goes_by_its_range(tmp_path):
+    stored = msgspec.convert(upgraded({"readings": [{"x": {"span": [0, 300]}}]})["readings"][0]["x"], Reading)
     values, told = read(tmp_path, ["998", "999"], stored)
     same(values.values, [998, NAN])
     assert "read as not measured: x (999)" in told
+
+
+def test_format_2_keeps_its_steps():
+    form = {
+        "long": ["analyte", "value"],
+        "qualifiers": [["value", "q"]],
+        "joins": [["hole"]],
+        "ignored": ["RL"],
+    }
+    steps = msgspec.convert(upgraded({"form": form, "readings": []})["form"], ExportForm)
+    assert (
+        " ".join(steps.flags())
+        == "--long analyte,value --qualifier value=q --ignore RL --join JOINED1 --on hole"
+    )
 
 
 @pytest.mark.parametrize(

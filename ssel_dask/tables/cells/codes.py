@@ -70,8 +70,6 @@ def is_far_outside(code: float, span: tuple[float, float] | None) -> bool:
 def gap_codes(codes: list[float], reading: Reading) -> list[float]:
     """Which of these mean "not measured": those that did in training, and those that no result could be."""
     far = [code for code in codes if is_far_outside(code, reading.span)]
-    if reading.codes is None:
-        return far
     lowest = -99 if reading.span and reading.span[0] >= 0 else -999
     sure = [code for code in far if code in NO_DATA or not lowest < code < 1e19]
     return [code for code in codes if code in reading.codes or code in sure]

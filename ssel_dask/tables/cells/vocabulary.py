@@ -51,7 +51,7 @@ _RESULT_WORDS = frozenset(word for pair in OPPOSITES for word in pair) | {
 _ABOUT_A_RESULT = re.compile(
     r"[<>≤≥+∞]|(?<![a-z])\d|detect|quanti|limit|range|below|above|under|over|less|greater|exceed|trace|saturat|infinit"
     r"|numerous|activ|toxic|pass|fail|present|absent|growth|effect|inhib|bind|react|solub|run-?out"
-    r"|medium|moderate|intermediate|borderline|equivocal|mild|severe|fair|fine|high|low|zero"
+    r"|marginal|partial|medium|moderate|intermediate|borderline|equivocal|mild|severe|fair|fine|high|low|zero"
 )
 
 _AMOUNT = r"(?:[kmμunp]?g|[mμun]?mol|meq|bq|cfu|[mμu]s)"

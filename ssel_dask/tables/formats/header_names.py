@@ -30,7 +30,7 @@ def column_names(
     width = max(map(len, (*above, header, *below)))
     rows = [[*map(unescaped, row), *[""] * (width - len(row))] for row in (*above, header, *below)]
     own, lower, upper = rows[len(above)], rows[len(above) + 1 :], rows[: len(above)][::-1]
-    # Runs of 0.1.0 ask for names such as "Unnamed: 3".
+    # A column may be asked for by a name such as "Unnamed: 3".
     numbered = distinct_names(own)[0]
     offers = [numbered, *map(_lone, (*lower, *upper, *map(_joined, rows, rows[1:])))]
     chosen = _asked_for(offers, wanted)
