@@ -124,6 +124,9 @@ def summarise(scores: pd.DataFrame) -> pd.DataFrame:
     ratios = [column for column in scores if "/" in column]
     logged = scores.assign(**{column: np.log(scores[column]) for column in ratios})
     sets = logged.groupby(["split", "set"], sort=False).mean(numeric_only=True).reset_index()
+    by_response = logged.groupby(["split", "set", "response"])["on scored rows / real"].mean()
+    medians = by_response.groupby(["split", "set"]).median().rename("median response / real")
+    sets, ratios = sets.join(medians, on=["split", "set"]), [*ratios, medians.name]
     overall = sets.groupby("split").mean(numeric_only=True).reset_index().assign(set="overall")
     summary = pd.concat([sets, overall]).sort_values("split", kind="stable").set_index(["split", "set"])
     return summary.assign(**{column: np.exp(summary[column]) for column in ratios})
@@ -148,7 +151,9 @@ def main(data: Path | None, sets: str, splits: str, folds: str, few: bool) -> No
                 for fold in map(int, folds.split(",")):
                     click.echo(f"{name}: {split} {fold}", err=True)
                     chosen = {"groups": grouped, "random": shuffled}[split]
-                    scores = measure(chosen, fold, client, fill=False, **({"max_iter": 0} if few else {}))
+                    scores = measure(
+                        chosen, fold, client, fill=False, products="none", **({"max_iter": 0} if few else {})
+                    )
                     rows += [{"split": split, "set": name, **score} for score in scores]
     click.echo(summarise(pd.DataFrame(rows)).round(3).to_string())
 

@@ -1,7 +1,8 @@
-"""A verdict fits the use: few labels earn no praise by luck, and new ground lowers it."""
+"""A verdict fits the use: few labels earn no praise by luck, and extrapolation lowers it."""
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from ssel_dask import chain_pipeline
 
@@ -64,3 +65,38 @@ def test_one_lost_sample_is_flagged_and_decides_no_verdict(threads, tmp_path):
     run = chain_pipeline(table, "Cu", tmp_path, client=threads, **QUICK)
     assert run.verdicts.loc[0, "verdict"] == "good" and run.predictions["extrapolating"].all()
     assert run.verdicts.loc[0, "rmse_new"] > 5 * run.verdicts.loc[0, "rmse"]
+
+
+def test_a_tail_that_a_limit_hides_is_not_good_and_a_detection_limit_changes_nothing(threads, tmp_path):
+    random = np.random.default_rng(0)
+    a = random.normal(size=200)
+    y, z = np.exp(4 + 1.2 * a + random.normal(0, 0.3, (2, 200))).round(1)
+    table = pd.DataFrame(
+        {"a": a, "y": np.where(y > 80, ">80", y.astype(str)), "z": np.where(z < 20, "<20", z.astype(str))}
+    )
+    found = chain_pipeline(table, ["y", "z"], tmp_path, client=threads, log=["y", "z"], **QUICK).verdicts
+    assert found["rrmse"][0] < 0.5 and found["verdict"][0] in ("rough", "weak")
+    assert "only limits" in found["caveat"][0] and found["caveat"][1] == "none"
+
+
+def test_errors_count_by_their_stated_precision(threads, tmp_path):
+    random = np.random.default_rng(0)
+    a, stated = random.normal(size=200), np.tile([0.05, 4], 100)
+    cells = [
+        f"{value:.3f} ± {error}" for value, error in zip(random.normal(50 + a, stated), stated, strict=True)
+    ]
+    found = chain_pipeline(
+        pd.DataFrame({"a": a, "y": cells}), "y", tmp_path, client=threads, **QUICK
+    ).verdicts
+    assert found["verdict"][0] in ("good", "rough") and found["rrmse"][0] < 0.4
+
+
+def test_yes_or_no_is_judged_against_the_base_rate(threads, tmp_path):
+    random = np.random.default_rng(0)
+    a = random.normal(size=300)
+    table = pd.DataFrame({"a": a, "hit": random.normal(a, 0.5) > 1, "noise": random.random(300) < 0.2})
+    hit, noise = chain_pipeline(
+        table, ["hit", "noise"], tmp_path, client=threads, **QUICK
+    ).verdicts.itertuples()
+    assert hit.verdict in ("rough", "weak") and hit.auc > 0.9 and hit.log_loss < 0.3
+    assert noise.verdict == "no better than the mean" and noise.log_loss == pytest.approx(0.5, abs=0.06)

@@ -1,6 +1,5 @@
 """What ``predict`` says about a batch of new rows, once it has seen them all."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +8,7 @@ from ssel_dask.api.tally import RowTally
 from ssel_dask.errors import some
 from ssel_dask.events import Caution, Listener, Notice
 from ssel_dask.predict.flags import PARTLY
-from ssel_dask.predict.question import Answer
-from ssel_dask.tables import NewRows, Summary
+from ssel_dask.tables import Summary
 
 _NOTABLE = 1.15
 """A batch may be a few rows, so it takes this ratio of errors to earn a warning."""
@@ -27,13 +25,6 @@ class Remarks:
             self.emit(Notice(line))
         for line in summary.warnings:
             self.emit(Caution(line))
-
-    def following(self, answers: Iterator[tuple[NewRows, Answer]]) -> Iterator[tuple[NewRows, Answer]]:
-        tally = RowTally.empty(len(self.responses))
-        for rows, answer in answers:
-            tally.count(rows, answer)
-            yield rows, answer
-        self.conclude(tally)
 
     def conclude(self, tally: RowTally) -> None:
         if self.fill and not tally.measured:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints, evenly_spaced, positions
+from ssel_dask.errors import some
 from ssel_dask.predict.out_of_fold import OutOfFold
 from ssel_dask.stack.datasets import first_available
 from ssel_dask.stack.domain import Domain, Location
@@ -57,6 +58,11 @@ class Assessor:
                 f"Its gaps lie far from its labels: expect {gaps.ratio:.1f} times the error there."
             )
             limited |= _word(oof, gaps, hidden) not in (GOOD, word)
+        if columns := self._inputs.schema.known_levels.get(self._inputs.responses[response]):
+            caveats.append(
+                f"Its scores hold only for known levels of {some(columns)}. --group tests new ones."
+            )
+            limited |= not (goes_by_new_rows(store) and new.ratio <= FAR)
         if hidden:
             share = oof.labels.censored.mean()
             caveats.append(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csc_array
 
-from ssel_dask.arrays import Floats, Ints, evenly_spaced
+from ssel_dask.arrays import Ints, evenly_spaced
 from ssel_dask.features import Features
 from ssel_dask.neighbours import NeighbourIndex
 from ssel_dask.predict.assessing import Assessor
@@ -22,7 +22,6 @@ from ssel_dask.store import Store
 from ssel_dask.store.stages import Outcome, Receipt, SavedFit
 
 DOMAINS, DEPENDENCE = "grounds", "dependence"
-GROUNDS = DOMAINS
 
 _MOST_A_BATCH = 64
 _LARGEST_SCORE = 3.5
@@ -128,21 +127,3 @@ class Calibrations:
         if response not in self._worked_out:
             self._worked_out[response] = self._calibrator.calibrate(response)
         return self._worked_out[response]
-
-    # Former names.
-
-    @property
-    def grounds(self) -> list[Domain]:
-        return self.domains
-
-    def warnings(self) -> list[str]:
-        return []
-
-    def fit_batch(self, responses: Sequence[int]) -> dict[int, tuple[ResponseCalibration, Floats]]:
-        found = {response: self._calibrator.calibrate(response) for response in responses}
-        return {
-            response: (own, np.zeros(len(self._store.inputs.probe))) for response, (own, _) in found.items()
-        }
-
-    def fit_dependence(self, line_of: Callable[[int], Floats]) -> FactorGaussian:
-        return self.dependence

@@ -78,10 +78,6 @@ class ModelPrediction:
             == 1
         )
 
-    @property
-    def noise(self) -> Floats:
-        return np.ones(self._rows.count)
-
     @cached_property
     def _calibrations(self) -> dict[int, DatasetCalibration]:
         return self._rows.calibrations.of(self._response).datasets

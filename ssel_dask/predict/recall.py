@@ -34,7 +34,7 @@ class Recall:
         self._inputs = inputs = store.inputs
         self.responses = np.sort(np.argsort(-inputs.label_counts, kind="stable")[:_MOST_RESPONSES])
         """The ones that are compared."""
-        self._tolerance = _ROUNDING if inputs.estimates_limits else 0.0
+        self._tolerance = _ROUNDING if inputs.recalls_rounded else 0.0
         self._lookups: dict[int, _Lookup] = {}
         labels = (inputs.training_records.column(response)[1] for response in self.responses)
         self._spreads = np.array([own.stated.std() if len(own) else 0 for own in labels])

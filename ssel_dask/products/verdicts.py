@@ -25,7 +25,6 @@ __all__ = [
     "GOOD",
     "LIMITED",
     "MEANINGS",
-    "NEW_GROUND",
     "NOT_FITTED",
     "NO_BETTER",
     "RANKS",
@@ -35,7 +34,6 @@ __all__ = [
     "verdict_table",
 ]
 
-NEW_GROUND = EXTRAPOLATION
 _COLUMNS = (("response", str), *((field.name, field.type) for field in fields(Verdict)))
 
 

@@ -11,7 +11,7 @@ GOOD, ROUGH, WEAK, LIMITED = "good", "rough", "weak", "only for similar samples"
 RANKS, NO_BETTER, NOT_FITTED = "ranking only", "no better than the mean", "not fitted"
 MEANINGS = {
     GOOD: "The error is at most half that of guessing the mean.",
-    ROUGH: "The error is at most 80% of that of guessing the mean. Use the intervals.",
+    ROUGH: "The error is at most 80% of that of guessing the mean. Use the intervals or probabilities.",
     WEAK: "Better than guessing the mean, but not surely by 20%. Good for ranking at best.",
     LIMITED: "Its scores hold only for samples like the measured ones. The caveat says why.",
     RANKS: "It puts samples in order, or finds the highest, but misjudges their size. "

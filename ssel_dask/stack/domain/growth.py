@@ -55,7 +55,7 @@ class Growth(Struct, frozen=True):
         """The squared error to expect on each row, less the out-of-fold mean."""
         added = self.curve.at(location.distance(self.anchors)) + self.trends.missed(location.features)
         # Where a feature's effect is unknown, it is missed, and what the models put in its place is wrong.
-        unknown = self._share(location.unknown | self._at_unmeasured(location))
+        unknown = location.unknown @ self.shares + self._at_unmeasured(location)
         # Values in a larger unit all push the prediction the same way, so their deviations add.
         shrunken, of_column = location.shrunken, location.domain.sources.of_column
         shares = self.shares[of_column[shrunken.columns]]
@@ -66,7 +66,7 @@ class Growth(Struct, frozen=True):
 
     def beyond(self, location: Location) -> Mask:
         """The rows that lie far from anywhere that the response was measured."""
-        at_other_levels = self._share(self._at_unmeasured(location)) * self._explained / (self.variance or 1)
+        at_other_levels = self._at_unmeasured(location) * self._explained / (self.variance or 1)
         added = self.trends.missed(location.features) + at_other_levels
         return (location.distance(self.anchors) > self.far) | (added > _BEYOND)
 
@@ -74,12 +74,11 @@ class Growth(Struct, frozen=True):
     def _explained(self) -> float:
         return max(self.variance - self.squared_error, 0)
 
-    def _at_unmeasured(self, location: Location) -> Mask:
-        return location.domain.sources.any(location.features[:, self.unmeasured] == 1, self.unmeasured)
-
-    def _share(self, features: Mask) -> Floats:
-        rows, columns = np.divmod(np.flatnonzero(features), max(features.shape[1], 1))
-        return np.bincount(rows, self.shares[columns], len(features))
+    def _at_unmeasured(self, location: Location) -> Floats:
+        """The share of the categories in which a row's level is one of those."""
+        rows, levels = np.nonzero(location.features[:, self.unmeasured] == 1)
+        shares = self.shares[location.domain.sources.of_column[self.unmeasured[levels]]]
+        return np.bincount(rows, shares, len(location.features))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
+from scipy.sparse import csr_array
 
 from ssel_dask.arrays import Floats, Ints, Mask, evenly_spaced
 from ssel_dask.errors import some
@@ -87,15 +88,17 @@ class Location:
         return self.domain.sources.lacking(self.features)
 
     @cached_property
-    def unrelated(self) -> Mask:
-        """(rows, features): those that break a relation."""
-        relations = self.domain.relations
-        return self.domain.sources.any(relations.broken(self.features), relations.columns)
+    def unrelated(self) -> Floats:
+        """(rows, ``relations.columns``)."""
+        return self.domain.relations.broken(self.features)
 
     @cached_property
-    def unknown(self) -> Mask:
-        """(rows, features): those whose effect the models cannot know."""
-        return (self.lacking & self.domain.expected) | self.unrelated
+    def unknown(self) -> csr_array:
+        """(rows, features): how much of each feature's effect the models cannot know, from 0 to 1."""
+        domain = self.domain
+        unknown = (self.lacking & domain.expected).astype(np.float32)
+        unknown[:, domain.sources.of_column[domain.relations.columns]] += self.unrelated
+        return csr_array(unknown)
 
     @cached_property
     def outside(self) -> OutOfRange:
@@ -104,9 +107,8 @@ class Location:
 
     @cached_property
     def shrunken(self) -> OutOfRange:
-        """Values that are a small fraction of any in training, as in a larger unit, on flagged rows."""
-        flagged = np.isin(self.outside.rows, self.outside.rows[(self._sizes > 1).any(axis=1)])
-        return self.outside.where(flagged & (self.outside.log_ratios > LEAST_LIMITS[1]))
+        """Values that look as if they are in a larger unit."""
+        return self.outside.where(self.outside.shrunken(self.domain.deciles))
 
     @cached_property
     def reasons(self) -> np.ndarray:
@@ -117,8 +119,9 @@ class Location:
 
         rows = np.flatnonzero(self.unrelated.any(axis=1))
         if len(rows):
-            patterns, which = np.unique(self.unrelated[rows], axis=0, return_inverse=True)
-            names = (some(np.array(sources.names)[each].tolist()) for each in patterns)
+            patterns, which = np.unique(self.unrelated[rows] > 0, axis=0, return_inverse=True)
+            related = np.array(sources.names)[sources.of_column[domain.relations.columns]]
+            names = (some(related[each].tolist()) for each in patterns)
             said = [f"{each} break a fixed sum or relation that training rows keep" for each in names]
             reasons[rows] = np.array(said, object)[which]
 

@@ -11,6 +11,8 @@ from ssel_dask.neighbours import row_chunks
 
 LEAST_LIMITS = np.array([1.0, np.log(4), 2.0])
 """Ordinary rows may lie a range outside, or at a quarter of the least value, or outside in 2 columns."""
+_BEYOND_CHANCE = np.log(40)
+"""For the sum of a row's log ratios. One value may lie near 0 by chance."""
 _ORDINARY = 0.98
 """A limit is raised until this share of training rows pass it, as those of wide or skewed tables need."""
 
@@ -51,15 +53,22 @@ class OutOfRange:
         with np.errstate(all="ignore"):
             return np.where((self.low > 0) & (self.values > 0), np.log(self.low / self.values), 0)
 
-    def sizes(self, deciles: Floats) -> Floats:
-        """(cells, 3): by how many ranges, by what log ratio, and among how many in its row.
+    def shrunken(self, deciles: Floats) -> Mask:
+        """Whether each is so small a fraction of any in training that it seems to be in a larger unit.
 
-        Where a column's lowest decile trails off toward 0 by some ratio, a new value may do so by chance.
+        Values that pile up at their least show a detection limit, and a lower one is ordinary.
         """
+        ratios = self.log_ratios * (deciles[self.columns] > self.low)
+        ratios *= ratios > LEAST_LIMITS[1]
+        return (ratios > 0) & (np.bincount(self.rows, ratios)[self.rows] > _BEYOND_CHANCE)
+
+    def sizes(self, deciles: Floats) -> Floats:
+        """(cells, 3): by how many ranges, by what log ratio, and among how many in its row."""
+        spans, counts = np.abs(self.excess) / (self.high - self.low), np.bincount(self.rows)[self.rows]
         with np.errstate(all="ignore"):
-            spans = np.abs(self.excess) / (self.high - self.low)
-            ratios = self.log_ratios * (self.log_ratios > np.log(deciles[self.columns] / self.low))
-        return np.column_stack([spans, ratios, np.bincount(self.rows)[self.rows]])
+            # Where the lowest decile trails off toward 0 by some ratio, a new value may do so by chance.
+            unusual = self.log_ratios > np.log(deciles[self.columns] / self.low)
+        return np.column_stack([spans, self.log_ratios * (unusual | self.shrunken(deciles)), counts])
 
     def where(self, kept: Mask | Ints) -> "OutOfRange":
         return OutOfRange(*(each[kept] for each in vars(self).values()))

@@ -26,12 +26,13 @@ class Relations(Struct, frozen=True):
     """(columns, relations)"""
     limit: float
 
-    def broken(self, x: Floats) -> Mask:
-        """(rows, ``columns``): those that take part in a relation that the row breaks."""
+    def broken(self, x: Floats) -> Floats:
+        """(rows, ``columns``): where a row breaks a relation, each part's squared residual, up to 1."""
         scores = ((x[:, self.columns] - self.centre) / self.spread).clip(-1e6, 1e6) @ self.components
         residuals = np.abs(scores @ self.components.T)
         involved = residuals > _TIGHT * residuals.max(axis=1, keepdims=True, initial=0)
-        return involved & (np.linalg.norm(scores, axis=1, keepdims=True) > self.limit)
+        involved &= np.linalg.norm(scores, axis=1, keepdims=True) > self.limit
+        return np.where(involved, np.minimum(residuals, 1) ** 2, 0)
 
 
 NO_RELATIONS = Relations(np.empty(0, int), np.empty(0), np.empty(0), np.empty((0, 0)), np.inf)
