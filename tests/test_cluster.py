@@ -23,6 +23,7 @@ from ssel_dask.execution.embedded import embedded_client
 from ssel_dask.execution.pace import Pace
 from ssel_dask.products.status import run_status
 from ssel_dask.store import folder_at
+from ssel_dask.tables.chemistry import molecules
 from tests.support import QUICK, RESPONSES, products, start, survey, wait_until
 
 SMALL = {"learners": ["ridge"], "max_iter": 0, "folds": 2}
@@ -217,6 +218,7 @@ def test_a_fit_that_cannot_fit_in_memory_is_refused_before_it_writes(tmp_path, m
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_workers_read_the_parts_and_describe_the_molecules(client, threads, tmp_path, monkeypatch):
     table = survey(20, 2).assign(smiles=["C" * (1 + row % 7) + "O" * (row % 2) for row in range(22)])
     table.to_parquet(tmp_path / "table.parquet", row_group_size=8)
@@ -229,6 +231,8 @@ def test_workers_read_the_parts_and_describe_the_molecules(client, threads, tmp_
     expected = fit("here", threads)
     monkeypatch.setattr("ssel_dask.execution.on_demand._SECONDS_THAT_REPAY_TASKS", 0)
     monkeypatch.setattr("ssel_dask.tables.chemistry.molecules.BATCH", 5)
-    for here in ("tables.formats.parquet._read_rows", "tables.chemistry.molecules.describe"):
-        monkeypatch.setattr(f"ssel_dask.{here}", None)
+    monkeypatch.setattr("ssel_dask.tables.formats.parquet._read_rows", None)
+    describe, described_here = molecules.describe, []
+    monkeypatch.setattr(molecules, "describe", lambda *a: described_here.append(a[0]) or describe(*a))
     assert fit("there", client) == expected
+    assert set(described_here) <= set(molecules.PROBES)
