@@ -1,5 +1,7 @@
 """The ``ssel-dask`` command. It loads nothing heavy until a command runs."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -13,9 +15,14 @@ from ssel_dask.cli.commands import commands
 from ssel_dask.cli.text import printable
 from ssel_dask.errors import InputError, SselError
 
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:  # The process is ours. Collecting while libraries load and unload frees nothing.
+        arguments = sys.argv[1:]
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         sys.exit(commands.main(list(arguments), "ssel-dask", standalone_mode=False))

@@ -9,12 +9,12 @@ import msgspec
 
 from ssel_dask.errors import DamageError, InputError, StoreError, some
 from ssel_dask.options.settings import Settings
-from ssel_dask.store import inputs as stored_inputs
+from ssel_dask.store import new_inputs
 from ssel_dask.store.folders import HEADER, STORE, Folder
 from ssel_dask.store.formats import FORMAT
 from ssel_dask.store.groups import METADATA, Checksums, Group
 from ssel_dask.store.header import FORMAT_ATTRIBUTE, Header, library_versions, write_header
-from ssel_dask.store.inputs import NewInputs
+from ssel_dask.store.new_inputs import NewInputs
 from ssel_dask.store.replacement import copy_into_place, is_switched
 from ssel_dask.store.run_store import FITS, Store
 from ssel_dask.store.sources import SOURCES
@@ -29,7 +29,7 @@ _FINAL_STAGES: dict[str, Callable[[Store], bool]] = {
 }
 """The groups whose stage T is built on iterations 0 to T, and whether a finished run needs that stage."""
 _STAGE_GROUPS = (_ITERATIONS, *_FINAL_STAGES)
-_CONTENT = (*_STAGE_GROUPS, *stored_inputs.NAMES, SOURCES)
+_CONTENT = (*_STAGE_GROUPS, *new_inputs.NAMES, SOURCES)
 _CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints", "lost+found"}
 
 
