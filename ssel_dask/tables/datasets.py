@@ -12,8 +12,7 @@ from ssel_dask.tables.chemistry.toolkits import describe_all
 from ssel_dask.tables.columns.copies import copies
 from ssel_dask.tables.columns.notations import likely_notation
 from ssel_dask.tables.columns.roles import Roles, is_fold_name
-from ssel_dask.tables.columns.unusable_columns import identifiers, remarks, unusable
-from ssel_dask.tables.exports.assembled import Assembled
+from ssel_dask.tables.columns.unusable_columns import identifiers, remarks, unpredictable, unusable
 from ssel_dask.tables.formats.table import Table
 from ssel_dask.tables.join import Joined
 from ssel_dask.tables.parts import ColumnReader
@@ -26,7 +25,10 @@ def read_dataset(
     findings, readings = table.findings, reader.readings
     features = reader.features(table, feature_names(table, roles))
     naming = [] if reader.as_given else identifiers(features, roles.named_features)
-    left_out = [] if reader.as_given else _left_out(table, features, naming, joined.training[rows], roles)
+    if reader.as_given:
+        left_out = unpredictable(features, joined.records.row_counts[rows] > 0, findings)
+    else:
+        left_out = _left_out(table, features, naming, joined.training[rows], roles)
     for each in left_out:
         del features[each], readings[each]
     if not features:
@@ -80,12 +82,8 @@ def _no_features(table: Table, left_out: list[str], roles: Roles, is_alone: bool
     remedy = "Add columns to predict from, or check --features."
     if flags := _notation_flags(table, [*left_out, *roles.special, *roles.ignored], roles):
         remedy = f"To predict from its molecules or formulas, add {' '.join(flags)}."
-    elif not is_alone and table.pooled_from and not isinstance(table, Assembled):
-        # Only long tables are pooled when they are joined.
-        remedy = "If these hold another table's results, keep them, and give that table with --join instead."
     elif not is_alone:
-        joins = " ".join(f"--join {quote(source)}" for source in table.pooled_from or [table.source])
-        remedy = f"If it holds another table's results, give it as {joins} instead."
+        remedy = "If it holds results for another table's samples, give both a column that names them: --key."
     return InputError(f"{table.source} has no features.{cause} {remedy}")
 
 

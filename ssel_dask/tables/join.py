@@ -9,11 +9,9 @@ from ssel_dask.arrays import Ints, Mask
 from ssel_dask.errors import InputError
 from ssel_dask.labels import LabelRecords, Labels
 from ssel_dask.tables.exports.hints import key_hint
+from ssel_dask.tables.exports.retests import AGREEMENT
 from ssel_dask.tables.exports.sample_columns import first_rows
 from ssel_dask.tables.parts import Part
-
-AGREEMENT = 1e-9
-"""Labels this close, relatively, are one number written twice: spreadsheets keep 15 digits."""
 
 
 @dataclass

@@ -24,8 +24,10 @@ from ssel_dask.tables.columns.roles import (
     wanted_columns,
 )
 from ssel_dask.tables.datasets import feature_names, read_dataset
+from ssel_dask.tables.exports.form import ExportForm
 from ssel_dask.tables.exports.hints import better_message
-from ssel_dask.tables.exports.training import Exports
+from ssel_dask.tables.exports.result_tables import without_advice
+from ssel_dask.tables.exports.training import Exported, fit_exports
 from ssel_dask.tables.findings import Findings
 from ssel_dask.tables.formats.frames import without_empty_rows
 from ssel_dask.tables.formats.sources import Tables, read_table
@@ -55,20 +57,24 @@ def load_samples(
     findings = Findings.merged(table.findings for table in read)
     read = [replace(table, findings=findings) for table in read]
     named = [(each.name, table) for each, table in zip(given, read, strict=False)]
-    exports = Exports(options, fold_columns)
+    named[1:] = ((name, without_advice(table)) for name, table in named[1:])
     try:
-        datasets = dict(named) if as_given else exports.datasets(named, read[len(given) :])
-        return _samples(datasets, exports, as_given)
+        if as_given:
+            return _samples(Exported(dict(named), options, ExportForm(), []), fold_columns, as_given)
+        return _samples(fit_exports(named, read[len(given) :], options, fold_columns), fold_columns, as_given)
     except InputError as error:
-        if not as_given and (message := better_message(error, every, read[: len(given)], options)):
+        # A later table may list results in another layout than the first's.
+        laid_out = [every[0], *every[len(given) :]] if read[0].index.matching(options.responses) else every
+        if not as_given and (message := better_message(error, laid_out, read[: len(given)], options)):
             raise InputError(message) from None
         raise
 
 
-def _samples(tables: dict[str, Table], exports: Exports, as_given: bool) -> Samples:
+def _samples(exports: Exported, fold_columns: Sequence[str], as_given: bool) -> Samples:
+    tables = exports.datasets
     options, read = exports.options, list(tables.values())
     findings = read[0].findings
-    roles = find_roles(read, options, exports.fold_columns, as_given)
+    roles = find_roles(read, options, fold_columns, as_given)
     spellings = entries(options.missing)
     levels = asked_levels(options.levels, roles.responses)
     readers = [
@@ -214,9 +220,10 @@ def _check_rows(parts: list[Part], joined: Joined, roles: Roles, findings: Findi
                 f"{part.table.source} has no training rows. Each table is a set of features for the same "
                 "samples. Put new samples in the training table, or give them to predict."
             )
-    if len(parts) > 1 and sum(map(len, joined.positions)) == len(joined.keys):
+    shared = sum(map(len, joined.positions)) - len(joined.keys)
+    if len(parts) > 1 and 2 * shared < min(map(len, joined.positions)):
         findings.warn(
-            "Modelled apart, since they share no key and differ in their columns (batches are pooled once "
+            "Modelled apart, since they share few keys and differ in their columns (batches are pooled once "
             "--ignore or --features leaves them the same features)",
             *(part.table.source for part in parts),
         )

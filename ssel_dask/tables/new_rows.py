@@ -16,8 +16,9 @@ from ssel_dask.tables.columns.keys import read_keys
 from ssel_dask.tables.columns.names import Names
 from ssel_dask.tables.columns.roles import set_column_of, training_rows
 from ssel_dask.tables.exports.batches import pooled
+from ssel_dask.tables.exports.form import replay_exports
 from ssel_dask.tables.exports.lookups import on_for_each
-from ssel_dask.tables.exports.replay import NewExports
+from ssel_dask.tables.exports.scope import Scope
 from ssel_dask.tables.findings import Findings, sentences
 from ssel_dask.tables.formats.frames import without_empty_rows
 from ssel_dask.tables.formats.sources import Tables, read_blocks, read_table
@@ -65,7 +66,7 @@ def read_new_rows(
             rows = encoded(rows, schema) if encode else rows
             of_encoding.append(rows.findings)
             yield rows
-        findings = Findings.merged([*(reader.exports.all_findings() for reader in readers), *of_encoding])
+        findings = Findings.merged([*(reader.scope.findings for reader in readers), *of_encoding])
         report(Summary(sentences(findings.notes), sentences(findings.warnings)))
 
     return chunks()
@@ -127,25 +128,33 @@ class _Reader:
         self.notations = {name: notation.kind for name, notation in self.encoding.notations.items()}
         missing = Missing(schema.missing)
         self.columns = ColumnReader(missing, as_given, self.notations, readings=readings)
-        self.exports = NewExports(
-            schema.form, self.keys, self.features, schema.responses, self.notations, missing, measured
+        self.scope = Scope(
+            is_new=True,
+            missing=missing,
+            key=self.keys,
+            responses=schema.responses,
+            features=self.features,
+            ignored=schema.form.side_columns.ignored,
+            notations=list(self.notations),
+            reads_responses=measured,
         )
 
     def tables(self, whole: bool) -> Iterator[Table]:
         """Blocks with a row for each sample, and just one if ``whole``."""
-        for second, on in self.joins:
-            self.exports.join(read_table(second.label, second.source, self.wanted, as_given=False), on)
+        form = self.schema.form
         blocks: Iterable[Table] = (
             block
             for each in self.batches
-            for block in read_blocks(each.label, each.source, self.wanted, self.as_given, whole)
+            for block in read_blocks(
+                each.label, each.source, self.wanted, self.as_given, whole, form.transposed
+            )
         )
         if self.as_given:
             return iter(blocks)
+        seconds = [(read_table(each.label, each.source, self.wanted, False), on) for each, on in self.joins]
+        blocks = [pooled(list(blocks), self.keys)] if whole else blocks
         # Of several datasets, a joined table may belong to just one.
-        return self.exports.tables(
-            [pooled(list(blocks), self.keys)] if whole else blocks, must_join=not whole
-        )
+        return replay_exports(form, blocks, seconds, replace(self.scope, must_join=not whole))
 
     def wanted(self, _: Names) -> list[str]:
         form = self.schema.form

@@ -74,7 +74,9 @@ class Samples:
     group_column: str | None = None
     """The one that ``groups`` keeps whole, whether it was named or found."""
     known_levels: dict[str, list[str]] = field(default_factory=dict)
-    """For a response, the features whose levels err together and are not kept whole in the folds."""
+    """For a response, the columns whose levels give most of its skill, and lie across the folds."""
+    searched: bool = False
+    """Whether replicates and groups have been looked for."""
 
     @property
     def labels(self) -> Labels:

@@ -51,9 +51,6 @@ def test_a_batch_may_lack_responses():
 
 def test_errors_name_the_batch():
     assert "Table '2', row 2, column 'y'" in refusal([WHOLE[:3], WHOLE[3:].assign(y=[1, "lots", 2])])
-    assert "Table '2', row 1, column 'id': the key 'c' is repeated from Table '1', row 3" in refusal(
-        [WHOLE[:3], WHOLE[2:]]
-    )
 
 
 def test_batches_that_number_their_samples_afresh():

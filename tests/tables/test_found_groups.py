@@ -14,8 +14,10 @@ def random():
     return np.random.default_rng(0)
 
 
-def table(x, random):
-    return pd.DataFrame(x).add_prefix("x").assign(y=random.normal(size=len(x)))
+def table(x, random, sets=None):
+    """The features explain nothing. The rows of one of the ``sets`` share most of their label."""
+    y = random.normal(size=len(x))
+    return pd.DataFrame(x).add_prefix("x").assign(y=y if sets is None else y[sets] + 0.1 * y[::-1])
 
 
 def found(frame, **options):
@@ -31,7 +33,7 @@ def is_whole(sets, codes):
 def test_triplicates_share_a_fold(random, count, columns, noise):
     sets = random.permutation(np.arange(3 * count) // 3)
     x = random.lognormal(size=(count, columns))[sets] * random.normal(1, noise, (len(sets), columns))
-    frame = table(x, random).assign(Replicate=pd.Series(sets).groupby(sets).cumcount())
+    frame = table(x, random, sets).assign(n=pd.Series(sets).groupby(sets).cumcount())
     samples = found(frame)
     assert is_whole(sets, samples.groups) and is_whole(samples.groups, sets)
     assert f"Replicates: {3 * count} training rows form {count} sets" in told(samples)
@@ -40,7 +42,7 @@ def test_triplicates_share_a_fold(random, count, columns, noise):
 
 def test_a_few_duplicates_and_rows_to_predict(random):
     sets = np.append(np.arange(300), np.arange(20))
-    frame = table(random.normal(size=(300, 6))[sets] + random.normal(0, 0.01, (320, 6)), random)
+    frame = table(random.normal(size=(300, 6))[sets] + random.normal(0, 0.01, (320, 6)), random, sets)
     frame.loc[100:119, "y"] = np.nan
     groups = found(frame).groups
     assert is_whole(sets, groups) and is_whole(groups, sets)
@@ -55,12 +57,12 @@ def test_equal_rows_of_many_coarse_features_are_replicates(random):
 def test_replicates_may_differ_freely_in_a_few_columns(random, tight, loose):
     sets = np.arange(300) // 5
     x = random.uniform(1, 10, (60, tight))[sets] * random.normal(1, 0.01, (300, tight))
-    assert is_whole(sets, found(table(np.c_[x, random.normal(20, 1, (300, loose))], random)).groups)
+    assert is_whole(sets, found(table(np.c_[x, random.normal(20, 1, (300, loose))], random, sets)).groups)
 
 
 def test_crowded_replicates_do_not_chain(random):
     x = np.repeat(random.normal(size=(400, 2)), 3, axis=0) + random.normal(0, 0.01, (1200, 2))
-    sizes = np.bincount(found(table(x, random)).groups)
+    sizes = np.bincount(found(table(x, random, np.arange(1200) // 3)).groups)
     assert np.median(sizes) == 3 and sizes.max() <= 30
 
 
@@ -100,48 +102,53 @@ def grouped(random, name, levels, effect=1.0, to_predict=None, spelling="g{}"):
 
 
 @pytest.mark.parametrize(
-    ("name", "about"),
+    ("levels", "about"),
     [
-        ("hole", {}),
-        ("HoleID", {"spelling": "DH{:03}"}),
-        ("Lab batch", {"spelling": None}),
-        ("patient_no", {"spelling": None, "to_predict": "new"}),
-        ("site", {}),
-        ("MonitoringLocationIdentifier", {}),
-        ("Sampling station", {}),
-        ("Bohrung", {"to_predict": "new"}),
+        (40, {}),
+        (40, {"spelling": "DH{:03}"}),
+        (40, {"spelling": None}),
+        (15, {"to_predict": "new", "effect": 3}),
     ],
 )
-def test_a_column_whose_rows_err_together_becomes_the_group(random, name, about):
-    frame = grouped(random, name, 40, **about)
+def test_a_column_whose_rows_err_together_becomes_the_group(random, levels, about):
+    frame = grouped(random, "k", levels, **about)
     samples = found(frame)
-    levels, groups = frame[name][samples.training], samples.groups[samples.training]
-    assert is_whole(levels, groups) and is_whole(groups, levels)
-    assert f"{name} is taken as the group" in samples.summary.warnings[-1]
+    own, groups = frame.k[samples.training], samples.groups[samples.training]
+    assert is_whole(own, groups) and is_whole(groups, own)
+    assert samples.group_column == "k" and not samples.known_levels
     assert with_found_groups(samples) is samples
 
 
-@pytest.mark.parametrize(
-    ("name", "levels", "about"),
-    [
-        ("rock type", 8, {}),
-        ("hole_type", 8, {}),
-        ("landuse_id", 8, {}),
-        ("supplier", 200, {}),
-        ("supplier", 200, {"to_predict": "known"}),
-        ("hole", 40, {"effect": 0}),
-    ],
-)
-def test_a_predictor_stays_one(random, name, levels, about):
-    frame = grouped(random, name, levels, **about)
-    assert found(frame).groups is None
-    assert found(frame).summary == load(frame).summary
+@pytest.mark.parametrize(("levels", "about"), [(8, {}), (200, {"to_predict": "known"}), (40, {"effect": 0})])
+def test_a_predictor_stays_one(random, levels, about):
+    samples = found(grouped(random, "hole", levels, **about))
+    assert samples.groups is None and not samples.known_levels
+
+
+def test_a_dose_with_a_curved_effect_is_no_group(random):
+    frame = grouped(random, "dose", 40, effect=0, spelling=None)
+    samples = found(frame.assign(y=frame.y + 5 * np.sin(frame.dose / 6)))
+    assert samples.groups is None and not samples.known_levels
+
+
+def test_skill_that_is_only_for_known_levels_is_recorded_for_its_response(random):
+    frame = grouped(random, "k", 18)
+    samples = found(frame.assign(z=frame.y - 3 * frame.x0), responses="y,z")
+    assert samples.groups is None and samples.known_levels == {"z": ["k"]}
+
+
+@pytest.mark.parametrize("smiles", [None, "m"])
+def test_different_molecules_that_share_a_date_are_no_replicates(random, smiles):
+    molecules = [f"{'C' * a}N({'C' * b})CCO" for a in range(1, 13) for b in range(1, a + 1)]
+    frame = pd.DataFrame({"m": molecules, "day": np.arange(78) // 3 * 7.0, "y": random.normal(size=78)})
+    frame["day"] += np.arange(78) % 3 / 100
+    assert found(frame, smiles=smiles, features="m,day").groups is None
 
 
 def test_rows_to_predict_from_the_same_holes_keep_ordinary_folds(random):
     samples = found(grouped(random, "hole", 40, to_predict="known"))
     assert samples.groups is None
-    assert "For the error on a new hole, add --group hole." in told(samples)
+    assert "For the error on a new one, add --group hole." in told(samples)
 
 
 def test_a_few_unassayed_rows_do_not_excuse_a_grouping(random):

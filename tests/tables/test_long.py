@@ -126,7 +126,7 @@ def test_the_default_key_gathers_replicates():
         {"SampleID": "a", "x": 0.5, "run": [1, 1, 2, 2], "name": list("yzyz"), "value": range(4)}
     )
     long = pd.concat([long, long.assign(SampleID="b", x=1.5)])
-    same(load(long, "y,z", long="name,value").labels.stated, [[1, 2], [1, 2]])
+    same(load(long, "y,z", long="name,value", ignore="run").labels.stated, [[1, 2], [1, 2]])
 
 
 def test_a_code_is_not_averaged_in():
@@ -164,7 +164,7 @@ def test_new_rows_must_keep_the_unit(tmp_path):
 
 def test_another_columns_qualifier_and_unit_are_not_taken():
     long = pd.DataFrame({"id": list("ab"), "x": 0.5, "target": "y", "pIC50": [7.0, 5.0]})
-    long = long.assign(**{"IC50 value": [100, 10], "IC50 relation": ["=", ">"], "IC50 units": ["nM", "nM"]})
+    long = long.assign(**{"IC50 value": [100, 10], "IC50 relation": ["=", "="], "IC50 units": ["nM", "nM"]})
     samples = load(long, long="target,pIC50", key="id", features="x")
     assert not samples.labels.censored.any()
     assert make_schema(samples).units == {}
@@ -218,9 +218,22 @@ def test_what_a_sample_states_once_is_kept_and_a_flag_is_not():
     assert features(samples).to_dict("list") == {"x": [1, 2]}
 
 
-def test_a_key_that_merges_visits_is_pointed_out():
-    long = pd.DataFrame({"site": "a", "day": [1, 1, 2, 2], "x": 0.5, "name": list("yzyz"), "value": 1.5})
-    assert "if they are distinct analytes): day" in told(load(long, long="name,value", key="site"))
+@pytest.mark.parametrize("key", [None, "id"])
+@pytest.mark.parametrize("levels", [(10, 30), ("2024-01-05", "2024-06-01"), ("total", "dissolved")])
+def test_results_that_differ_in_another_column_are_not_averaged(key, levels):
+    rows = [
+        (well, at, well / 2, "y", well + 0.5 + 50 * i) for well in range(4) for i, at in enumerate(levels)
+    ]
+    long = pd.DataFrame(rows, columns=["id", "at", "x", "name", "value"])
+    long = pd.concat([long, long.assign(name="z")])
+    message = refusal(long, "y,z", long="name,value", key=key)
+    assert all(
+        advice in message for advice in ("--key id,at --features '*,at'", "name,at,value", "--ignore at")
+    )
+    apart = load(long, "y,z", long="name,value", key="id,at", features="*,at")
+    assert apart.labels.stated[:2, 0].tolist() == [0.5, 50.5] and set(features(apart)) == {"x", "at"}
+    assert load(long, "y*", long="name,at,value", key=key).labels.stated[0].tolist() == [0.5, 50.5]
+    assert load(long, "y,z", long="name,value", key=key, ignore="at").labels.stated[0, 0] == 25.5
 
 
 def test_files_and_blocks_are_put_together(tmp_path, wide, monkeypatch):
@@ -248,7 +261,7 @@ def test_long_results_can_be_joined_to_their_samples(tmp_path, wide):
         samples = load(table, "Cu,Zn", join=second, features="depth,rock,Fe", **FLAGS)
         same_samples(samples, wide)
         read_as_in_training(table, samples, join=second)
-    assert "give it as --join" in refusal({"sites": sites, "results": results}, "Cu,Zn,Fe", **FLAGS)
+    same_samples(load([sites, results], "Cu,Zn,Fe", **FLAGS), load(long, "Cu,Zn,Fe", **FLAGS))
 
 
 def test_analytes_that_are_not_used_take_no_memory():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.tables.helpers import features, load, refusal, told, told_of_new_rows, write
+from tests.tables.helpers import features, load, told, told_of_new_rows, write
 
 RANDOM = np.random.default_rng(0)
 SITES = pd.DataFrame({"id": [f"s{row}" for row in range(60)], "east": RANDOM.random(60)})
@@ -49,14 +49,12 @@ def test_so_is_that_of_a_feature_or_a_long_table():
 
 
 @pytest.mark.parametrize("is_long", [True, False])
-def test_batches_of_results_are_told_a_join_that_works(tmp_path, is_long):
+def test_batches_of_results_reach_their_samples(tmp_path, is_long):
     results, options = (melted(WIDE[["id", "Cd"]]), LONG) if is_long else (WIDE[["id", "Cd"]], {})
     tables = {"sites.csv": SITES, "a.csv": results[:30], "b.csv": results[30:]}
     sites, *batches = (write(tmp_path, table.to_csv(index=False), name) for name, table in tables.items())
-    message = refusal([sites, *batches], "Cd", **options)
+    assert load([sites, *batches], "Cd", **options).training.sum() == 60
     if is_long:
-        assert f"--join {batches[0]} --join {batches[1]} instead" in message
         assert load(sites, "Cd", join=batches, **options).training.sum() == 60
     else:
-        assert "give that table with --join" in message
         assert load(batches, "Cd", join=sites).training.sum() == 60

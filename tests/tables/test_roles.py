@@ -83,7 +83,7 @@ def test_another_column_named_set(frame):
         ({}, {"features": "a,y"}, "'y' is a response"),
         ({}, {"ignore": "a,b,z"}, "has no features"),
         ({"Co": 1, "CO": 2}, {"responses": "co"}, "could be any of 'Co', 'CO'"),
-        ({"id": [*range(29), 4]}, {}, "row 30, column 'id': the key '4' is repeated from row 5"),
+        ({"id": [*range(29), 4]}, {}, "row 30, column 'a': the key is repeated from The table, row 5"),
         ({"id": [*range(29), None]}, {}, "row 30, column 'id': the key is empty"),
         ({"y.o": 1.5}, {}, "companion of 'y'"),
         ({"y_lower": 1}, {"responses": "y,y_lower"}, "'y_lower' has the name of a column that predict adds"),
@@ -113,7 +113,7 @@ def test_identifiers_are_no_features(frame):
         NO=np.arange(30) * 3,
     )
     samples = load(frame)
-    assert list(features(samples)) == ["a", "b", "z", "depth", "NO"]
+    assert list(features(samples)) == ["a", "b", "z", "NO"]
     assert "label, counter, LabID, Lab no" in told(samples)
     assert list(features(load(frame, features="counter,label"))) == ["counter", "label"]
 

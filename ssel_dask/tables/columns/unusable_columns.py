@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from itertools import compress
 from shlex import quote
 
 import numpy as np
@@ -15,9 +16,6 @@ from ssel_dask.tables.formats.table import UNNAMED
 IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|nr|serial|idx|barcode)\.?$|identifier$|^(row|index|sample|specimen)$"
     r"|^(row|sample|specimen|lab|serial)[\W_]*(id|no\.?|num(ber)?|name|code)$)|[a-z]I[Dd]$|#$"
-)
-MEASURE_NAME = re.compile(
-    r"depth|from|time|hour|day|week|month|year|age$|dose|cycle|dist|temp", re.IGNORECASE
 )
 NUMBERED_LABEL = re.compile(r"[^\d]*\d{3,}")
 FEWEST_TO_JUDGE = 5
@@ -40,21 +38,21 @@ def identifiers(features: Mapping[str, Floats | pd.Categorical], named: Collecti
         for position, (name, values) in enumerate(features.items())
         if name not in named
         and (
-            _names_rows(name, values)
+            _names_rows(values)
             if isinstance(values, pd.Categorical)
             else _counts_rows(name, values, is_first=position == 0, is_only=len(features) == 1)
         )
     ]
 
 
-def _names_rows(name: str, values: pd.Categorical) -> bool:
+def _names_rows(values: pd.Categorical) -> bool:
     levels, filled = len(values.categories), int(np.count_nonzero(values.codes >= 0))
     if filled >= FEWEST_TO_JUDGE and levels >= 0.9 * filled:
         return True
     if levels <= 20 or levels < filled / 5:
         return False
     is_numbered = all(map(NUMBERED_LABEL.fullmatch, values.categories))
-    return levels > 0.6 * filled or is_numbered or names_an_identifier(name)
+    return levels > 0.6 * filled or is_numbered
 
 
 def _counts_rows(name: str, values: Floats, is_first: bool, is_only: bool) -> bool:
@@ -69,7 +67,7 @@ def _counts_rows(name: str, values: Floats, is_first: bool, is_only: bool) -> bo
         and values[0] in (0, 1)
         and values[-1] == values[0] + len(values) - 1
     )
-    return bool(is_running and (np.diff(values) == 1).all() and not is_only and not MEASURE_NAME.search(name))
+    return bool(is_running and (np.diff(values) == 1).all() and not is_only)
 
 
 def remarks(features: Mapping[str, Floats | pd.Categorical], named: Collection[str]) -> list[str]:
@@ -96,11 +94,8 @@ def unusable(
     findings.note(
         "Left out as empty on the training rows", *(name for name in names[share == 0] if UNNAMED not in name)
     )
-    predicted = filled[:, ~training & filled[share > 0].any(axis=0)]
-    # An often empty feature may be so on a few prediction rows by chance, and the models know its gaps.
-    absent = (share > 0) & ~predicted.any(axis=1) & ((1 - share) ** predicted.shape[1] < BY_CHANCE)
+    predicted, absent, are_many = _absent(filled, training)
     count = predicted.shape[1]
-    are_many = count >= max(MANY_ROWS, MANY_BESIDE_TRAINING * training.sum())
     dropped = absent & np.array([are_many and name not in chosen for name in names])
     rows = f"all {count:,} prediction rows" if count > 1 else "the one prediction row"
     findings.warn(f"Left out as empty on {rows} (--features keeps one)", *names[dropped])
@@ -115,6 +110,28 @@ def unusable(
         *often,
     )
     return names[(share == 0) | dropped].tolist()
+
+
+def unpredictable(
+    features: Mapping[str, Floats | pd.Categorical], labelled: Mask, findings: Findings
+) -> list[str]:
+    """`unusable`'s rule for the rows to predict, where those are the rows without a label."""
+    if labelled.all() or not labelled.any():
+        return []
+    _, absent, are_many = _absent(~np.array([pd.isna(values) for values in features.values()]), labelled)
+    names = list(compress(features, absent & are_many))
+    findings.warn("Left out as empty on all rows without a label (drop those rows to keep one)", *names)
+    return names
+
+
+def _absent(filled: Mask, training: Mask) -> tuple[Mask, Mask, bool]:
+    """``filled`` on the prediction rows, which features they all lack, and whether those rows are many."""
+    share = filled[:, training].mean(axis=1)
+    predicted = filled[:, ~training & filled[share > 0].any(axis=0)]
+    count = predicted.shape[1]
+    # An often empty feature may be so on a few prediction rows by chance, and the models know its gaps.
+    absent = (share > 0) & ~predicted.any(axis=1) & ((1 - share) ** count < BY_CHANCE)
+    return predicted, absent, count >= max(MANY_ROWS, MANY_BESIDE_TRAINING * training.sum())
 
 
 def _often_lacking(filled: Mask, share: Floats) -> Mask:

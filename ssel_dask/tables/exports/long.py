@@ -107,9 +107,17 @@ class Long:
         return list(columns), "numbered"
 
     def widened(
-        self, key: Sequence[str], set_column: str | None, needed: Collection[str], optional: Collection[str]
+        self,
+        key: Sequence[str],
+        set_column: str | None,
+        needed: Collection[str],
+        optional: Collection[str],
+        ignored: Collection[str] | None = None,
     ) -> Assembled:
-        """A row for each key. The ``needed`` columns must describe the sample, and ``optional`` ones may."""
+        """A row for each key. The ``needed`` columns must describe the sample, and ``optional`` ones may.
+
+        Repeated results must agree in every column but the ``ignored`` ones. With None they need not.
+        """
         table = self.table
         by = [codes_across_batches(table, name) for name in key]
         if set_column:
@@ -117,8 +125,11 @@ class Long:
         samples = combined(by, len(table))
         self._merge_spellings(samples)
         origins = {}
-        is_first = np.zeros(len(table), bool)
-        is_first[first_rows(combined([samples, self.codes], len(table)))] = True
+        cells = combined([samples, self.codes], len(table))
+        earlier = first_rows(cells)[cells]
+        is_first = earlier == np.arange(len(table))
+        if ignored is not None and not is_first.all():
+            self._require_replicates(key, earlier, [name for name in self.others if name not in ignored])
         for name in self.others:
             codes = codes_across_batches(table, name)
             if name not in key and holds_results(table, name):
@@ -135,6 +146,33 @@ class Long:
                 origins[name] = origin
         origins |= self._analyte_origins(samples, origins)
         return assembled(table, list(origins), table.lines[first_rows(samples)], origins.__getitem__)
+
+    def _require_replicates(self, key: Sequence[str], earlier: Ints, names: list[str]) -> None:
+        """Results at three depths are no replicates. ``earlier`` is the first row of each row's cell."""
+        table, values = self.table, cell_codes(self.table, self.values)
+        is_retest = (values != values[earlier]) & (values >= 0) & (values[earlier] >= 0)
+        differing = {}
+        for name in (name for name in names if name not in key):
+            codes = codes_across_batches(table, name)
+            if len(
+                rows := np.flatnonzero(
+                    is_retest & (codes != codes[earlier]) & (np.minimum(codes, codes[earlier]) >= 0)
+                )
+            ):
+                differing[name] = (count(codes), rows[0])
+        if not differing:
+            return
+        name = min(differing, key=differing.__getitem__)
+        row = differing[name][1]
+        raise table.fault(
+            name,
+            row,
+            f"this sample and analyte are also in {table.place(earlier[row])}, with another {name}. If each "
+            f"{name} is a sample of its own, add --key {quote(','.join([*key, name]))} --features "
+            f"{quote(f'*,{name}')}. If it is another analyte, give --long "
+            f"{quote(','.join([*self.names, name, self.values]))}. If they are replicates to average, add "
+            f"--ignore {quote(','.join(differing))}.",
+        )
 
     def _merge_spellings(self, samples: Ints) -> None:
         """``Zn`` and ``ZN`` are one analyte. So are ``Co`` and ``CO``, if others show a habit of capitals."""
@@ -187,13 +225,7 @@ class Long:
         follows_analyte = codes.any() and determines(self.codes, codes)
         if is_needed or not (differs.any() or is_flag or follows_analyte):
             return True
-        if is_optional and differs.any() and not varying:
-            table.findings.warn(
-                "Left out as differing between repeats (add it to --key if they are distinct samples, "
-                "or to the names in --long if they are distinct analytes)",
-                name,
-            )
-        elif is_optional:
+        if is_optional:
             table.findings.note("Left out as describing measurements, not samples", name)
         return False
 

@@ -53,7 +53,10 @@ def assign_folds(folds: Any, samples: Samples, seed: int) -> Ints:
 def _counted(count: int, samples: Samples, groups: Ints | None, seed: int) -> Ints:
     if count < 2:
         raise InputError(f"At least 2 folds are needed, not {count}.")
-    units = replicate_sets(samples) if groups is None else np.unique(groups, return_inverse=True)[1]
+    if groups is not None:
+        units = np.unique(groups, return_inverse=True)[1]
+    else:
+        units = np.arange(samples.training.sum()) if samples.searched else replicate_sets(samples)
     available = units.max(initial=-1) + 1
     if available < 2:
         cause = (

@@ -1,57 +1,40 @@
 """Groups that the user did not name: sets of replicates, and a column whose rows err together."""
 
 from dataclasses import replace
-from itertools import islice
 from shlex import quote
 
 import numpy as np
 
 from ssel_dask.arrays import Ints
-from ssel_dask.tables.folds.candidates import FEWEST_GROUPS, Candidate, candidates
+from ssel_dask.tables.folds.candidates import Candidate, candidates
 from ssel_dask.tables.folds.replicates import replicate_sets
-from ssel_dask.tables.folds.shared_errors import shared_error
+from ssel_dask.tables.folds.shared_errors import FOLDS, shared_errors
 from ssel_dask.tables.samples import Samples, Summary
 
-_MOST_TESTED = 10
-_LEAST_SHARED = 0.1
-"""When groups share less of the error's variance, splitting them flatters it by 5% at most."""
 _MOSTLY = 0.95
 
 
 def with_found_groups(samples: Samples) -> Samples:
     """For folds that are a count. Samples that have groups already come back as they are."""
-    if samples.groups is not None or samples.training.sum() < 2:
+    if samples.groups is not None or samples.searched or samples.training.sum() < 2:
         return samples
     lines, warnings = list(samples.summary.lines), list(samples.summary.warnings)
     groups = replicate_sets(samples)
     sizes = np.bincount(groups)
     repeated = int(sizes[sizes > 1].sum())
 
-    erring = [
-        (share, each)
-        for each in islice(candidates(samples), _MOST_TESTED)
-        if (share := shared_error(samples, each.name, each.codes)) >= _LEAST_SHARED
-    ]
-    erring.sort(key=lambda pair: -pair[0])
-    lines += [
-        f"Rows of one {each.name} err together, and the rows to predict come from the same ones, so the "
-        f"scores are for those. For the error on a new {each.name}, add --group {quote(each.name)}."
-        for _, each in erring[:1]
-        if each.recurs
-    ]
-    if column := _widest([each for _, each in erring if not each.recurs], samples):
+    found = [(list(shared_errors(samples, each.codes, each.name)), each) for each in candidates(samples)]
+    found.sort(key=lambda pair: -max((error.correlation for error in pair[0]), default=0))
+    erring = [each for errors, each in found if errors]
+    if column := _widest([each for each in erring if each.brings_new_levels], samples):
         own = _groups(column, samples)
         joined = _joined(groups, own)
-        if joined.max() + 1 >= FEWEST_GROUPS:
+        if joined.max() + 1 >= FOLDS:
             groups = joined
         # Replicates that cross the column tie its groups into too few. The wider leak is then stopped.
         elif 2 * repeated < len(groups):
             groups, repeated = own, 0
         else:
-            warnings.append(
-                f"Rows of one {column.name} err together, but replicates lie across them, so the scores are "
-                f"not for a new {column.name}. For that error, add --group {quote(column.name)}."
-            )
             column = None
     if repeated:
         sets = int(np.count_nonzero(sizes > 1))
@@ -65,13 +48,34 @@ def with_found_groups(samples: Samples) -> Samples:
             f"together. Folds keep each whole, so the scores are for a new {column.name}. To choose "
             "otherwise, give --group or a fold column."
         )
+    known_levels: dict[str, list[str]] = {}
+    for each in (each for each in erring if not _is_whole(_groups(each, samples), groups)):
+        said = f"Rows of one {each.name} err together, and the scores are for a known {each.name}"
+        remedy = f"For the error on a new one, add --group {quote(each.name)}."
+        if each.recurs:
+            lines.append(f"{said}, as the rows to predict have. {remedy}")
+            continue
+        errors = shared_errors(samples, each.codes, each.name, every_response=True)
+        names = [samples.responses[error.response] for error in errors if error.is_most_of_the_skill]
+        (warnings if names or each.brings_new_levels else lines).append(f"{said}. {remedy}")
+        for name in names:
+            known_levels.setdefault(name, []).append(each.name)
     # Rows to predict are in no fold, so each is a group of its own.
     everyone = np.arange(len(samples.keys)) + len(groups)
     everyone[samples.training] = groups
-    found = np.unique(everyone, return_inverse=True)[1] if repeated or column else None
     return replace(
-        samples, groups=found, group_column=column.name if column else None, summary=Summary(lines, warnings)
+        samples,
+        groups=np.unique(everyone, return_inverse=True)[1] if repeated or column else None,
+        group_column=column.name if column else None,
+        known_levels=known_levels,
+        searched=True,
+        summary=Summary(lines, warnings),
     )
+
+
+def _is_whole(inner: Ints, outer: Ints) -> bool:
+    """Whether the inner groups each lie in one outer group, but for a few rows."""
+    return bool(np.mean(outer == outer[np.unique(inner, return_index=True)[1][inner]]) >= _MOSTLY)
 
 
 def _widest(strongest_first: list[Candidate], samples: Samples) -> Candidate | None:
@@ -79,12 +83,7 @@ def _widest(strongest_first: list[Candidate], samples: Samples) -> Candidate | N
     if not strongest_first:
         return None
     inner = _groups(strongest_first[0], samples)
-    first_rows = np.unique(inner, return_index=True)[1][inner]
-    holding = [
-        each
-        for each in strongest_first
-        if np.mean((outer := _groups(each, samples)) == outer[first_rows]) >= _MOSTLY
-    ]
+    holding = [each for each in strongest_first if _is_whole(inner, _groups(each, samples))]
     return min(holding, key=lambda each: each.levels)
 
 

@@ -1,18 +1,19 @@
 """Training rows that repeat one sample: exactly, or within the noise of measuring it again."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from ssel_dask.arrays import Floats, Ints, Mask
+from ssel_dask.tables.exports.sample_columns import first_rows
+from ssel_dask.tables.folds.shared_errors import shared_errors
 from ssel_dask.tables.folds.spacing import evenly_spread, replicate_spacing, tight_columns
 from ssel_dask.tables.samples import Samples
 
 _FEWEST_DISTINCT = 10
 _MOST_REPEATS = 6
-_COLUMNS_INSPECTED = 200
+_COLUMNS_INSPECTED, _ROWS_INSPECTED = 200, 2_000
 _RARELY = 0.01
 """When most rows have an equal, and independent columns would give so few one, they are replicates."""
 _COLUMNS_COMPARED = 1_000
@@ -21,25 +22,42 @@ _SEARCHED_AXES = 10
 _CLOSE = 0.15
 """Where replicates differ, it is by this share of a column's spread at most. A dose or a flag moves more."""
 _PAIRS_AT_ONCE = 5_000
-_REPLICATE_NUMBER = re.compile(
-    r"(rep(eat|licate|etition)?|dup(licate)?|aliquot)[\W_]*(id|no\.?|nr|num(ber)?)?", re.IGNORECASE
-)
 
 
 def replicate_sets(samples: Samples) -> Ints:
-    """A code from 0 for each training row, shared by the rows of one sample. No label is read."""
-    features = _training_features(samples)
-    if features.empty:
-        return np.arange(samples.training.sum())
-    equal = pd.factorize(pd.util.hash_pandas_object(features, index=False))[0]
-    first_rows = np.unique(equal, return_index=True)[1]
-    if len(first_rows) < _FEWEST_DISTINCT:
-        return np.arange(len(equal))
-    distinct = features.iloc[first_rows]
-    near = _near_sets(distinct)
-    if near is not None:
-        return near[equal]
-    if len(distinct) < len(equal) and _is_beyond_chance(equal, distinct.iloc[:, :_COLUMNS_INSPECTED]):
+    """A code from 0 for each training row, shared by the rows of one sample.
+
+    Rows that are equal are replicates. Those that are nearly so, or differ only in a column such as the
+    replicate's number, are replicates if they also err together.
+    """
+    features, substances = _training_features(samples)
+    equal = _equal_sets(features)
+    candidates = [_near_sets(features, substances)]
+    is_fine = features.iloc[:_ROWS_INSPECTED].nunique().to_numpy() > _MOST_REPEATS
+    if is_fine.sum() >= max(2, (~is_fine).sum()) and not is_fine.all():
+        fine = features.loc[:, is_fine]
+        near = _near_sets(fine, substances)
+        sets = _equal_sets(fine) if near is None else near
+        candidates += [sets] if len(sets) <= _MOST_REPEATS * (sets.max() + 1) else []
+    codes = np.full(len(samples.keys), -1)
+    # The coarser sets come first, since they hold the others.
+    for sets in (each for each in reversed(candidates) if each is not None and each.max() < equal.max()):
+        codes[samples.training] = sets
+        if any(shared_errors(samples, codes)):
+            return sets
+    return equal
+
+
+def _codes(features: pd.DataFrame) -> Ints:
+    return pd.factorize(pd.util.hash_pandas_object(features, index=False))[0]
+
+
+def _equal_sets(features: pd.DataFrame) -> Ints:
+    equal = _codes(features)
+    firsts = first_rows(equal)
+    if _FEWEST_DISTINCT <= len(firsts) < len(equal) and _is_beyond_chance(
+        equal, features.iloc[firsts, :_COLUMNS_INSPECTED]
+    ):
         return equal
     return np.arange(len(equal))
 
@@ -58,21 +76,24 @@ def _is_beyond_chance(equal: Ints, distinct: pd.DataFrame) -> bool:
     return bool(chance < _RARELY and np.mean(np.bincount(equal)[equal] > 1) > 0.5)
 
 
-def _training_features(samples: Samples) -> pd.DataFrame:
-    """All datasets side by side, without a column that only numbers the replicates."""
-    frames = []
+def _training_features(samples: Samples) -> tuple[pd.DataFrame, Mask]:
+    """All datasets side by side, and which columns number molecules or formulas."""
+    frames, substances = [], []
     for dataset in samples.datasets:
         frame = dataset.features.set_axis(dataset.rows).reindex(np.flatnonzero(samples.training))
         for name, described in dataset.descriptions.items():
             frame[name] = np.append(described.compositions(), np.nan)[described.lines(frame[name])]
-        frames.append(frame.drop(columns=list(filter(_REPLICATE_NUMBER.fullmatch, frame.columns))))
-    return pd.concat(frames, axis=1, ignore_index=True)
+        frames.append(frame)
+        substances += [name in dataset.descriptions for name in frame]
+    return pd.concat(frames, axis=1, ignore_index=True), np.array(substances)
 
 
 @dataclass(frozen=True)
 class _Rows:
     points: Floats
     many_valued: Mask
+    substances: Ints
+    """A code for each row's molecules and formulas, which replicates share exactly."""
 
     def are_remeasured(self, first: Ints, second: Ints) -> Mask:
         """Noise moves most of a sample's measured values. The next step of an experiment moves one."""
@@ -86,24 +107,30 @@ class _Rows:
             pairs = slice(start, start + _PAIRS_AT_ONCE)
             squares = np.square(self.points[first[pairs]] - self.points[second[pairs]])
             close[pairs] = squares.sum(axis=1) <= _CLOSE**2 * np.count_nonzero(squares, axis=1)
-        return close
+        return close & (self.substances[first] == self.substances[second])
 
 
-def _near_sets(distinct: pd.DataFrame) -> Ints | None:
-    """By the numbers alone: a sample is often measured again in another batch, or by another analyst."""
-    numbers = distinct.select_dtypes(float)
-    if numbers.empty:
+def _near_sets(features: pd.DataFrame, are_substances: Mask) -> Ints | None:
+    """Categories are not compared: a sample is often measured again in another batch, or by someone else."""
+    is_substance, equal = are_substances[features.columns], _codes(features)
+    distinct = features.iloc[first_rows(equal)]
+    numbers = distinct.loc[:, ~is_substance].select_dtypes(float)
+    if numbers.empty or len(distinct) < _FEWEST_DISTINCT:
         return None
     numbers = numbers.iloc[:, :: -(-numbers.shape[1] // _COLUMNS_COMPARED)]
-    points = evenly_spread(numbers.to_numpy())
-    many_valued = numbers.nunique().to_numpy() >= _FEWEST_DISTINCT
+    many_valued = numbers.iloc[:_ROWS_INSPECTED].nunique().to_numpy() >= _FEWEST_DISTINCT
+    if not many_valued.any():
+        return None
+    points = evenly_spread(numbers.to_numpy(float))
+    substances = _codes(distinct.loc[:, is_substance]) if is_substance.any() else np.zeros(len(points), int)
     tight = tight_columns(points, many_valued)
-    found = None if tight.all() else _sets_among(points[:, tight], many_valued[tight])
-    return _sets_among(points, many_valued) if found is None else found
+    found = None if tight.all() else _sets_among(_Rows(points[:, tight], many_valued[tight], substances))
+    found = _sets_among(_Rows(points, many_valued, substances)) if found is None else found
+    return None if found is None else found[equal]
 
 
-def _sets_among(points: Floats, many_valued: Mask) -> Ints | None:
-    rows = _Rows(points, many_valued)
+def _sets_among(rows: _Rows) -> Ints | None:
+    points = rows.points
     spacing = replicate_spacing(points, rows.are_remeasured)
     if spacing is None:
         return None

@@ -1,0 +1,174 @@
+"""Rows of one sample, in one table or several, as one row. Its results are then replicates."""
+
+from dataclasses import replace
+from functools import cache
+from shlex import quote
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ssel_dask.arrays import Ints, Mask
+from ssel_dask.errors import some
+from ssel_dask.options import TableOptions
+from ssel_dask.tables.cells.categories import level_of
+from ssel_dask.tables.cells.vocabulary import NOT_MEASURED
+from ssel_dask.tables.columns.names import Names, entries
+from ssel_dask.tables.columns.roles import all_names, set_column_of, training_rows
+from ssel_dask.tables.exports.assembled import Assembled, Origin, assembled
+from ssel_dask.tables.exports.batches import pooled
+from ssel_dask.tables.exports.hints import key_hint
+from ssel_dask.tables.exports.sample_columns import combined, count, first_rows
+from ssel_dask.tables.exports.units import one_unit
+from ssel_dask.tables.formats.table import UNNAMED, Table, distinct_texts
+
+AGREEMENT = 1e-9
+"""Numbers this close, relatively, are one number written twice: spreadsheets keep 15 digits."""
+
+
+def merged(tables: list[Table], keys: Ints, key: list[str], options: TableOptions) -> Table:
+    """``keys`` has a code for each row of the tables, one after another."""
+    names = all_names(tables)
+    starts = np.cumsum([0, *map(len, tables)])
+    set_column = next(filter(None, (set_column_of(table, options.set_column) for table in tables)), None)
+    training = _row_classes(tables, keys, set_column) if set_column else np.ones(len(keys), bool)
+    samples = combined([keys, training.astype(int)], len(keys))
+    if len(tables) == 1 and count(samples) == len(samples):
+        return tables[0]
+    responses = set(names.matching(options.responses)).difference(key)
+    like = replace(tables[0], source=some(dict.fromkeys(table.source for table in tables), 3))
+    lines = np.concatenate([table.lines for table in tables])[first_rows(samples)]
+    own_names = [table.index.find(names.known) for table in tables]
+    compared = _compared(list(names.known), options).difference(key, responses)
+
+    @cache
+    def origin(name: str) -> Origin:
+        if name == set_column:
+            words = pa.array(np.where(training[first_rows(samples)], "train", "predict"), pa.large_string())
+            every = np.arange(len(words))
+            return Origin(
+                Table(like.source, [name], lambda _: words, lines, like.line_word, like.marks),
+                name,
+                every,
+                every,
+            )
+        pieces = [
+            (samples[start + rows], cells)
+            for table, own, start in zip(tables, own_names, starts, strict=False)
+            if name in own
+            for rows, cells in [_filled(table, own[name], name)]
+        ]
+        column, rows = (
+            pooled([cells for _, cells in pieces], key),
+            np.concatenate([rows for rows, _ in pieces]),
+        )
+        if name in responses:
+            picked = _new_results(column, name, rows, [len(rows) for rows, _ in pieces])
+        else:
+            picked = _first_values(column, name, rows)
+        if name in compared:
+            first = picked[np.searchsorted(rows[picked], rows)]
+            again = np.flatnonzero(first != np.arange(len(rows)))
+            for row in again[cells_differ(column, name, first[again], again)][:1]:
+                hint = key_hint(tables[0], [own_names[0].get(each, each) for each in key], responses)
+                raise column.fault(
+                    name, row, _conflict(column, row, first[row], hint if len(tables) == 1 else "")
+                )
+        return Origin(column, name, picked, rows[picked])
+
+    for name in filter(compared.__contains__, names.known):
+        origin(name)
+    if len(tables) > 1:
+        like.findings.note("Pooled as batches", *(f"{each.source} ({len(each):,} rows)" for each in tables))
+    repeated = np.count_nonzero(np.bincount(samples) > 1)
+    like.findings.note("Samples whose rows were merged, by their key", *[f"{repeated:,}"] * bool(repeated))
+    return assembled(like, list(names.known), lines, origin)
+
+
+def _compared(names: list[str], options: TableOptions) -> set[str]:
+    """The columns in which the rows of a sample must agree. An exported index is none."""
+    index = Names(names)
+    roles = [
+        each
+        for option in (options.group, options.weight, options.smiles, options.formula)
+        for each in entries(option)
+    ]
+    used = names if options.features is None else [*index.matching(options.features), *index.matching(roles)]
+    return {name for name in used if not name.startswith(UNNAMED)}.difference(index.matching(options.ignore))
+
+
+def _conflict(column: Table, row: int, first: int, hint: str) -> str:
+    here, there = column.take(np.array([row, first])).text(name := column.names[0]).to_pylist()
+    return (
+        f"the key is repeated from {column.place(first)}, which has {there!r} where this has {here!r}. "
+        f"If they are one sample, correct one, or add --ignore {quote(name)}. If they are two, give them "
+        f"different keys, or add --key row to number the rows.{hint}"
+    )
+
+
+def _row_classes(tables: list[Table], keys: Ints, set_column: str) -> Mask:
+    """Whether each row trains. Results in a table without the column make their sample a training one."""
+    stated = np.concatenate(
+        [
+            training_rows(table, own[0]) if (own := table.index.like(set_column)) else np.full(len(table), -1)
+            for table in tables
+        ]
+    )
+    is_promoted = np.isin(keys, keys[stated < 0]) & ~np.isin(keys, keys[stated > 0])
+    return (stated != 0) | is_promoted
+
+
+def one_column(table: Table, name: str) -> Table:
+    """Just that column, under this spelling."""
+    own = table.index.like(name)[0]
+    return Table(table.source, [name], lambda _: table.cells(own), table.lines, table.line_word, table.marks)
+
+
+def _filled(table: Table, own: str, name: str) -> tuple[Ints, Table]:
+    """A column's filled cells where they were written, with its unit, and the row that each belongs to."""
+    unit_column = None
+    if isinstance(table, Assembled):
+        origin = table.origin(own)
+        places, cells = origin.table.take(origin.picked).filled(origin.name)
+        rows, own, unit_column = origin.rows[places], origin.name, origin.unit_column
+    else:
+        rows, cells = table.filled(own)
+    unit = cells.units.get(own, "")
+    if unit_column:
+        unit = one_unit(cells, unit_column, name, np.ones(len(cells), bool), "leave some out")
+    return rows, replace(cells, names=[name], cells_at=lambda _: cells.cells(own), units={name: unit})
+
+
+def _new_results(column: Table, name: str, rows: Ints, lengths: list[int]) -> Ints:
+    """In the order of their rows. A result that a later table lists again is not a replicate."""
+    texts, codes = distinct_texts(column.text(name))
+    numbers = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce")
+    results = combined(
+        [rows, pd.factorize(numbers.astype(object).where(numbers.notna(), texts))[0][codes]], len(rows)
+    )
+    tables = np.repeat(np.arange(len(lengths)), lengths)
+    picked = np.flatnonzero(tables == tables[first_rows(results)][results])
+    return picked[np.argsort(rows[picked], kind="stable")]
+
+
+def _first_values(column: Table, name: str, rows: Ints) -> Ints:
+    """For each row in order, its first cell that is no word for "not measured", or else its first."""
+    texts, codes = distinct_texts(column.text(name))
+    order = np.lexsort((_are_gaps(texts)[codes], rows))
+    return order[np.diff(rows[order], prepend=-1) > 0]
+
+
+def cells_differ(table: Table, name: str, these: Ints, those: Ints) -> Mask:
+    """For pairs of rows. Spelling, rounding in the last digits and gaps are no difference."""
+    texts, codes = distinct_texts(table.take(np.concatenate([these, those])).text(name))
+    levels = np.array([level_of(text) for text in texts], object)
+    spelt = pd.Series(texts, dtype=object)
+    numbers = pd.to_numeric(spelt.str.replace(",", ".") if table.marks == {","} else spelt, errors="coerce")
+    one, other = codes.reshape(2, -1)
+    values, is_gap = numbers.to_numpy(float), _are_gaps(texts)
+    is_same = (levels[one] == levels[other]) | np.isclose(values[one], values[other], AGREEMENT, 0)
+    return ~(is_same | is_gap[one] | is_gap[other])
+
+
+def _are_gaps(texts: list[str]) -> Mask:
+    return np.array([not text or level_of(text) in NOT_MEASURED for text in texts], bool)

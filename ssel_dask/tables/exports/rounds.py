@@ -1,0 +1,158 @@
+"""Which tables make one dataset, and how later ones add results to the samples of earlier ones."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssel_dask.arrays import Ints
+from ssel_dask.options import TableOptions
+from ssel_dask.tables.columns.names import loose
+from ssel_dask.tables.columns.roles import ROW_NUMBER, find_key
+from ssel_dask.tables.exports.assembled import Assembled
+from ssel_dask.tables.exports.batches import codes_across_batches, pooled
+from ssel_dask.tables.exports.result_tables import by_response
+from ssel_dask.tables.exports.retests import cells_differ, merged, one_column
+from ssel_dask.tables.exports.sample_columns import cell_codes, combined, count
+from ssel_dask.tables.formats.frames import without_empty_rows
+from ssel_dask.tables.formats.table import UNNAMED, Table
+
+Named = tuple[str, Table]
+
+
+@dataclass
+class _Round:
+    name: str
+    table: Table
+    features: set[str]
+    has_results: bool
+    samples: Ints
+    """A code for each row's key, which all the tables share."""
+
+
+def datasets_of(
+    given: Sequence[Named], options: TableOptions, pool: Callable[[list[Table]], Table]
+) -> list[Named]:
+    """The datasets, each under its first table's name. ``pool`` puts batches one after another."""
+    names, tables = [name for name, _ in given], [table for _, table in given]
+    key = find_key(tables, options)
+    if any(len(table.index.find(key)) < len(key) for table in tables) or (len(tables) == 1 and not key):
+        return list(given)
+    tables[1:] = (_as_results(table, tables[0], key, options) for table in tables[1:])
+    if key:
+        tables = [without_empty_rows(table, table.index.like(key[0])[0]) for table in tables]
+    codes = _key_codes(tables, key) if key else _row_codes(tables, options)
+    rounds = [
+        _Round(
+            name, table, _features(table, key, options), bool(table.index.matching(options.responses)), own
+        )
+        for name, table, own in zip(names, tables, codes, strict=True)
+    ]
+    datasets = []
+    for members in _sorted_into_datasets(rounds, bool(key), options):
+        tables, samples = [each.table for each in members], np.concatenate([each.samples for each in members])
+        is_plain = all(
+            each.features == members[0].features and not isinstance(each.table, Assembled) for each in members
+        )
+        if len(np.unique(samples)) == len(samples) and (is_plain or len(tables) == 1):
+            datasets.append((members[0].name, pool(tables)))
+        else:
+            datasets.append((members[0].name, merged(tables, samples, key, options)))
+    return datasets
+
+
+def _as_results(table: Table, first: Table, key: list[str], options: TableOptions) -> Table:
+    if isinstance(table, Assembled):
+        return table
+    unused = [name for name in table.index.matching(options.ignore) if not first.index.like(name)]
+    return by_response(table.without(unused), key or [ROW_NUMBER], first.index, options.responses)
+
+
+def _key_codes(tables: list[Table], key: list[str]) -> list[Ints]:
+    """Rows whose key is empty are each their own sample, to be refused later."""
+    columns = [
+        codes_across_batches(pooled([one_column(table, name) for table in tables], key), name) for name in key
+    ]
+    codes, is_empty = combined(columns, len(columns[0])), np.max(columns, axis=0) < 0
+    codes[is_empty] = count(codes) + np.arange(is_empty.sum())
+    return np.split(codes, np.cumsum([len(table) for table in tables[:-1]]))
+
+
+def _row_codes(tables: list[Table], options: TableOptions) -> list[Ints]:
+    """Each row is a new sample, but results without features may cite an earlier row by its number."""
+    found, rows = [], 0
+    for position, table in enumerate(tables):
+        codes = np.arange(len(table))
+        if position and ROW_NUMBER in table.names and not tables[0].index.like(ROW_NUMBER):
+            codes = combined([cell_codes(table, ROW_NUMBER)], len(table))
+            numbers = table.text(ROW_NUMBER).to_pylist()
+            tables[position] = table = table.without([ROW_NUMBER])
+            if not _features(table, [], options):
+                # A number that is no earlier row's becomes a sample that no table describes.
+                found.append(np.array([int(n) - 1 if n and n.isdecimal() else -1 for n in numbers]))
+                continue
+        found.append(rows + codes)
+        rows += count(codes)
+    return found
+
+
+def _features(table: Table, key: list[str], options: TableOptions) -> set[str]:
+    """Batches may differ in which responses they measured, and in columns that are not used."""
+    names = table.index
+    unused = {*names.matching(options.ignore), *names.find(key).values()}
+    if options.features is None or any(set(piece) == {"*"} for piece in names.split(options.features)):
+        unused.update(names.matching(options.responses))
+    used = table.names if options.features is None else names.matching(options.features)
+    return {loose(name) for name in used if name not in unused and not name.startswith(UNNAMED)}
+
+
+def _sorted_into_datasets(rounds: list[_Round], has_key: bool, options: TableOptions) -> list[list[_Round]]:
+    described = [each for each in rounds if each.features] or rounds
+    datasets: list[list[_Round]] = []
+    for each in described:
+        fitting = (members for members in datasets if _continues(members[0], each, has_key, options))
+        if (members := next(fitting, None)) is None:
+            datasets.append(members := [])
+        members.append(each)
+    known = [np.concatenate([each.samples for each in members]) for members in datasets]
+    for each in (each for each in rounds if not each.features and len(described) < len(rounds)):
+        is_known = np.array([np.isin(each.samples, samples) for samples in known])
+        if not each.has_results or (not has_key and not is_known.any()):
+            datasets.append([each])
+            continue
+        for row in np.flatnonzero(~is_known.any(axis=0))[:1]:
+            raise each.table.fault(
+                each.table.names[0],
+                row,
+                "no other table has this sample, so its features are not known. Correct its key, or add it "
+                f"to {described[0].table.source}.",
+            )
+        datasets[int(np.argmax(is_known.sum(axis=1)))].append(each)
+    return datasets
+
+
+def _continues(first: _Round, later: _Round, has_key: bool, options: TableOptions) -> bool:
+    """Otherwise they are datasets: other features, or another view of mostly the same samples."""
+    is_same = later.features == first.features
+    if not (is_same or (later.features < first.features and later.has_results)):
+        return False
+    if has_key:
+        shared, *rows = np.intersect1d(first.samples, later.samples, return_indices=True)
+        if 2 * len(shared) < max(len(first.samples), len(later.samples)):
+            return True
+        names = [name for name in later.table.names if loose(name) in later.features]
+        is_view = not is_same or 2 * _differing(first.table, later.table, rows, names) > len(shared)
+    else:
+        rows, is_view = [np.arange(len(first.table))] * 2, len(first.table) == len(later.table)
+    # Two views of a sample share its results.
+    responses = later.table.index.matching(options.responses)
+    return not is_view or bool(_differing(first.table, later.table, rows, responses))
+
+
+def _differing(one: Table, other: Table, rows: Sequence[Ints], names: list[str]) -> int:
+    """How many of these pairs of rows differ in any of the columns."""
+    differs, pairs = np.zeros(len(rows[0]), bool), np.arange(len(rows[0]))
+    for name in filter(one.index.like, names):
+        both = pooled([one_column(one, name).take(rows[0]), one_column(other, name).take(rows[1])], ())
+        differs |= cells_differ(both, name, pairs, pairs + len(pairs))
+    return int(differs.sum())
