@@ -50,7 +50,10 @@ def test_its_intervals_are_about_as_wide_as_they_were(folder, fill):
 
 
 def test_its_products_are_rebuilt(folder):
-    expected, store = {file: pd.read_csv(file) for file in folder.glob("*.csv")}, files(folder / "store.zarr")
+    expected, store = (
+        {file: pd.read_csv(file) for file in folder.glob("*.csv") if file.stem != "suspects"},
+        files(folder / "store.zarr"),
+    )
     (folder / "Yo.csv").unlink()
     assert Path(open_run(folder).report()).exists()
     for file, table in expected.items():

@@ -95,7 +95,7 @@ def prepare(samples: Samples, options: Options) -> Request:
         for encoding, dataset in zip(schema.encodings, samples.datasets, strict=True)
     ]
     estimators = learners if has_estimators(chosen) else None
-    given = {name: getattr(options, name) for name in ("group", "set_column", "folds")}
+    given = {name: getattr(options, name) for name in ("group", "set_column", "folds", "weight")}
     row_options = {
         name: str(value) for name, value in given.items() if isinstance(value, str | int | np.integer)
     }

@@ -55,8 +55,10 @@ def precisions(y: Floats, variance: Floats, misses: Floats) -> Floats | None:
 
 def _apart_from_size(y: Floats, variance: Floats) -> Floats:
     """Over their mean. Errors that grow with the value would favour low values, and so bias the fit."""
-    size = np.log(y) if (y > 0).all() else np.abs(y)
     logs = np.log(np.maximum(variance, variance[variance > 0].min()))
-    slope = np.linalg.lstsq((size - size.mean())[:, None], logs)[0][0]
-    relative = np.exp(logs - logs.mean() - slope * (size - size.mean()))
+    if (y > 0).all():
+        size = np.log(y) - np.log(y).mean()
+        # From constant errors to proportional ones.
+        logs -= size * np.clip(size @ logs / (size @ size or 1), 0, 2)
+    relative = np.exp(logs - logs.mean())
     return relative / relative.mean()

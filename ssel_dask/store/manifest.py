@@ -31,7 +31,7 @@ class Manifest(Struct, frozen=True):
     estimators: Pickled | None
     """The learners option, when it holds the user's own estimators."""
     row_options: dict[str, str]
-    """``group``, ``set_column`` and ``folds`` as they were given, where that was a name or a count."""
+    """The options about rows, such as ``group`` and ``folds``, where they were a name or a count."""
     marginals: list[Marginal] = []
     lines: Ints | None = None
     """Each row's line in its file."""

@@ -17,7 +17,9 @@ def evenly(errors):
 
 
 def evidence(members, y=0):
-    return Evidence(members, members - np.reshape(y, (-1, 1)), None, np.ones(len(members)), np.ones(len(members), bool))
+    return Evidence(
+        members, members - np.reshape(y, (-1, 1)), None, np.ones(len(members)), np.ones(len(members), bool)
+    )
 
 
 @settings(max_examples=100)
