@@ -75,6 +75,17 @@ def test_a_bad_question_is_named(run, asked, cause):
         run.predict(twins(2), **asked)
 
 
+def test_a_limit_far_from_the_prediction_is_no_exact_value(run):
+    found = run.predict(pd.DataFrame({"x": [0.0], "A": ">500", "B>": np.nan}), fill=True).iloc[0]
+    assert 500 < found["A_lower"] < 550 and found["A_upper"] > 900 and found["extrapolating"]
+
+
+def test_only_the_responses_that_are_asked_for_are_given(run):
+    whole = run.predict(twins(5), chance="A>0")
+    some = run.predict(twins(5), chance="A>0", responses="B>")
+    pd.testing.assert_frame_equal(some, whole.drop(columns=["A", "A_lower", "A_upper"]))
+
+
 def test_a_name_may_hold_the_word_that_joins_terms():
     assert Condition.of("Oil & grease>5 & pH<=7", ["pH", "Oil & grease"]).terms == ((1, ">", 5), (0, "<=", 7))
 
@@ -102,6 +113,15 @@ def test_evaluate_scores_the_distribution(threads):
     ).all()
 
 
+def test_evaluate_scores_a_large_table_on_each_responses_own_rows(threads, monkeypatch):
+    table = twins(120).assign(A=lambda t: t["A"].mask(t.index % 3 == 0))
+    options = {"outer_folds": 2, "client": threads, "fill": False, **QUICK}
+    small = evaluate(table, ["A", "B>"], **options).scores
+    monkeypatch.setattr("ssel_dask.store.new_inputs.is_large", lambda *sizes: True)
+    pd.testing.assert_frame_equal(evaluate(table, ["A", "B>"], **options).scores, small, rtol=0.02)
+    assert small["n"].tolist() == [80] * 3 + [120] * 3
+
+
 def ore(rows, seed=0):
     """A quiet background, and a zone of high and erratic grades."""
     random = np.random.default_rng(seed)
@@ -125,17 +145,19 @@ def test_a_skewed_response_gets_its_background_and_its_peaks_right(log, threads,
 
 
 @pytest.mark.parametrize("ensemble", ["stacked", "rmse"])
-def test_what_was_never_negative_is_not_predicted_so_unless_the_bounds_allow(ensemble, threads, tmp_path):
-    table, far = (
-        twins(60).assign(A=lambda t: t["x"] + t["A"] / 9 - (t["x"] + t["A"] / 9).min()),
-        pd.DataFrame({"x": [-60.0, 60.0]}),
-    )
-    options = {"client": threads, "ensemble": ensemble, **QUICK}
-    floored = chain_pipeline(table, ["A", "B>"], tmp_path / "a", **options).predict(far)
-    assert floored.loc[0, "A"] >= floored.loc[0, "A_lower"] == 0 and floored.loc[1, "B>"] < 0
-    assert (
-        chain_pipeline(table, ["A", "B>"], tmp_path / "b", bounds=":", **options).predict(far).loc[0, "A"] < 0
-    )
+def test_there_is_a_floor_only_where_the_labels_show_one(ensemble, threads, tmp_path):
+    random, said = np.random.default_rng(0), []
+    x = random.uniform(0, 10, 100)
+    warmth = 21 - 2 * x + random.normal(0, 0.3, 100)
+    table = pd.DataFrame({"x": x, "T": warmth, "Cu": np.exp(warmth / 5), "rain": (warmth - 5).clip(0)})
+    options = {"client": threads, "ensemble": ensemble, "listener": said.append, **QUICK}
+    table["lifted"] = table["Cu"]
+    run = chain_pipeline(table, list(table)[1:], tmp_path, bounds="lifted=:", **options)
+    found = run.predict(pd.DataFrame({"x": [12.0]}), chance="T<0").iloc[0]
+    assert found["T"] == pytest.approx(-3, abs=0.3) and found["P(T<0)"] > 0.7
+    assert found[["Cu_lower", "rain_lower"]].tolist() == [0, 0] and found["lifted"] < 0
+    (notice,) = {event.text for event in said if "below 0" in getattr(event, "text", "")}
+    assert "Cu" in notice and "rain" in notice and "lifted" not in notice
 
 
 @pytest.mark.parametrize(("side", "limit"), [("<", 5.5), (">", 6.5), ("<", -6.5)])
@@ -157,6 +179,15 @@ def test_a_limit_is_learnt_as_one(side, limit, threads, tmp_path):
     assert truth[300:][beyond].between(ends["y_lower"], ends["y_upper"]).mean() > 0.75
 
 
+def test_a_tail_that_a_limit_hides_is_not_called_good(threads, tmp_path):
+    random = np.random.default_rng(0)
+    x = random.normal(size=200)
+    y = np.exp(4 + 1.2 * x + 0.5 * random.normal(size=200))
+    table = pd.DataFrame({"x": x, "y": np.where(y > 80, ">80", y.round(1).astype(str))})
+    verdict = chain_pipeline(table, "y", tmp_path, client=threads, max_iter=0).verdicts.iloc[0]
+    assert verdict["verdict"] in ("rough", "weak") and "limits" in verdict["caveat"]
+
+
 def test_a_censored_cell_is_filled_better_than_by_half_its_limit(threads, tmp_path):
     random = np.random.default_rng(0)
     x, shared = random.normal(size=(2, 300, 1))
@@ -171,7 +202,8 @@ def test_a_censored_cell_is_filled_better_than_by_half_its_limit(threads, tmp_pa
 
 def test_a_response_that_was_never_detected_stays_below_its_limit(threads, tmp_path):
     run = chain_pipeline(twins(30).assign(Au="<0.01"), ["A", "Au"], tmp_path, client=threads, **QUICK)
-    assert run.predict(twins(2))["Au"].tolist() == [0.005, 0.005]
+    found = run.predict(twins(1), chance=["Au>0.0049", "Au>0.0051", "Au>0.01"]).filter(like="Au").iloc[0]
+    assert found.tolist() == pytest.approx([0.005, 0.0005, 0.0095, 0.51, 0.49, 0], rel=0.01, abs=1e-5)
     assert "every measured value is <0.01" in run.problems.loc[0, "cause"]
 
 
@@ -197,6 +229,16 @@ def test_parts_sum_to_their_whole_in_predictions_and_fills(threads, tmp_path):
     assert (filled["silt_upper"] <= 100 - filled["sand"] + 1e-6).all()
     run.predict(new, out=tmp_path / "new.csv")
     np.testing.assert_allclose(pd.read_csv(tmp_path / "new.csv")[parts], run.predict(new)[parts])
+
+
+def test_a_part_known_only_as_a_loose_limit_does_not_fix_the_others(threads, tmp_path):
+    options = {"total": "sand,silt,clay=100", "fill": True, "client": threads, **QUICK}
+    run = chain_pipeline(soils(150), ["sand", "silt", "clay"], tmp_path, **options)
+    rows = pd.DataFrame({"a": 0.0, "b": 0.0, "c": 0.0, "sand": 40, "silt": [None, "<60"], "clay": None})
+    found = run.predict(rows, fill=True)
+    widths = found["clay_upper"] - found["clay_lower"]
+    assert 0.8 < widths[1] / widths[0] < 1.6
+    assert found["clay"][1] == pytest.approx(found["clay"][0], abs=5)
 
 
 def test_what_a_total_settles_has_no_chance_and_is_not_bought(threads, tmp_path):

@@ -21,12 +21,15 @@ _PILE = 0.1
 
 
 def resolve_settings(options: Options, samples: Samples, learners: dict[str, str] | None) -> Settings:
-    records = LabelRecords.from_dense(samples.labels)
-    records = records.where(samples.training[records.rows])
+    records = samples.records.where(samples.training[samples.records.rows])
     in_a_row = records.row_counts
     partly_measured = bool(((in_a_row > 0) & (in_a_row < np.count_nonzero(records.counts))).any())
     bounds, log = _bounds(options.bounds, samples.responses), _log_responses(options.log, samples, records)
     totals = _totals(options.total, samples.responses, records)
+    graded = {name for each in samples.datasets for name, reading in each.readings.items() if reading.levels}
+    for name in (part for total in totals for part in total.parts if part in graded):
+        raise InputError(f"{name!r} has levels, which cannot shift to meet a sum. Take it out of --total.")
+    log = [name for name in log if name not in graded]
     for name in log:
         if (high := bounds.get(name, (None, None))[1]) is not None and high <= 0:
             raise InputError(f"{name!r} is on a log scale, so its upper bound must be above 0, not {high:g}.")
@@ -45,7 +48,7 @@ def resolve_settings(options: Options, samples: Samples, learners: dict[str, str
         log=log,
         fill=partly_measured if options.fill is None else bool(options.fill),
         seed=int(options.seed),
-        floors=[name for name in _floors(samples.responses, records, totals) if name not in bounds],
+        floors=_floors(samples.responses, records, totals, {*bounds, *graded}),
         totals=totals,
     )
 
@@ -60,12 +63,16 @@ def floor_notice(settings: Settings) -> str | None:
     )
 
 
-def _floors(responses: Sequence[str], records: LabelRecords, totals: Sequence[Total]) -> list[str]:
+def _floors(
+    responses: Sequence[str], records: LabelRecords, totals: Sequence[Total], bounded: set[str]
+) -> list[str]:
     parts, found = {name for total in totals for name in total.parts}, []
     for response, name in enumerate(responses):
         labels = records.column(response)[1]
         negative = (labels.stated < 0) | (labels.censored & (labels.upper == 0))
-        if len(labels) and not negative.any() and (name in parts or _shows_floor(labels)):
+        if name in bounded or not len(labels) or negative.any():
+            continue
+        if name in parts or _shows_floor(labels):
             found.append(name)
     return found
 

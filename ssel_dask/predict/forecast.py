@@ -144,7 +144,7 @@ class Forecast:
     def _given_labels(self, model: ModelPrediction, response: int, labels: Labels) -> Prediction:
         inputs, family, bounds = self.inputs, self._family(response), self.inputs.shown_bounds(response)
         values, distribution = model.values, model.distribution
-        if not model.fitted:
+        if not model.fitted or np.isnan(values).all():
             distribution = without_model(family, inputs.training_records.column(response)[1], values, bounds)
         if isinstance(distribution, LevelDistribution):
             distribution = distribution.within(labels)

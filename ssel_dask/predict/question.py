@@ -156,9 +156,7 @@ class Answer:
     """For each response: the squared error to expect on these rows, over its out-of-fold one."""
 
 
-def column_names(schema: Schema | Sequence[str], question: Question) -> list[str]:
-    if not isinstance(schema, Schema):
-        schema = Schema("", list(schema), [], [], [], [], False)
+def column_names(schema: Schema, question: Question) -> list[str]:
     names = [
         name
         for response in question.asked(schema)

@@ -114,5 +114,5 @@ Family: TypeAlias = Continuous | Ordinal
 
 
 def family_of(schema: Schema, response: int) -> Family:
-    names = getattr(schema, "levels", {}).get(schema.responses[response])
+    names = schema.levels.get(schema.responses[response])
     return Ordinal(tuple(names)) if names else Continuous()

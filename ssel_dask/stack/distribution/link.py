@@ -1,6 +1,6 @@
 """From a stack's estimate to each level's probability: a cumulative link model (McCullagh 1980).
 
-Its two predictors are those of beta calibration (Kull, Silva Filho and Flach 2017), which it is for yes/no.
+Its predictors are those of beta calibration (Kull, Silva Filho and Flach 2017) and of Platt scaling.
 """
 
 import numpy as np
@@ -15,6 +15,8 @@ from ssel_dask.stack.estimates import Estimates
 
 _EDGE = 0.01
 """Added before taking logarithms, as an estimate can be the lowest or the highest level itself."""
+_NEUTRAL_SLOPES = np.array([1.0, 1.0, 0.0])
+"""With these, the probability of yes is the estimate itself."""
 _ADDED_ROWS = 2.0
 """Of each level, spread over all rows (label smoothing). A few rows can split cleanly by luck."""
 
@@ -38,7 +40,7 @@ class CumulativeLink(Struct, frozen=True, tag=True):
 def fit_link(values: Floats, labels: Labels, numbers: Floats, weights: Floats, rows: float) -> CumulativeLink:
     """By maximum likelihood. The out-of-fold ``values`` are worth as much as ``rows`` independent ones.
 
-    The slopes cannot be negative, and have a standard normal prior about 1, which changes no estimate.
+    The slopes cannot be negative, and have a standard normal prior about the neutral ones.
     """
     allowed, predictors = allowed_levels(labels, numbers), _predictors(values, numbers)
     weights, lapse = weights * rows / weights.sum(), len(numbers) / (rows + len(numbers))
@@ -47,26 +49,30 @@ def fit_link(values: Floats, labels: Labels, numbers: Floats, weights: Floats, r
     centred, smoothing = predictors - centre, _ADDED_ROWS / rows
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
-        slopes, cuts = parameters[:2], parameters[2:].cumsum()
+        slopes, cuts = parameters[:3], parameters[3:].cumsum()
         through = expit(cuts - (centred @ slopes)[:, None])
         probabilities = _probabilities(through, lapse)
         likelihood = (probabilities * allowed).sum(axis=1)
         fit = weights @ (np.log(likelihood) + smoothing * np.log(probabilities).sum(axis=1))
         by_level = weights[:, None] * (allowed / likelihood[:, None] + smoothing / probabilities)
         by_cut = (1 - lapse) * np.diff(by_level) * through * (1 - through)
-        gradient = [slopes - 1 - by_cut.sum(axis=1) @ centred, by_cut.sum(axis=0)[::-1].cumsum()[::-1]]
-        return np.square(slopes - 1).sum() / 2 - fit, np.concatenate(gradient)
+        gradient = [
+            slopes - _NEUTRAL_SLOPES - by_cut.sum(axis=1) @ centred,
+            by_cut.sum(axis=0)[::-1].cumsum()[::-1],
+        ]
+        return np.square(slopes - _NEUTRAL_SLOPES).sum() / 2 - fit, np.concatenate(gradient)
 
     # The first cut, and then the steps to the others, which keep them in order.
-    start = np.append([1, 1], np.diff(logit(base_rates.cumsum()[:-1]), prepend=0))
-    limits = [(None if place == 2 else 0, None) for place in range(len(start))]
+    start = np.append(_NEUTRAL_SLOPES, np.diff(logit(base_rates.cumsum()[:-1]), prepend=0))
+    limits = [(None if place == 3 else 0, None) for place in range(len(start))]
     found = minimize(loss, start, jac=True, bounds=limits, method="L-BFGS-B").x
-    return CumulativeLink(numbers, base_rates, found[2:].cumsum() + centre @ found[:2], found[:2], lapse)
+    return CumulativeLink(numbers, base_rates, found[3:].cumsum() + centre @ found[:3], found[:3], lapse)
 
 
 def _predictors(values: Floats, numbers: Floats) -> Floats:
     share = ((values - numbers[0]) / (numbers[-1] - numbers[0])).clip(0, 1)
-    return np.column_stack([np.log(share + _EDGE), -np.log(1 - share + _EDGE)])
+    # The logit's slope at one half is 4.
+    return np.column_stack([np.log(share + _EDGE), -np.log(1 - share + _EDGE), 4 * share])
 
 
 def _probabilities(through: Floats, lapse: float) -> Floats:
