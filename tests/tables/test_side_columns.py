@@ -68,6 +68,11 @@ def test_a_zero_beside_a_flag_is_no_limit():
     assert intervals(load(table.assign(y_flag=["<", None, None])))[0] == (-INF, 0)
 
 
+def test_a_flag_keeps_the_limit_in_its_cell():
+    table = pd.DataFrame({"x": [1, 3, 2], "y": ["ND", "4.5", "ND (2)"], "y_flag": ["U", "OK", "U"]})
+    assert intervals(load(table, limit="y=1")) == [(-INF, 1), (4.5, 4.5), (-INF, 2)]
+
+
 def test_a_censoring_flag():
     for options in ({}, {"qualifier": "ammonia_cens"}):
         samples = load(FILES / "cens-flag.csv", "ammonia", **options)

@@ -48,7 +48,7 @@ def find_level(levels: Sequence[str], text: str) -> int | None:
 
 def asked_levels(given: Any, responses: Sequence[str]) -> dict[str, Levels]:
     """What ``--levels`` says of each response. One entry may name several, by a list or a glob."""
-    asked = {}
+    asked: dict[str, Levels] = {}
     for names, listed in assignments(given, "--levels", "grade=poor,fair,fine"):
         levels = tuple(
             cell_text(each).strip() for each in (listed.split(",") if isinstance(listed, str) else listed)

@@ -52,7 +52,7 @@ def _are_few_and_round(negative: Floats) -> bool:
 def _are_settings(values: Floats) -> bool:
     """As test temperatures of -20, 20 and 40 are: a few numbers, most of them used again."""
     counts = np.unique(values[values >= 0], return_counts=True)[1]
-    return len(counts) <= MOST_CODES and 4 * np.count_nonzero(counts == 1) <= len(counts)
+    return len(counts) <= MOST_CODES and bool(4 * np.count_nonzero(counts == 1) <= len(counts))
 
 
 def _pile_up(values: Floats, negative: Floats) -> bool:

@@ -19,7 +19,7 @@ from ssel_dask.tables.cells.thousands import EITHER, learn_thousands, thousands
 from ssel_dask.tables.cells.tokens import COMMA_DECIMAL, EXPONENT, POINT_DECIMAL, Token, token
 from ssel_dask.tables.cells.units import MOST_CODES, as_written, same_unit, with_letters_read
 from ssel_dask.tables.formats.table import distinct_texts
-from ssel_dask.tables.readings import BELOW_LIMIT, Reading
+from ssel_dask.tables.readings import ABOVE_LIMIT, BELOW_LIMIT, Reading
 
 CODE = re.compile(r"\d+[a-z+]|[a-z]\d+|\d+\s*[-/\u2013]\s*\d+", re.IGNORECASE)
 """Classes such as 3a, 4+, B2 and 18-65."""
@@ -33,6 +33,24 @@ def plain_numbers(text: pa.Array) -> Floats | None:
             numbers = pc.cast(part, pa.float64())
         return numbers.to_numpy(zero_copy_only=False)
     return None
+
+
+def numbers_and_limits(text: pa.Array, known: Reading | None) -> Values | None:
+    """The column if it holds only numbers and limits such as ``<5``. Most do, and this is far quicker."""
+    below, above = (np.asarray(pc.starts_with(text, sign).fill_null(False)) for sign in "<>")
+    is_limit = below | above
+    numbers = plain_numbers(
+        pc.if_else(is_limit, pc.utf8_slice_codeunits(text, 1), text) if is_limit.any() else text
+    )
+    if numbers is None or np.isnan(numbers[is_limit]).any():
+        return None
+    sides = (BELOW_LIMIT * below + ABOVE_LIMIT * above).astype(np.int8)
+    return Values(numbers, known or Reading(limit=_only_limit(numbers, sides)), sides)
+
+
+def _only_limit(values: Floats, sides: Ints) -> float | None:
+    stated = np.unique(values[sides == BELOW_LIMIT])
+    return float(stated[0]) if len(stated) == 1 else None
 
 
 class NumberText:
@@ -173,9 +191,8 @@ class NumberText:
 
     def _apply_limit(self, values: Floats, sides: Ints, reading: Reading) -> Reading:
         """Give cells such as ``BDL`` the limit of the training column."""
-        stated = np.unique(values[sides == BELOW_LIMIT])
-        if len(stated) == 1 and self.known is None:
-            reading = replace(reading, limit=float(stated[0]))
+        if self.known is None:
+            reading = replace(reading, limit=_only_limit(values, sides))
         unstated = self._rows(lambda each: each.kind == "below detection")
         if reading.limit is None:
             self.column.refuse(unstated, f"gives no detection limit. {self._limit_remedy('')}{{missing}}.")

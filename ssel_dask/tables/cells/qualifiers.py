@@ -12,6 +12,7 @@ BELOW = {"<", "<=", "=<", "≤", "<<", "lt", "le", "lessthan", "below", "left"}
 NOT_DETECTED = {"u", "uj", "nd", "n.d.", "n/d", "undetected", "notpresent"}
 ABOVE = {">", ">=", "=>", "≥", ">>", "gt", "ge", "greaterthan", "above", "right"}
 EQUAL = {"=", "==", "eq", "equal", "~", "≈", "ca", "ca.", "approx", "approx.", "j", "estimated", "detected"}
+ACCEPTED = {"ok", "valid", "accepted", "detectedandquantified"}
 CAVEATS = {"j+", "j-", "jb", "bj", "jh", "jl", "nj", "b", "d", "e", "h"}
 """Estimated, found in the blank, diluted or held too long. Such a result is still a measurement."""
 REJECTED = {"r", "rej", "rejected"}
@@ -42,7 +43,7 @@ def meaning_of(qualifier: str, told: Mapping[str, str] | None = None) -> str | N
         return "below"
     if word in ABOVE or ABOVE_RANGE.fullmatch(word) or _ABOVE_IN_WORDS.fullmatch(word):
         return "above"
-    if word in EQUAL or word in CAVEATS or word in NOT_MEASURED or word == "detectedandquantified":
+    if word in EQUAL or word in CAVEATS or word in ACCEPTED or word in NOT_MEASURED:
         return "value"
     # Several flags, as in "H;J".
     flags = [flag for flag in re.split(r"[\s;,|/]+", qualifier) if flag]

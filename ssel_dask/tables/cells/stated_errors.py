@@ -21,6 +21,10 @@ def split_errors(text: pa.Array) -> tuple[pa.Array, pa.Array | None]:
     if not pc.any(pc.match_substring_regex(text, PLUS_MINUS)).as_py():
         return text, None
     value, error, unit = pc.extract_regex(text, _WITH_ERROR).flatten()
+    is_repeated = pc.equal(
+        pc.replace_substring_regex(value, r"^.*[0-9.]\s*", ""), pc.utf8_trim_whitespace(unit)
+    )
+    unit = pc.if_else(is_repeated, "", unit)  # As in "45% ± 2%".
     rest = pc.binary_join_element_wise(value, unit, pa.scalar("", text.type))
     return pc.coalesce(rest, text), None if error.null_count == len(text) else error
 

@@ -20,7 +20,7 @@ from ssel_dask.tables.cells.levels import (
     two_words,
 )
 from ssel_dask.tables.cells.negative_limits import has_negative_limits
-from ssel_dask.tables.cells.numbers import NumberText, plain_numbers
+from ssel_dask.tables.cells.numbers import NumberText, numbers_and_limits
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, TRUTH, folded
 from ssel_dask.tables.columns.unusable_columns import names_an_identifier
 from ssel_dask.tables.formats.limits import MAX_LABEL
@@ -75,8 +75,8 @@ def _are_times(cells: Cells) -> bool:
 
 def _from_text(column: Column, text: pa.Array, known: Reading | None) -> Values:
     points_may_group = column.table.marks == {","} or (known is not None and known.point_groups)
-    if not points_may_group and (numbers := plain_numbers(text)) is not None:
-        return Values(numbers, known or Reading())
+    if not points_may_group and (read := numbers_and_limits(text, known)):
+        return read
     if known:
         return NumberText(
             column, _as_digits(column, text) if known.kind == "boolean" else text, known

@@ -36,7 +36,7 @@ def evident_errors(
         of = named_after(table, column, before or after, responses, but_for_unit=True)
         if not of and _BARE.search(match[0]) and ABOUT_RESULTS.fullmatch((before or after).lower()):
             of = values or table.names[max(0, position - 1)]
-        if of in responses and of != column:
+        if of and of in responses and of != column:
             found.append(Side("unused", of, column))
             table.findings.warn(
                 "Left out as a response's errors (--sd weighs the values by standard errors)",

@@ -142,8 +142,8 @@ def _are_qualifiers(
     return is_about_results and (None not in meanings or are_flags or bool(words & {*REJECTED, *told}))
 
 
-def _meanings(table: Table, side: Side, codes: Mapping[str, str], scope: Scope) -> tuple[np.ndarray, Mask]:
-    """What each row's qualifier means, and whether that is a bare sign."""
+def _meanings(table: Table, side: Side, codes: Mapping[str, str], scope: Scope) -> list[Mask]:
+    """The rows whose qualifier means below, above and missing, and those in which it is a bare sign."""
     spellings, places = distinct_texts(table.text(side.column))
     told = (
         answers(side.column, side.of, codes)
@@ -160,22 +160,22 @@ def _meanings(table: Table, side: Side, codes: Mapping[str, str], scope: Scope) 
                 "marks a non-detect. Or name the column after what yes means, as in Cu_detected"
             )
         elif level_of(spelling) in REJECTED:
-            remedy = f"Add --missing {quote(spelling)} if such results were rejected, or else --code"
+            remedy = f"Add --missing {quote(spelling)} if it means rejected, or else explain it with --code"
+        remedy += ". If the column says nothing of the results, --ignore it"
         remedy = "Write <, > or =, or fit again with --code" if scope.is_new else remedy
         row = int(np.argmax(places == position))
         raise table.fault(side.column, row, f"{spelling!r} is no known qualifier. {remedy}.")
-    if side.sign:
-        meanings = [{"below": "above", "above": "below"}.get(str(each), each) for each in meanings]
-    is_sign = np.array([bool(LIMIT_SIGN.fullmatch(each)) for each in spellings], bool)
-    return np.array(meanings, object)[places], is_sign[places]
+    order = ("above", "below", "missing") if side.sign else ("below", "above", "missing")
+    flags = [[each == meaning for each in meanings] for meaning in order]
+    flags.append([bool(LIMIT_SIGN.fullmatch(each)) for each in spellings])
+    return [np.array(each, bool)[places] for each in flags]
 
 
 def with_qualifier(
     table: Table, codes: Mapping[str, str], scope: Scope, side: Side, cells: Cells
 ) -> pa.Array:
     text = as_text(cells)
-    meanings, is_sign = _meanings(table, side, codes, scope)
-    below, above = meanings == "below", meanings == "above"
+    below, above, is_missing, is_sign = _meanings(table, side, codes, scope)
 
     def starts(pattern: str) -> Mask:
         return np.asarray(pc.match_substring_regex(text, f"^{pattern}").fill_null(False))
@@ -186,14 +186,15 @@ def with_qualifier(
             side.column, row, f"the qualifier contradicts {text[row].as_py()!r}. Correct one of them."
         )
     # A non-detect is often exported without a number, or with 0. Only on a log scale is 0 a limit.
-    is_number = starts(_NUMBER) & ~(starts(r"0*[.,]?0*$") & below & ~is_sign)
-    is_bare = ~is_number & ~says_below & ~says_above
+    is_zero = starts(r"0*[.,]?0*$") & below & ~is_sign
+    is_number = starts(_NUMBER) & ~is_zero
+    is_bare = is_zero | ~(starts(r".*[0-9]") | says_below | says_above)
     if (is_lost := is_bare & is_sign & (above | bool(side.sign))).any():
         table.findings.warn("Signs beside no number, read as not measured", side.column)
     for meaning, rows, sign in (("below", below, "<"), ("above", above, ">")):
         text = pc.if_else(rows & is_number, pc.utf8_replace_slice(text, 0, 0, sign), text)
         text = pc.if_else(rows & is_bare & ~is_lost, _WITHOUT_NUMBER[meaning], text)
-    return pc.if_else(meanings == "missing", None, text)
+    return pc.if_else(is_missing, None, text)
 
 
 def with_codes(codes: Mapping[str, str], cells: Cells) -> Cells:

@@ -72,7 +72,7 @@ def evident_units(
             continue
         stem, forms = _stem(column), _forms(table, column)
         of = named_after(table, column, stem, responses) if stem else table.names[max(0, position - 1)]
-        if (is_long and not stem) or of not in read or of == column or not holds_results(table, of):
+        if (is_long and not stem) or not of or of not in read or of == column or not holds_results(table, of):
             continue
         holds_units = bool(forms) and all(map(_LIKE_A_UNIT.fullmatch, forms))
         if of in responses:

@@ -106,7 +106,7 @@ def _or_null(text: pa.Array) -> pa.Array:
 
 def arrow_block(tables: Iterable[pa.Table], source: str, start: int = 0, total: int | None = None) -> Block:
     """From tables of the same rows and different columns. They are rows ``start`` onwards of ``total``."""
-    block, indexes = Block(0, [], []), []
+    block, indexes = Block(0, [], []), list[str | dict]()
     for table in tables:
         block.length, indexes = len(table), indexes or _pandas_indexes(table.schema)
         for name, column in zip(table.column_names, table.columns, strict=True):
