@@ -6,8 +6,8 @@ from dataclasses import replace
 from msgspec import Struct, field
 
 from ssel_dask.options import TableOptions
-from ssel_dask.tables.exports.batches import find_batches
 from ssel_dask.tables.exports.joining import Joining
+from ssel_dask.tables.exports.rounds import datasets_of
 from ssel_dask.tables.exports.scope import Flow, Scope
 from ssel_dask.tables.exports.side_columns import SideColumns
 from ssel_dask.tables.exports.widening import Widening, pool
@@ -68,8 +68,5 @@ def replay_exports(
 
 
 def _batches_pooled(flow: Flow, scope: Scope, options: TableOptions) -> Flow:
-    names, tables = zip(*flow.tables, strict=True)
-    batches = find_batches(tables, replace(options, key=scope.key))
-    return flow._replace(
-        tables=[(names[each[0]], pool([tables[at] for at in each], scope)) for each in batches]
-    )
+    datasets = datasets_of(list(flow.tables), replace(options, key=scope.key), lambda each: pool(each, scope))
+    return flow._replace(tables=datasets)

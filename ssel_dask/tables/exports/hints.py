@@ -106,7 +106,10 @@ def key_hint(table: Table, key: Sequence[str], responses: Collection[str]) -> st
     if not unique:
         return ""
     name = unique[int(np.argmin([count(cell_codes(table, name)) for name in unique]))]
-    return f" They are unique with --key {quote(','.join([*key, name]))}."
+    flags = ["--key", ",".join([*key, name])]
+    # A part of the key is no feature unless it is named as one, and a depth or a dose should stay one.
+    flags += ["--features", f"*,{name}"] if holds_results(table, name) else []
+    return f" They are unique with {join(flags)}."
 
 
 def _is_unique(table: Table, names: Sequence[str]) -> bool:

@@ -86,14 +86,3 @@ def _with_structures(options: TableOptions, tables: list[Table]) -> TableOptions
         and (options.features is None or table.smiles in table.index.matching(options.features))
     ]
     return replace(options, smiles=structures[:1]) if structures and options.smiles is None else options
-
-
-class Exports:
-    def __init__(self, options: TableOptions, fold_columns: Sequence[str]) -> None:
-        self.options, self.fold_columns = options, fold_columns
-        self.form, self.joined_on = ExportForm(), list[str]()
-
-    def datasets(self, given: list[tuple[str, Table]], seconds: list[Table]) -> dict[str, Table]:
-        exported = fit_exports(given, seconds, self.options, self.fold_columns)
-        self.options, self.form, self.joined_on = exported.options, exported.form, exported.joined_on
-        return exported.datasets

@@ -59,7 +59,9 @@ class Widening(Struct, omit_defaults=True):
         long = Long(with_one_unit_column(table, values, units), analytes, values, next(iter(units), None))
         optional = set() if scope.is_new else scope.read(table)
         set_column = set_column_of(table, scope.set_column)
-        wide = long.widened(key or _key(long, scope), set_column, needed, optional)
+        wide = long.widened(
+            key or _key(long, scope), set_column, needed, optional, None if scope.is_new else ignored
+        )
         if not scope.is_new:
             table.findings.note("Unit column", *units)
             self.unit_column = self.unit_column or long.unit_column
