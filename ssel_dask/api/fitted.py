@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ssel_dask.api.remarks import Remarks
@@ -95,6 +96,7 @@ class FittedRun:
         from ssel_dask.execution.cluster import connect
         from ssel_dask.execution.runner import running
 
+        options = replace(options, dashboard=bool(options.dashboard))  # It takes seconds to start.
         with (
             connect(client or self._open_client(), options, emit, demand) as cluster,
             running(cluster, self.location, HEADER, emit, trust=self._trust) as runner,

@@ -17,6 +17,7 @@ _WIDTH_OF_A_LOG = 140
 _PURPOSES = {
     "Iteration 0": "each response from the features",
     "Iteration": "with help from the other responses",
+    "Companions": "which responses may help which",
     "Fill": "gaps from a sample's other values",
     "Calibration": "the intervals",
 }

@@ -1,6 +1,7 @@
 """An embedded worker process: ``python -m ssel_dask.execution.worker PARENT ADDRESS SCRATCH``."""
 
 import asyncio
+import gc
 import logging
 import os
 import sys
@@ -23,6 +24,7 @@ def _exit_with(parent_id: int) -> None:
 
 
 async def _serve(address: str, scratch: str) -> None:
+    gc.disable()
     import dask
     from distributed import Worker
 
@@ -30,6 +32,8 @@ async def _serve(address: str, scratch: str) -> None:
     from ssel_dask.execution import tasks  # noqa: F401
     from ssel_dask.execution.embedded import CONFIG, LOOPBACK, security_in
 
+    gc.freeze()  # The libraries' objects, which every full collection would otherwise go through.
+    gc.enable()
     dask.config.set(CONFIG)
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     worker = Worker(

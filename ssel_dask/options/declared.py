@@ -57,7 +57,7 @@ class ClusterOptions:
         None, "N", "Size of the embedded or Gateway cluster. Default: all cores.", kind=int, minimum=1
     )
     dashboard: bool | None = option(
-        None, "", "Serve the embedded cluster's dashboard on loopback. Default: for a long job.", kind=bool
+        None, "", "Serve the embedded cluster's dashboard on loopback. Default: for a long fit.", kind=bool
     )
     scheduler: str | None = option(None, "ADDRESS", "Use a running cluster, such as tls://host:8786.")
     tls_ca_file: str | None = option(None, "FILE", "Certificate authority of a tls:// scheduler.")
