@@ -10,11 +10,11 @@ from ssel_dask.arrays import Floats, Mask
 from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.learners.protocol import Sample
-from ssel_dask.learners.tree_packing import lightgbm_nodes, pack
+from ssel_dask.learners.tree_packing import LIGHTEST_LEAF, lightgbm_nodes, pack
 
 # With fewer rows, holding some out to stop on costs more accuracy than stopping gains.
 MANY_ROWS = 2_000
-# Rounds times the learning rate. Held to one length, long steps end near where short ones do.
+# Rounds times the learning rate. Models with the same product are alike, whatever their rate.
 _USUAL_LENGTH, _LONGEST, _PATIENCE = 12.0, 48.0, 4.0
 _FOLD_RATE, _FINAL_RATE = 0.2, 0.12
 # Huber's loss caps the gradients, so it bears longer steps.
@@ -39,13 +39,15 @@ class Boosting(BuiltIn):
         settings = _settings(len(z), z.shape[1], data.sample.seed) | {"learning_rate": rate}
         if self.robust:
             settings |= {"objective": "huber", "alpha": 0.5}
+        if data.weights is not None:
+            settings["min_sum_hessian_in_leaf"] = LIGHTEST_LEAF * settings["min_data_in_leaf"]
         if tunings or len(y) < MANY_ROWS:
-            booster = lightgbm.Booster(settings, lightgbm.Dataset(z, y, params=settings))
+            booster = lightgbm.Booster(settings, lightgbm.Dataset(z, y, weight=data.weights, params=settings))
             rounds = _boost(booster, float(np.mean(tunings or [_USUAL_LENGTH])) / rate)
-            if not tunings and len(y) >= 30 * z.shape[1] and _leaves_no_noise(booster, z, y):
+            if not tunings and len(y) >= 30 * z.shape[1] and _leaves_no_noise(booster, z, data):
                 rounds += _boost(booster, _LONGEST / rate - rounds)
         else:
-            booster = _boosted_while_it_helps(settings, z, y, _tenth(data.sample))
+            booster = _boosted_while_it_helps(settings, z, data, _tenth(data.sample))
             rounds = booster.best_iteration
         nodes = lightgbm_nodes(booster.model_to_string(num_iteration=rounds))
         model = pack(nodes, data.scaler, data.spread, data.centre)
@@ -87,20 +89,22 @@ def _boost(booster: Any, rounds: float) -> int:
     return round(rounds)
 
 
-def _leaves_no_noise(booster: Any, z: Floats, y: Floats) -> bool:
-    return bool(np.var(y - booster.predict(z, num_threads=1)) < _NOISE_FREE)
+def _leaves_no_noise(booster: Any, z: Floats, data: Standardised) -> bool:
+    errors = data.y - booster.predict(z, num_threads=1)
+    return bool(np.average(errors**2, weights=data.weights) < _NOISE_FREE)
 
 
-def _boosted_while_it_helps(settings: dict[str, Any], z: Floats, y: Floats, held_out: Mask) -> Any:
+def _boosted_while_it_helps(settings: dict[str, Any], z: Floats, data: Standardised, held_out: Mask) -> Any:
     import lightgbm
 
     rate = settings["learning_rate"]
-    training = lightgbm.Dataset(z[~held_out], y[~held_out])
+    y, weights = data.y, np.ones(len(z)) if data.weights is None else data.weights
+    training = lightgbm.Dataset(z[~held_out], y[~held_out], weight=weights[~held_out])
     return lightgbm.train(
         settings,
         training,
         num_boost_round=round(_LONGEST / rate),
-        valid_sets=[training.create_valid(z[held_out], y[held_out])],
+        valid_sets=[training.create_valid(z[held_out], y[held_out], weight=weights[held_out])],
         callbacks=[lightgbm.early_stopping(round(_PATIENCE / rate), verbose=False)],
         keep_training_booster=True,
     )

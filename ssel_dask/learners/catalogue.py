@@ -3,18 +3,25 @@
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Ints
 from ssel_dask.learners import costs
 from ssel_dask.learners.boosting import MANY_ROWS, Boosting
+from ssel_dask.learners.columns import fingerprint_columns
 from ssel_dask.learners.extra_trees import ExtraTrees
 from ssel_dask.learners.gaussian.coordinates import logged, ranked, rescaled, rotated
-from ssel_dask.learners.gaussian.labels import LabelScores
 from ssel_dask.learners.gaussian.learner import GaussianProcess
 from ssel_dask.learners.gaussian.tuning import Search, leave_one_out
-from ssel_dask.learners.min_max import MinMaxProcess
-from ssel_dask.learners.models.min_max import count_columns
+from ssel_dask.learners.models.kernels import Constant, Radial, Tanimoto
 from ssel_dask.learners.protocol import Learner
 from ssel_dask.learners.ridge import Ridge
+
+MATERN = Radial(shape="matern", scale=0.6, deviation=1.0)
+LAPLACE = Radial(shape="laplace", scale=0.22, deviation=1.0)
+_BROAD = Radial(shape="gaussian", scale=0.6, deviation=0.7)
+_FINE = Radial(0.135, shape="laplace", scale=0.45, deviation=0.7)
+_LEAVE_ONE_OUT = Search(loss=leave_one_out)
+# A fingerprint has too many dimensions for inducing points to stand in well for rows.
+_EXACT_MOLECULES = 4_000
 
 _CATALOGUE: dict[str, tuple[Learner, costs.Milliseconds]] = {
     "ridge": (Ridge(), costs.ridge),
@@ -22,35 +29,38 @@ _CATALOGUE: dict[str, tuple[Learner, costs.Milliseconds]] = {
     "lightgbm": (Boosting(), costs.boosting),
     "lightgbm_huber": (Boosting(robust=True), costs.boosting),
     "kernel_ridge": (
-        GaussianProcess(("matern",), (rescaled,), Search(steps=5, freedom=0.0)),
+        GaussianProcess(Radial(shape="matern", scale=0.6), search=Search(steps=5)),
         costs.process(0.6, 0.3),
     ),
-    "gp_smooth": (GaussianProcess(("matern",), (rescaled,), Search(loss=leave_one_out)), costs.process(1, 1)),
+    "gp_smooth": (GaussianProcess(MATERN, search=_LEAVE_ONE_OUT), costs.process(1, 1)),
     "gp_rough": (
-        GaussianProcess(("laplace",), (ranked, rescaled), Search(loss=leave_one_out), robust=True),
+        GaussianProcess(LAPLACE, (ranked, rescaled), _LEAVE_ONE_OUT, robust=True),
         costs.process(1.1, 1.1),
     ),
     "gp_log": (
-        GaussianProcess(
-            ("gaussian", "laplace"),
-            (logged, rescaled),
-            Search(steps=8, freedom=0.7, rate=1.2),
-            labels=LabelScores.unskewed,
-        ),
+        GaussianProcess(_BROAD + _FINE, (logged, rescaled), Search(steps=8, rate=1.2), log=True),
         costs.process(1.4, 1.5),
     ),
     "gp_components": (
-        GaussianProcess(("matern",), (rotated,), Search(freedom=0.5), robust=True),
+        GaussianProcess(Radial(shape="matern", scale=0.6, deviation=0.5), (rotated,), robust=True),
         costs.process(0.9, 0.5),
     ),
-    "gp_min_max": (MinMaxProcess(), costs.min_max),
+    "gp_tanimoto": (
+        GaussianProcess(Tanimoto(), (), Search(steps=4, rate=0.5), exact_rows=_EXACT_MOLECULES),
+        costs.process(0.5, 0.05),
+    ),
+    "gp_min_max": (
+        GaussianProcess(
+            Tanimoto(0.4) + Radial(shape="matern", scale=0.6, deviation=0.7) * (Constant() + Tanimoto(0.15)),
+            exact_rows=_EXACT_MOLECULES,
+        ),
+        costs.process(1.5, 0.3),
+    ),
 }
 BUILT_IN: Mapping[str, Learner] = MappingProxyType({name: entry[0] for name, entry in _CATALOGUE.items()})
 
-_HUGE_ROWS = 20_000
-_INSPECTED_ROWS = 2_000
-_WIDE = 30
-_VERY_WIDE = 500
+_FEW_ROWS, _HUGE_ROWS = 200, 20_000
+_WIDE, _VERY_WIDE = 100, 500
 
 
 def cost(name: str, rows: int, columns: int) -> float:
@@ -58,19 +68,22 @@ def cost(name: str, rows: int, columns: int) -> float:
     return _CATALOGUE[name][1](rows, columns) / 1_000
 
 
-def default_learners(x: Floats) -> Mapping[str, Learner]:
-    """The mix for a response whose measured rows have these features."""
-    rows, columns = x.shape
+def default_learners(
+    rows: int, columns: int, kinds: Ints | None = None, large: bool = False
+) -> Mapping[str, Learner]:
+    """The mix for a response with so many measured rows. A ``large`` table has hundreds of thin responses."""
     names = ["ridge", "extra_trees", "lightgbm" if rows >= MANY_ROWS else "lightgbm_huber"]
-    if count_columns(x[:: 1 + rows // _INSPECTED_ROWS]).any():
-        names += ["gp_min_max", "gp_rough"] if rows < _HUGE_ROWS else ["gp_min_max"]
-        return {name: BUILT_IN[name] for name in names}
-    # Boosting overtakes the kernels as rows grow, and their variety stops paying for its time.
-    if rows < _HUGE_ROWS:
-        names += ["gp_rough", "gp_log"]
-    # Hundreds of free scales overfit, and two other members have them already.
-    if rows >= _HUGE_ROWS or columns < _VERY_WIDE:
+    if len(fingerprint_columns(kinds)):
+        # There the joint process reads the other columns, once for all responses.
+        names = ["gp_tanimoto"] if large and rows < MANY_ROWS else [*names, "gp_min_max"]
+    elif rows >= _HUGE_ROWS:
+        # Boosting overtakes the kernels as rows grow, and their variety stops paying for its time.
         names.append("gp_smooth")
-    if rows < MANY_ROWS or columns >= _WIDE:
-        names.append("gp_components")
+    else:
+        names += ["gp_rough", "gp_log"]
+        # A third set of free scales gains nothing on few rows, and overfits on hundreds of columns.
+        if rows >= _FEW_ROWS and columns < _VERY_WIDE:
+            names.append("gp_smooth")
+        if columns >= _WIDE:
+            names.append("gp_components")
     return {name: BUILT_IN[name] for name in names}

@@ -1,24 +1,14 @@
 """Read chosen columns of an array or of a `FeatureMatrix`, without making the others dense."""
 
-from typing import TypeAlias
-
 import numpy as np
 from scipy.sparse import csr_array
 
 from ssel_dask.arrays import Floats, Ints
-from ssel_dask.features import ColumnKind, FeatureMatrix
-
-Features: TypeAlias = Floats | FeatureMatrix
+from ssel_dask.features import ColumnKind, FeatureMatrix, Features
 
 
 def fingerprint_columns(kinds: Ints | None) -> Ints:
     return np.flatnonzero(np.equal(() if kinds is None else kinds, ColumnKind.FINGERPRINT))
-
-
-def some_rows(x: Features, rows: Ints | slice) -> Features:
-    if isinstance(rows, slice) and rows.indices(len(x)) == (0, len(x), 1):
-        return x
-    return x.take(rows) if isinstance(x, FeatureMatrix) else x[rows]
 
 
 def dense_columns(x: Features, columns: Ints) -> Floats:

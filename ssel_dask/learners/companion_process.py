@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ssel_dask.learners.base import BuiltIn, Standardised
+from ssel_dask.learners.catalogue import MATERN
 from ssel_dask.learners.fitted import Fit
-from ssel_dask.learners.gaussian.coordinates import rescaled
 from ssel_dask.learners.gaussian.learner import GaussianProcess
 from ssel_dask.learners.gaussian.tuning import Search, leave_one_out
 
-_PROCESS = GaussianProcess(("matern",), (rescaled,), Search(steps=7, loss=leave_one_out, batch=160))
+_PROCESS = GaussianProcess(MATERN, search=Search(steps=7, loss=leave_one_out, batch=160))
 
 
 class CompanionProcess(BuiltIn):

@@ -27,7 +27,3 @@ def process(by_rows: float, by_columns: float) -> Milliseconds:
         return by_rows * (5 + tuning + solving + through_centres) + by_columns * 5e-4 * rows * columns
 
     return milliseconds
-
-
-def min_max(rows: int, columns: int) -> float:
-    return 10 + 1.2e-3 * min(rows, 500) ** 2 + rows * min(rows, 4_000) * (1e-4 + 3e-7 * columns)

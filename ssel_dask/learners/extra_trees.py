@@ -7,7 +7,7 @@ import numpy as np
 
 from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
-from ssel_dask.learners.tree_packing import pack, sklearn_nodes
+from ssel_dask.learners.tree_packing import LIGHTEST_LEAF, pack, sklearn_nodes
 
 _FOLD_TREES, _FINAL_TREES = 16, 48
 # These bound a tree's time and size on big tables.
@@ -27,12 +27,15 @@ class ExtraTrees(BuiltIn):
         grower = ExtraTreeRegressor(
             max_features=min(int(np.ceil(0.4 * columns)), _MOST_CANDIDATES),
             min_samples_split=2 + rows // _ROWS_A_SPLIT,
+            # A leaf of light rows alone would give their labels full say.
+            min_weight_fraction_leaf=0.0 if data.weights is None else LIGHTEST_LEAF / rows,
             random_state=random,
         )
 
         def grow() -> Any:
             drawn = slice(None) if rows == len(z) else random.randint(len(z), size=rows)
-            return grower.fit(z[drawn], data.y[drawn], check_input=False).tree_
+            weights = None if data.weights is None else data.weights[drawn]
+            return grower.fit(z[drawn], data.y[drawn], weights, check_input=False).tree_
 
         # The forest class spends longer on checks and clones than on growing small trees.
         with config_context(skip_parameter_validation=True):

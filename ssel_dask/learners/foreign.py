@@ -15,7 +15,7 @@ from threadpoolctl import ThreadpoolController
 from ssel_dask.arrays import Floats
 from ssel_dask.errors import UntrustedError
 from ssel_dask.events import logger
-from ssel_dask.learners.columns import Features
+from ssel_dask.features import Features
 from ssel_dask.learners.protocol import Sample
 
 _TRIED_ROWS = 64
@@ -110,7 +110,9 @@ class EstimatorLearner:
         def trained(stand_ins: Floats) -> FittedEstimator:
             fitted = FittedEstimator(_seeded_copy(self.estimator, sample.seed), stand_ins, spread)
             with _thread_pools().limit(limits=1):
-                fitted.estimator.fit(fitted.complete(sample.x), sample.y.copy())
+                fitted.estimator.fit(
+                    fitted.complete(sample.x), sample.y.copy(), **_weighted(self.estimator, sample)
+                )
             return fitted
 
         gappy = gaps.any(axis=0) & ~gaps.all(axis=0)
@@ -123,12 +125,26 @@ class EstimatorLearner:
         return replace(trained(medians), may_take_gaps=True)
 
     def refit(self, sample: Sample, fold_models: Sequence[Any]) -> FittedEstimator:
-        return replace(self.fit(sample), mean=float(sample.y.mean()))
+        return replace(self.fit(sample), mean=float(np.average(sample.y, weights=sample.weights)))
 
 
 def has_parameters(thing: Any) -> bool:
     """Whether it follows scikit-learn's protocol for parameters. A learner need not."""
     return hasattr(thing, "get_params") and hasattr(thing, "set_params")
+
+
+def _weighted(estimator: Any, sample: Sample) -> dict[str, Floats]:
+    """The keyword that gives it the weights, if it takes them. A pipeline's go to its last step."""
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils.validation import has_fit_parameter
+
+    prefix = ""
+    while isinstance(estimator, Pipeline):
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    if sample.weights is None or not has_fit_parameter(estimator, "sample_weight"):
+        return {}
+    return {f"{prefix}sample_weight": sample.weights / sample.weights.mean()}
 
 
 @contextmanager

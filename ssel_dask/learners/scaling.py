@@ -4,13 +4,14 @@ import msgspec
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints
-from ssel_dask.learners.columns import Features, dense_columns
+from ssel_dask.features import Features
+from ssel_dask.learners.columns import dense_columns
 
 # A spread this small beside the values themselves is rounding error.
 _CONSTANT = 1e-13
 # In multiples of the training value that lies farthest from the mean.
 REACH = 2.5
-# Without a reach, this keeps an absurd input from overflowing a square.
+# This keeps an infinite training value from overflowing a square.
 _FARTHEST = 1e6
 
 
@@ -28,19 +29,27 @@ def centre_and_spread(values: Floats) -> tuple[Floats, Floats]:
     return mean * size, np.where(spread > _CONSTANT, spread * size, 0.0)
 
 
-def centre_within(values: Floats, sets: Ints) -> Floats:
+def centre_within(values: Floats, sets: Ints, weights: Floats | None = None) -> Floats:
     """Less the mean of each row's set, such as its fold or group. Gaps stay gaps."""
     codes, known = np.unique(sets, return_inverse=True)[1], ~np.isnan(values)
     sums, counts = np.zeros((2, codes.max(initial=-1) + 1, *values.shape[1:]))
-    np.add.at(sums, codes, np.where(known, values, 0))
-    np.add.at(counts, codes, known.astype(float))
-    return values - (sums / np.maximum(counts, 1))[codes]
+    mass = known.astype(float) if weights is None else (known.T * weights).T
+    np.add.at(sums, codes, np.where(known, values, 0) * mass)
+    np.add.at(counts, codes, mass)
+    return values - (sums / np.where(counts > 0, counts, 1))[codes]
 
 
-def standardise_labels(y: Floats) -> tuple[Floats, float, float]:
+def standardise_labels(y: Floats, weights: Floats | None = None) -> tuple[Floats, float, float]:
     """Standard scores, then the centre and spread that undo them."""
     centre, spread = map(float, centre_and_spread(y))
-    return ((y - centre) / spread if spread else np.zeros(len(y))), centre, spread
+    if not spread:
+        return np.zeros(len(y)), centre, spread
+    scores = (y - centre) / spread
+    if weights is None:
+        return scores, centre, spread
+    mean = float(np.average(scores, weights=weights))
+    deviation = float(np.sqrt(np.average(np.square(scores - mean), weights=weights)))
+    return (scores - mean) / deviation, centre + spread * mean, spread * deviation
 
 
 class Scaler(msgspec.Struct, frozen=True):
@@ -49,30 +58,30 @@ class Scaler(msgspec.Struct, frozen=True):
     columns: Ints
     centre: Floats
     spread: Floats
-    reach: Floats | None = None
+    reach: Floats
     """The largest score that a new value gets, so that one wild input cannot give a wild prediction."""
 
     @classmethod
-    def of(cls, x: Floats) -> "Scaler":
+    def of(cls, x: Floats, among: Ints | None = None) -> "Scaler":
+        """``among`` limits it to some columns, in ascending order."""
+        x = x if among is None or len(among) == x.shape[1] else x.take(among, axis=1)
         centre, spread = centre_and_spread(x)
-        columns = np.flatnonzero(spread)
-        scaler = cls(columns.astype(np.int32), centre[columns], spread[columns])
-        extremes = np.stack([np.fmin.reduce(x), np.fmax.reduce(x)])
-        farthest = np.abs(scaler.with_gaps(extremes)).max(axis=0)
-        return msgspec.structs.replace(scaler, reach=REACH * farthest)
+        kept = np.flatnonzero(spread)
+        scaler = cls(kept.astype(np.int32), centre[kept], spread[kept], np.full(len(kept), _FARTHEST))
+        farthest = np.abs(scaler.with_gaps(np.stack([np.fmin.reduce(x), np.fmax.reduce(x)]))).max(axis=0)
+        columns = scaler.columns if among is None else among[kept].astype(np.int32)
+        return cls(columns, scaler.centre, scaler.spread, REACH * farthest)
 
     def only(self, kept: Ints) -> "Scaler":
         """The same scores for some of its columns."""
-        reach = None if self.reach is None else self.reach[kept]
-        return Scaler(self.columns[kept], self.centre[kept], self.spread[kept], reach)
+        return Scaler(self.columns[kept], self.centre[kept], self.spread[kept], self.reach[kept])
 
     def with_gaps(self, x: Features) -> Floats:
         """Scores, with NaN where a value is missing."""
         with np.errstate(over="ignore"):
             z = dense_columns(x, self.columns) - self.centre
             z /= self.spread
-        reach = _FARTHEST if self.reach is None else self.reach
-        return np.minimum(np.maximum(z, -reach, out=z), reach, out=z)
+        return np.minimum(np.maximum(z, -self.reach, out=z), self.reach, out=z)
 
     def filled(self, x: Features) -> Floats:
         """Scores, with the training mean where a value is missing."""

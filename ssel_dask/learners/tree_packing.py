@@ -10,6 +10,9 @@ from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.learners.models import TreeModel
 from ssel_dask.learners.scaling import Scaler
 
+LIGHTEST_LEAF = 0.5
+"""With sample weights, the least that a leaf weighs, as a share of what its fewest rows usually would."""
+
 
 class Nodes(NamedTuple):
     """The nodes of several trees under one numbering. ``splits`` lists the inner ones, tree by tree."""

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Ints
+from ssel_dask.features import Features
 from ssel_dask.learners import BUILT_IN, default_learners
 from ssel_dask.learners.catalogue import cost
+from ssel_dask.learners.columns import fingerprint_columns
 from ssel_dask.learners.companion_process import CompanionProcess
 from ssel_dask.learners.companion_ridge import CompanionRidge
 from ssel_dask.learners.naming import Named, uses_default_mix
@@ -38,7 +40,7 @@ def has_peaks(target: Target) -> bool:
 def baseline_members(
     named: Named | None,
     target: Target,
-    x: Floats,
+    x: Features,
     piloted: bool,
     kinds: Ints | None = None,
     large: bool = False,
@@ -47,11 +49,15 @@ def baseline_members(
     own = _as_named(named or {}, "features", target)
     if not uses_default_mix(named):
         return own
+    molecules = bool(len(fingerprint_columns(kinds)))
     # Where pilots choose, a cheap kernel can take the place of the costly ones.
-    names = dict.fromkeys([*default_learners(x), *[_CHEAP_KERNEL] * piloted])
+    names = dict.fromkeys(
+        [*default_learners(*x.shape, kinds, large), *[_CHEAP_KERNEL] * (piloted and not molecules)]
+    )
     members = [_built_in(name, name, "features", target.log, *x.shape) for name in names]
     values = target.values[target.measured]
-    if not target.log and has_peaks(target) and 0 < _BACKGROUND * np.median(values) < values.mean():
+    has_background = has_peaks(target) and 0 < _BACKGROUND * np.median(values) < values.mean()
+    if _FOREST in names and not target.log and has_background:
         members.append(
             replace(_built_in(f"log_{_FOREST}", _FOREST, "features", True, *x.shape), forest=False)
         )
@@ -59,15 +65,15 @@ def baseline_members(
 
 
 def refitted_members(
-    named: Named | None, target: Target, x: Floats, kinds: Ints | None = None
+    named: Named | None, target: Target, x: Features, kinds: Ints | None = None
 ) -> list[Member]:
     """ssel's sweep: every learner again, on features and companions."""
-    defaults = default_learners(x) if uses_default_mix(named) else {}
+    defaults = default_learners(*x.shape, kinds) if uses_default_mix(named) else {}
     return _as_named({**defaults, **(named or {})}, "both", target)
 
 
 def sharing_members(
-    target: Target, x: Floats, companions: int, joint: Iterable[str], large: bool = False
+    target: Target, x: Features, companions: int, joint: Iterable[str], large: bool = False
 ) -> list[Member]:
     """The default sweep: everything that shares labels between responses."""
     members = [Member(name, None, name, target.log) for name in joint]

@@ -3,15 +3,25 @@
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints, skewness
+from ssel_dask.learners.log_scale import LogScale
 from ssel_dask.learners.models.views import Logged, Ranked, Rescaled, Rotated
 from ssel_dask.learners.spectrum import principal_axes
 
 _KNOTS = 33
+# A substructure that this share of rows have, such as a ring, is worth a length-scale of its own.
+_COMMON = 0.1
 _COMPONENTS = 30
 # Widths to try, in multiples of the distance from a column's minimum to its median.
 _LOG_WIDTHS = (10.0, 3.0, 1.0, 0.3, 0.1)
 _STRAIGHT = 1e4
 _MILD_SKEW = 0.5
+# How far a predicted logarithm may pass the highest label's.
+_ABOVE_LABELS = 0.4
+
+
+def coordinate_columns(x: Floats, fingerprint: Ints) -> Ints:
+    """All but the fingerprint's rare columns, which only its similarity reads."""
+    return np.delete(np.arange(x.shape[1]), fingerprint[(x > 0).mean(axis=0)[fingerprint] <= _COMMON])
 
 
 def ranked(z: Floats) -> Ranked:
@@ -44,6 +54,18 @@ def logged(z: Floats, sharpest: float = 0.1) -> Logged:
         better = skews.min(axis=0) < least[skewed]
         width[skewed[better]] = (multiples[skews.argmin(axis=0)] * typical)[better]
     return Logged(origin, width)
+
+
+def symmetric_scale(labels: Floats, scores: Floats) -> LogScale | None:
+    """The logarithm that `logged` would choose for these labels, given their standard scores, if any."""
+    width = logged(scores[:, None], sharpest=0.3).width.item()
+    if width == _STRAIGHT:
+        return None
+    lift = width / np.ptp(scores) * np.ptp(labels)
+    # In units of the lift, so that logarithms are the same in any units.
+    return LogScale(
+        float(np.log1p(np.ptp(labels) / lift) + _ABOVE_LABELS), float(lift), float(labels.min() - lift)
+    )
 
 
 def rescaled(z: Floats) -> Rescaled:

@@ -1,7 +1,7 @@
-"""Learners that fit many responses at once, gaps and all, and their models as plain data."""
+"""The multi-task Gaussian process, which fits many responses at once on their measured cells."""
 
-from ssel_dask.learners.joint.catalogue import JOINT, block_size, default_joint_learners
-from ssel_dask.learners.joint.learner import JointLearner, JointSample
-from ssel_dask.learners.joint.models import JointModel
+from ssel_dask.learners.joint.learner import JOINT, block_size, default_joint_learners
+from ssel_dask.learners.joint.model import JointModel
+from ssel_dask.learners.joint.sample import JointSample
 
-__all__ = ["JOINT", "JointLearner", "JointModel", "JointSample", "block_size", "default_joint_learners"]
+__all__ = ["JOINT", "JointModel", "JointSample", "block_size", "default_joint_learners"]

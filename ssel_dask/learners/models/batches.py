@@ -1,26 +1,23 @@
-"""Matrix products whose rounding does not depend on how many rows are predicted together."""
-
-from collections.abc import Callable
+"""Rows a few at a time, and matrix products whose rounding does not depend on how many are predicted."""
 
 import numpy as np
 
 from ssel_dask.arrays import Floats
 
-BATCH_ROWS = 48
+_BATCH_ROWS = 48
+# Few enough to stay in the processor's cache.
+_BLOCK_CELLS = 80_000
+
+
+def blocks(rows: int, width: int) -> list[slice]:
+    step = max(1, _BLOCK_CELLS // (max(width, 1) * _BATCH_ROWS)) * _BATCH_ROWS
+    return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
 def product(x: Floats, matrix: Floats) -> Floats:
-    """``x @ matrix``, in batches of one shape."""
-    return (_batches(x) @ matrix).reshape(-1, matrix.shape[1])[: len(x)]
-
-
-def in_equal_batches(function: Callable[[Floats], Floats], x: Floats) -> Floats:
-    """Apply a row-wise function to batches of one shape, so that BLAS always takes the same path."""
-    return np.concatenate([function(batch) for batch in _batches(x)])[: len(x)]
-
-
-def _batches(x: Floats) -> Floats:
-    count = max(1, -(-len(x) // BATCH_ROWS))
-    padded = np.zeros((count * BATCH_ROWS, x.shape[1]))
+    """``x @ matrix``, in batches of one shape, so that BLAS always takes the same path."""
+    count = max(1, -(-len(x) // _BATCH_ROWS))
+    padded = np.zeros((count * _BATCH_ROWS, x.shape[1]))
     padded[: len(x)] = x
-    return padded.reshape(count, BATCH_ROWS, x.shape[1])
+    batches = padded.reshape(count, _BATCH_ROWS, x.shape[1])
+    return (batches @ matrix).reshape(len(padded), matrix.shape[1])[: len(x)]

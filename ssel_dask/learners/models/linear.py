@@ -3,7 +3,7 @@
 import msgspec
 
 from ssel_dask.arrays import Floats
-from ssel_dask.learners.columns import Features
+from ssel_dask.features import Features
 from ssel_dask.learners.scaling import Scaler
 
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.errors import StoreError
-from ssel_dask.learners.columns import Features, some_rows
+from ssel_dask.features import Features, take_rows
 from ssel_dask.learners.models.descent import ByLevel, BySplit
 from ssel_dask.learners.scaling import Scaler
 
@@ -43,7 +43,7 @@ class TreeModel(msgspec.Struct, frozen=True, tag="trees"):
         values = np.empty((len(x), len(roots)), np.float32)
         step = max(1, min(_PAIRS // len(roots), _MOST_SCORES // len(used)))
         for start in range(0, len(x), step):
-            scores = scaler.with_gaps(some_rows(x, slice(start, start + step))).astype(np.float32).T[source]
+            scores = scaler.with_gaps(take_rows(x, slice(start, start + step))).astype(np.float32).T[source]
             np.copyto(scores, gap, where=np.isnan(scores))
             values[start : start + step] = self.number.take(descend(scores)).T
         return values
