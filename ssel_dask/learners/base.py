@@ -16,7 +16,7 @@ from ssel_dask.learners.scaling import Scaler, standardise_labels
 
 # A row of weight 0 would have infinite noise.
 _LEAST_WEIGHT = 1e-9
-# The share of their variance that stretched columns have alike, since one may matter without being correlated.
+# The share of their variance that stretched columns have alike: one may matter without being correlated.
 _EVEN_SHARE = 0.4
 
 

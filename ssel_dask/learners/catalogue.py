@@ -51,7 +51,10 @@ _CATALOGUE: dict[str, tuple[Learner, costs.Milliseconds]] = {
     ),
     "gp_min_max": (
         GaussianProcess(
-            Tanimoto(0.4) + Radial(shape="matern", scale=0.6, deviation=0.7) * (Constant() + Tanimoto(0.15)),
+            Tanimoto(0.4) + Radial(shape="matern", scale=1.0) * (Constant() + Tanimoto(0.15)),
+            views=(),
+            search=Search(rate=0.4, batch=300),
+            stretched=True,
             exact_rows=_EXACT_MOLECULES,
         ),
         costs.process(1.5, 0.3),
@@ -74,8 +77,11 @@ def default_learners(
     """The mix for a response with so many measured rows. A ``large`` table has hundreds of thin responses."""
     names = ["ridge", "extra_trees", "lightgbm" if rows >= MANY_ROWS else "lightgbm_huber"]
     if len(fingerprint_columns(kinds)):
-        # There the joint process reads the other columns, once for all responses.
-        names = ["gp_tanimoto"] if large and rows < MANY_ROWS else [*names, "gp_min_max"]
+        if large and rows < MANY_ROWS:
+            # The joint process reads the other columns, once for all responses.
+            names = ["gp_tanimoto"]
+        else:
+            names += ["gp_min_max", "gp_rough"] if rows < _HUGE_ROWS else ["gp_min_max"]
     elif rows >= _HUGE_ROWS:
         # Boosting overtakes the kernels as rows grow, and their variety stops paying for its time.
         names.append("gp_smooth")

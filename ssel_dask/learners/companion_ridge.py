@@ -27,6 +27,6 @@ class CompanionRidge(BuiltIn):
         slopes = np.zeros(len(trust))
         if trust.max() > 1e-9:
             trust /= trust.max()
-            slopes = trust * ridge_slopes(z * trust, y, leverages(folds, weights), alike=True)
+            slopes = trust * ridge_slopes(z * trust, y, leverages(folds, weights))
         model = LinearModel(data.scaler, slopes * data.spread, data.centre)
         return Fit(model, data.per_input(np.abs(slopes)))

@@ -15,17 +15,13 @@ _PENALTIES = np.logspace(-9, 2, 34)
 _SCORED_ROWS = 5_000
 
 
-def ridge_slopes(z: Floats, y: Floats, leverage: Floats, axes: tuple[Floats, Floats] | None = None, *, alike: bool = False) -> Floats:
+def ridge_slopes(z: Floats, y: Floats, leverage: Floats, axes: tuple[Floats, Floats] | None = None) -> Floats:
     """Of centred labels on centred columns, whose `principal_axes` may be known.
 
-    ``leverage`` is each row's share in the mean that it was centred on. For columns that are ``alike``, half
-    of the penalties favour the leading axes, which many of them share.
+    ``leverage`` is each row's share in the mean that it was centred on.
     """
     values, vectors = axes or principal_axes(z)
-    penalties = np.outer(np.full(len(values), len(y)), _PENALTIES)
-    if alike:
-        penalties = np.hstack([penalties, penalties * (values[0] / values)[:, None]])
-    inverse = 1 / (values[:, None] + penalties)
+    inverse = 1 / (values[:, None] + _PENALTIES * len(y))
     paths = inverse * (y @ z @ vectors)[:, None]
     scored = evenly_spaced(np.arange(len(y)), _SCORED_ROWS)
     scores = z[scored] @ vectors
@@ -52,5 +48,7 @@ class Ridge(BuiltIn):
             means = np.average(z, axis=0, weights=data.weights)
             z = data.rooted(z - means)
         slopes = ridge_slopes(z, data.rooted(data.y), leverages(np.zeros(len(z)), data.weights), axes)
-        model = LinearModel(data.scaler, slopes * data.spread, float(data.centre - means @ slopes * data.spread))
+        model = LinearModel(
+            data.scaler, slopes * data.spread, float(data.centre - means @ slopes * data.spread)
+        )
         return Fit(model, data.per_input(np.abs(slopes)))

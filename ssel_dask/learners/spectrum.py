@@ -1,4 +1,4 @@
-"""Eigendecompositions of tables and of correlations."""
+"""The principal axes of a table."""
 
 import numpy as np
 
@@ -13,11 +13,3 @@ def principal_axes(z: Floats) -> tuple[Floats, Floats]:
     keep = np.flatnonzero(values > values[-1] * 1e-12)[::-1]
     values, vectors = values[keep], vectors[:, keep]
     return values, (vectors if tall else z.T @ (vectors / np.sqrt(values)))
-
-
-def eigh_single(correlation: Floats) -> tuple[Floats, Floats]:
-    """As ``np.linalg.eigh``, which always works in float64 and takes twice as long."""
-    from scipy.linalg import eigh
-
-    values, vectors = eigh(correlation.astype(np.float32), driver="evd", check_finite=False)
-    return values.astype(float), vectors.astype(float)

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from ssel_dask.features import ColumnKind
 from ssel_dask.learners import Sample
 
 
-def sample_of(x, y, groups=None, seed=0):
+def sample_of(x, y, groups=None, seed=0, **more):
     folds = (np.arange(len(y)) if groups is None else groups) % 5
-    return Sample(np.asarray(x, float), np.asarray(y, float), folds, groups, seed)
+    return Sample(np.asarray(x, float), np.asarray(y, float), folds, groups, seed, **more)
 
 
 def cross_fit(learner, x, y):
@@ -30,3 +31,17 @@ def curved(rows, columns=5, noise=0.1, seed=0):
 
 def relative_error(predicted, y):
     return np.sqrt(np.mean((predicted - y) ** 2)) / y.std()
+
+
+def molecules(rows):
+    """Analogues in 15 series, and two descriptors. The label follows the series and a descriptor."""
+    random = np.random.default_rng(0)
+    series = random.integers(15, size=rows)
+    counts = random.poisson(0.15, (15, 200))[series] + random.poisson(0.03, (rows, 200))
+    descriptors = random.normal(size=(rows, 2))
+    y = random.normal(size=15)[series] + np.tanh(descriptors[:, 0]) + random.normal(0, 0.1, rows)
+    return (
+        np.hstack([descriptors, counts]),
+        y,
+        np.repeat([ColumnKind.NUMBER, ColumnKind.FINGERPRINT], [2, 200]),
+    )

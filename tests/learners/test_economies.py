@@ -13,10 +13,6 @@ from ssel_dask.errors import StoreError
 from ssel_dask.learners import BUILT_IN, default_learners
 from ssel_dask.learners.catalogue import cost
 from ssel_dask.learners.gaussian.coordinates import ranked
-from ssel_dask.learners.gaussian.covariance import NOISE, Covariance, Rows
-from ssel_dask.learners.gaussian.solving import invert, solve_exactly, solve_through
-from ssel_dask.learners.gaussian.tuning import marginal_likelihood
-from ssel_dask.learners.models.process import rounds_harmlessly
 from ssel_dask.store.codec import pack
 from tests.learners.support import curved, relative_error, sample_of
 
@@ -37,7 +33,7 @@ def test_a_very_wide_table_needs_memory_in_proportion():
     x, y = curved(100, 12_000)
     tracemalloc.start()
     try:
-        for learner in default_learners(x).values():
+        for learner in default_learners(*x.shape).values():
             learner.fit(sample_of(x, y))
         assert tracemalloc.get_traced_memory()[1] < 10 * x.nbytes
     finally:
@@ -51,23 +47,6 @@ def test_boosting_finds_the_few_good_columns_among_thousands():
     assert fitted.importances().argmax() == 2_999
 
 
-def test_the_solvers_agree_with_more_coordinates_than_rows():
-    rows, covariance = Rows(*curved(20, 50), None), Covariance.expected(("matern",), 50)
-    exact, through = solve_exactly(covariance, rows, False), solve_through(rows.points, covariance, rows)
-    np.testing.assert_allclose(through.slopes, exact.slopes, atol=1e-5)
-
-
-@pytest.mark.parametrize("shape", ["gaussian", "matern", "laplace"])
-def test_a_common_scale_in_single_precision_has_the_same_gradient(shape):
-    rows, covariance = Rows(*curved(30), None), Covariance.expected((shape,), 5)
-
-    def gradient(precision, by_coordinate):
-        matrix, pull_back = covariance.matrix(rows, precision)
-        return pull_back(marginal_likelihood(invert(matrix), rows.y.astype(precision)), by_coordinate)[:5]
-
-    np.testing.assert_allclose(gradient(np.float32, False), gradient(np.float64, True), rtol=1e-3, atol=1e-3)
-
-
 @pytest.mark.parametrize("noise", [0, 0.3])
 def test_single_precision_changes_no_prediction_noticeably(noise):
     x, y = curved(200, 2, noise=noise)
@@ -75,14 +54,6 @@ def test_single_precision_changes_no_prediction_noticeably(noise):
     assert model.single or not noise
     double = msgspec.structs.replace(model, single=False)
     np.testing.assert_allclose(model.predict(x), double.predict(x), atol=2e-4)
-
-
-def test_without_noise_a_process_keeps_double_precision():
-    rows, covariance = Rows(*curved(200, 2, noise=0), None), Covariance.expected(("gaussian",), 2)
-    assert covariance.precision(rows) is np.float32
-    covariance.logs[NOISE] = -16
-    assert covariance.precision(rows) is np.float64
-    assert not rounds_harmlessly(covariance.terms, solve_exactly(covariance, rows, False).weights)
 
 
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
@@ -109,9 +80,3 @@ def test_a_tree_that_points_outside_itself_is_refused(field, index):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_cost_grows_with_the_table(name):
     assert 0 < cost(name, 40, 10) < cost(name, 400, 10) < cost(name, 400, 500)
-
-
-def test_a_fingerprint_gets_its_own_kernel():
-    bits = (np.random.default_rng(0).random((80, 300)) < 0.1) * 1.0
-    assert "gp_min_max" in default_learners(bits)
-    assert "gp_min_max" not in default_learners(bits + 0.5)

@@ -85,3 +85,11 @@ def test_a_gap_that_only_new_rows_have_reaches_one_that_takes_it(table):
     x, estimator = table[0][1::3], make_pipeline(SimpleImputer(strategy="constant", fill_value=9), Ridge())
     fitted = EstimatorLearner(estimator).fit(sample_of(x[:-1], x[:-1, 1]))
     assert fitted.predict(x)[-1] == pytest.approx(9, rel=0.05)
+
+
+@pytest.mark.parametrize("estimator", [Ridge(), FLAGGING])
+def test_it_gets_the_weights_if_it_takes_them(estimator):
+    x = np.arange(40.0)[:, None]
+    sample = sample_of(x, x[:, 0] + 100 * (x[:, 0] % 2), weights=np.where(x[:, 0] % 2, 1e-6, 1))
+    assert EstimatorLearner(estimator).fit(sample).predict(x) == pytest.approx(x[:, 0], abs=0.1)
+    assert np.isfinite(EstimatorLearner(Bare()).fit(sample).predict(x)).all()

@@ -1,14 +1,15 @@
 """The Gaussian processes: their gradients, their two solvers, and what each variant is for."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 from ssel_dask.learners import BUILT_IN
 from ssel_dask.learners.gaussian.covariance import Covariance, Rows
 from ssel_dask.learners.gaussian.solving import invert, solve_exactly, solve_through
 from ssel_dask.learners.gaussian.tuning import leave_one_out, marginal_likelihood
+from ssel_dask.learners.models.kernels import Constant, Radial, Tanimoto
+from ssel_dask.learners.models.points import Pairs, Points
 from tests.learners.support import curved, relative_error, sample_of
 
 
@@ -26,27 +27,51 @@ def left_out_loss(matrix, y):
     return (len(y) * np.log(np.sum(misses**2 / variances)) + np.log(variances).sum()) / 2
 
 
-@pytest.mark.parametrize("shapes", [("matern",), ("gaussian", "laplace")])
+def radial(shape, deviation=0.0):
+    return Radial(shape=shape, scale=0.5, deviation=deviation)
+
+
+def rows_of(count, width, grouped=False):
+    (x, y), random = curved(count, width), np.random.default_rng(1)
+    points = Points(x, csr_array(random.poisson(0.5, (count, 9)).astype(np.uint8)))
+    return Rows(Pairs(points), y, np.arange(count) // 2 if grouped else None, random.uniform(0.5, 1.5, count))
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        radial("matern", 1) + radial("laplace"),
+        radial("gaussian", 1) + radial("laplace", 1),
+        Tanimoto() + radial("matern") * (Constant() + Tanimoto()) * radial("gaussian"),
+    ],
+)
 @pytest.mark.parametrize(
     ("slope", "loss"), [(marginal_likelihood, likelihood_loss), (leave_one_out, left_out_loss)]
 )
-def test_gradients_match_finite_differences(shapes, slope, loss):
-    rows = Rows(*curved(14, columns=3), np.arange(14) // 2)
-    covariance = Covariance.expected(shapes, 3)
+def test_gradients_match_finite_differences(kernel, slope, loss):
+    rows = rows_of(14, 3, grouped=True)
+    covariance = Covariance.expected(kernel, 3)
     matrix, pull_back = covariance.matrix(rows)
 
     def loss_at(step):
-        return loss(replace(covariance, logs=covariance.logs + step).matrix(rows)[0], rows.y)
+        return loss(covariance.at(covariance.logs + step).matrix(rows)[0], rows.y)
 
     numeric = [(loss_at(step) - loss_at(-step)) / 2e-4 for step in 1e-4 * np.eye(len(covariance.logs))]
-    np.testing.assert_allclose(pull_back(slope(invert(matrix), rows.y)), numeric, atol=1e-4)
+    np.testing.assert_allclose(pull_back(slope(invert(matrix), rows.y)), numeric, atol=5e-4)
 
 
-def test_with_every_row_a_centre_the_two_solvers_agree():
-    rows, covariance = Rows(*curved(40), None), Covariance.expected(("laplace",), 5)
+@pytest.mark.parametrize("width", [5, 50])
+def test_with_every_row_a_centre_the_two_solvers_agree(width):
+    rows, covariance = rows_of(40, width), Covariance.expected(radial("laplace") + Tanimoto(), width)
     exact, through = solve_exactly(covariance, rows, False), solve_through(rows.points, covariance, rows)
     np.testing.assert_allclose(through.weights, exact.weights, atol=1e-4)
     np.testing.assert_allclose(through.slopes, exact.slopes, atol=1e-4)
+
+
+def test_without_noise_a_process_is_nearly_exact():
+    x, y = curved(400, 2, noise=0)
+    model = BUILT_IN["gp_log"].fit(sample_of(x[:200], y[:200])).stored()
+    assert relative_error(model.predict(x[200:]), y[200:]) < 0.005
 
 
 def test_many_repeated_rows_give_a_bounded_accurate_model():

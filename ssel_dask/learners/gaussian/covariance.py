@@ -11,7 +11,9 @@ from ssel_dask.arrays import Floats, Ints
 from ssel_dask.learners.models.kernels import Kernel, Linear, Parameter
 from ssel_dask.learners.models.points import Pairs, Points
 
-_NOISE, _GROUP, _TREND = Parameter(0.135, deviation=3.0), Parameter(0.05, deviation=3.0), Linear(0.135)
+# The vector starts with three variances, and the declared kernel's parameters follow.
+NOISE, GROUP, TREND = range(3)
+_EXPECTED = Parameter(0.135, deviation=3.0), Parameter(0.05, deviation=3.0), *Linear(0.135).parameters()
 # As a share of the signal, so that a factorisation cannot fail.
 _LEAST_NOISE = 1e-7
 # Noise above this share of a covariance's trace keeps float32's rounding under 1% of every eigenvalue.
@@ -60,8 +62,7 @@ class Covariance:
 
     def per_entry(self, field: str) -> np.ndarray:
         """A field of `Parameter`, for each of the logarithms."""
-        kernels = (_TREND, *self.declared.leaves())
-        parameters = [_NOISE, _GROUP, *(each for kernel in kernels for each in kernel.parameters())]
+        parameters = [*_EXPECTED, *(each for leaf in self.declared.leaves() for each in leaf.parameters())]
         repeats = [self.width if each.by_coordinate else 1 for each in parameters]
         return np.array([getattr(each, field) for each in parameters]).repeat(repeats)
 
@@ -77,7 +78,7 @@ class Covariance:
     @cached_property
     def signal(self) -> Kernel:
         """The declared kernel, at these parameters."""
-        rest = np.exp(self.logs[3:])
+        rest = np.exp(self.logs[TREND + 1 :])
 
         def take(count: int) -> Floats:
             nonlocal rest
@@ -88,15 +89,15 @@ class Covariance:
 
     @property
     def noise(self) -> float:
-        return math.exp(self.logs[0])
+        return math.exp(self.logs[NOISE])
 
     @property
     def group(self) -> float:
-        return math.exp(self.logs[1])
+        return math.exp(self.logs[GROUP])
 
     @property
     def trend(self) -> Linear:
-        return Linear(math.exp(self.logs[2]))
+        return Linear(math.exp(self.logs[TREND]))
 
     @property
     def kernel(self) -> Kernel:

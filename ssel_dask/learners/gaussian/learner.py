@@ -45,7 +45,9 @@ class GaussianProcess(BuiltIn):
     def columns(self, x: Floats, fingerprint: Ints) -> tuple[Ints, Ints]:
         if not has(self.kernel, Tanimoto):
             return super().columns(x, fingerprint)
-        return coordinate_columns(x, fingerprint) if has(self.kernel, Radial) else fingerprint[:0], fingerprint
+        return coordinate_columns(x, fingerprint) if has(self.kernel, Radial) else fingerprint[
+            :0
+        ], fingerprint
 
     def solve(self, data: Standardised, tunings: Sequence[Floats]) -> Fit:
         radials = [leaf for leaf in self.kernel.leaves() if isinstance(leaf, Radial)]

@@ -14,7 +14,7 @@ from ssel_dask.features import take_rows
 from ssel_dask.learners.catalogue import LAPLACE, MATERN
 from ssel_dask.learners.columns import fingerprint_columns
 from ssel_dask.learners.gaussian.coordinates import rescaled
-from ssel_dask.learners.gaussian.covariance import Covariance, Rows
+from ssel_dask.learners.gaussian.covariance import GROUP, Covariance, Rows
 from ssel_dask.learners.gaussian.tuning import Search
 from ssel_dask.learners.joint.model import JointModel, by_response
 from ssel_dask.learners.joint.sample import JointSample, Pattern, cells_of, standardised
@@ -146,7 +146,10 @@ def _tuned(
         return batches
 
     labels = int(np.bincount(sample.rows).clip(max=_LABELS_A_ROW).sum())
-    return _SEARCH.descend(Covariance.expected(kernel, points.width), draw, labels)[0]
+    start = Covariance.expected(kernel, points.width)
+    # A group's effect starts as large as the signal, or the kernel would settle on telling groups apart.
+    start.logs[GROUP] = 0.0
+    return _SEARCH.descend(start, draw, labels)[0]
 
 
 def _correlations(patterns: list[Pattern], rows: int, responses: int) -> Floats:

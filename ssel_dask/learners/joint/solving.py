@@ -70,16 +70,18 @@ def solve(
     return csr_array((weights, (responses, rows)), shape, dtype=dtype), shared
 
 
-
-
 def rows_of(pattern: Pattern, points: Points, groups: Ints | None, some: Ints | slice = slice(None)) -> Rows:
     rows, weights = pattern.rows[some], None if pattern.weights is None else pattern.weights[some]
     return Rows(Pairs(points[rows]), pattern.scores[some], None if groups is None else groups[rows], weights)
 
 
-def _factors(covariance: Covariance, points: Points, groups: Ints | None, patterns: list[Pattern]) -> list[Floats]:
+def _factors(
+    covariance: Covariance, points: Points, groups: Ints | None, patterns: list[Pattern]
+) -> list[Floats]:
     """Where the responses overlap much, the kernel is computed once for all of them."""
-    overlap = len(points) ** 2 < sum(len(pattern.rows) ** 2 for pattern in patterns) and len(points) <= _WHOLE_ROWS
+    overlap = (
+        len(points) ** 2 < sum(len(pattern.rows) ** 2 for pattern in patterns) and len(points) <= _WHOLE_ROWS
+    )
     whole, factors = covariance.kernel.evaluate(Pairs(points), np.float64)[0] if overlap else None, []
     for pattern in patterns:
         rows = rows_of(pattern, points, groups)

@@ -34,6 +34,13 @@ class Parameter(NamedTuple):
 
 
 class _Kernel(Struct, frozen=True):
+    def evaluate(self, pairs: Pairs, dtype: type) -> tuple[Floats, PullBack]:
+        raise NotImplementedError
+
+    def times(self, pairs: Pairs, weights: Floats) -> Floats:
+        """The matrix times a weight for each centre, in the weights' precision."""
+        return np.vecdot(self.evaluate(pairs, weights.dtype.type)[0], weights).astype(float)
+
     def __add__(self, other: "Kernel") -> "Sum":
         return Sum(self, other)  # type: ignore[arg-type]
 
@@ -86,6 +93,9 @@ class Linear(_Leaf, frozen=True, tag="dot_product"):
 
 
 class Tanimoto(_Leaf, frozen=True, tag="tanimoto"):
+    def times(self, pairs: Pairs, weights: Floats) -> Floats:
+        return self.amplitude * np.vecdot(pairs.tanimoto, weights).astype(float)
+
     def evaluate(self, pairs: Pairs, dtype: type) -> tuple[Floats, PullBack]:
         return _scaled(np.multiply(pairs.tanimoto, self.amplitude, dtype=dtype))
 
@@ -113,10 +123,13 @@ class Radial(_Leaf, frozen=True, kw_only=True, tag="radial"):
         stretch = take(width) if self.deviation else self.stretch
         return replace(self, amplitude=amplitude, scale=scale, stretch=stretch)
 
-    def evaluate(self, pairs: Pairs, dtype: type) -> tuple[Floats, PullBack]:
-        scales = self.scales(pairs.points.width)
+    def times(self, pairs: Pairs, weights: Floats) -> Floats:
+        return self.amplitude * np.vecdot(self._unscaled(pairs, weights.dtype.type)[0], weights).astype(float)
+
+    def _unscaled(self, pairs: Pairs, dtype: type) -> tuple[Floats, Floats, Floats]:
+        """The matrix for an amplitude of 1, its exponential factor, and that factor's exponent."""
         # Distances are small differences of large products, so they are narrowed only afterwards.
-        exponent: Floats = pairs.squares(scales).astype(dtype, copy=False)
+        exponent: Floats = pairs.squares(self.scales(pairs.points.width)).astype(dtype, copy=False)
         if self.shape == "gaussian":
             exponent *= -0.5
         else:
@@ -124,10 +137,14 @@ class Radial(_Leaf, frozen=True, kw_only=True, tag="radial"):
         if exponent.min(initial=0) < _FAINTEST:
             np.maximum(exponent, _FAINTEST, out=exponent)
         matrix = decay = np.exp(exponent)
-        decay *= self.amplitude
         if self.shape == "matern":
             matrix = 1 - exponent
             matrix *= decay
+        return matrix, decay, exponent
+
+    def evaluate(self, pairs: Pairs, dtype: type) -> tuple[Floats, PullBack]:
+        unscaled, decay, exponent = self._unscaled(pairs, dtype)
+        matrix = self.amplitude * unscaled
 
         def pull_back(slope: Floats) -> list[Floats | float]:
             # The loss's slope in each squared distance, times -2. A point's distance to itself is fixed.
@@ -137,10 +154,12 @@ class Radial(_Leaf, frozen=True, kw_only=True, tag="radial"):
                 pull /= -exponent
             if not self.deviation:
                 squares = -2 * exponent if self.shape == "gaussian" else np.square(exponent)
-                return [np.vdot(slope, matrix), -np.vdot(pull, squares)]
-            scaled = (pairs.points.coordinates * scales).astype(dtype, copy=False)
-            by_coordinate = 2 * np.einsum(
-                "ij,ij->j", scaled, pull @ scaled - pull.sum(axis=1)[:, None] * scaled
+                return [np.vdot(slope, matrix), -self.amplitude * np.vdot(pull, squares)]
+            scaled = (pairs.points.coordinates * self.scales(pairs.points.width)).astype(dtype, copy=False)
+            by_coordinate = (
+                2
+                * self.amplitude
+                * np.einsum("ij,ij->j", scaled, pull @ scaled - pull.sum(axis=1)[:, None] * scaled)
             )
             return [np.vdot(slope, matrix), by_coordinate.sum(), by_coordinate]
 
@@ -160,6 +179,9 @@ class _Pair(_Kernel, frozen=True):
 
 
 class Sum(_Pair, frozen=True, tag="sum"):
+    def times(self, pairs: Pairs, weights: Floats) -> Floats:
+        return self.left.times(pairs, weights) + self.right.times(pairs, weights)
+
     def variance(self, points: Points) -> float:
         return self.left.variance(points) + self.right.variance(points)
 
@@ -194,6 +216,6 @@ def has(kernel: Kernel, kind: type) -> bool:
     return any(isinstance(leaf, kind) for leaf in kernel.leaves())
 
 
-def between(kernel: Kernel, points: Points, centres: Points, dtype: type = np.float64) -> Floats:
+def between(kernel: Kernel, points: Points, centres: Points) -> Floats:
     """(points, centres). A point's line does not depend on the other points."""
-    return kernel.evaluate(Pairs(points, centres), dtype)[0]
+    return kernel.evaluate(Pairs(points, centres), np.float64)[0]

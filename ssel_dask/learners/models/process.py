@@ -7,8 +7,8 @@ from ssel_dask.arrays import Floats
 from ssel_dask.features import Features
 from ssel_dask.learners.log_scale import LogScale
 from ssel_dask.learners.models.batches import blocks
-from ssel_dask.learners.models.kernels import Kernel, between
-from ssel_dask.learners.models.points import Centres, Embedding
+from ssel_dask.learners.models.kernels import Kernel
+from ssel_dask.learners.models.points import Centres, Embedding, Pairs
 
 
 class ProcessModel(msgspec.Struct, frozen=True, tag="process"):
@@ -23,17 +23,13 @@ class ProcessModel(msgspec.Struct, frozen=True, tag="process"):
     """Whether covariances are taken in float32, which is quicker."""
 
     def predict(self, x: Features) -> Floats:
-        centres, values, dtype = (
-            self.centres.points(),
-            np.empty(len(x)),
-            np.float32 if self.single else np.float64,
-        )
+        centres, values = self.centres.points(), np.empty(len(x))
         # A power of two brings labels of any size within float32's range, and rounds nothing.
         unit = np.ldexp(1.0, np.frexp(np.abs(self.weights).max())[1] - 1)
-        weights = (self.weights / unit).astype(dtype)
+        weights = (self.weights / unit).astype(np.float32 if self.single else float)
         for rows, points in self.embedding.in_blocks(x):
             sums = np.empty(len(points))
             for some in blocks(len(points), len(centres)):
-                sums[some] = np.vecdot(between(self.kernel, points[some], centres, dtype), weights)
+                sums[some] = self.kernel.times(Pairs(points[some], centres), weights)
             values[rows] = sums * unit + np.vecdot(points.coordinates, self.slopes) + self.intercept
         return self.link.back(values) if self.link else values

@@ -61,7 +61,12 @@ def _radials(terms: list[Fields]) -> Kernel:
     """Distances were sums over the coordinates, and are now means."""
     return summed(
         [
-            Radial(term["amplitude"], shape=term["shape"], scale=len(term["scales"]) ** 0.5, stretch=term["scales"])
+            Radial(
+                term["amplitude"],
+                shape=term["shape"],
+                scale=len(term["scales"]) ** 0.5,
+                stretch=term["scales"],
+            )
             for term in terms
         ]
     )
@@ -149,7 +154,10 @@ class _Forest(_Mean):
 
     def scores(self, x: Features) -> Floats:
         def incidence(leaves: Ints) -> csr_array:
-            starts, shape = np.arange(0, leaves.size + 1, leaves.shape[1]), (len(leaves), len(self.trees.jump))
+            starts, shape = (
+                np.arange(0, leaves.size + 1, leaves.shape[1]),
+                (len(leaves), len(self.trees.jump)),
+            )
             return csr_array((np.ones(leaves.size), leaves.ravel().astype(np.int32), starts), shape)
 
         members = incidence(self.leaves)
