@@ -9,6 +9,8 @@ from ssel_dask.tables.cells.column import Column
 from ssel_dask.tables.cells.units import MOST_CODES
 
 BY_CHANCE = 0.005
+MOST_SETTINGS_BELOW = 3
+"""More positive values than this below the smallest limit are the results of a finer method."""
 
 
 def has_negative_limits(column: Column, values: Floats) -> bool:
@@ -19,7 +21,7 @@ def has_negative_limits(column: Column, values: Floats) -> bool:
     if asked and column.is_response:
         return not (_is_total_loss(values, negative) and negative[0] == -100)
     # One table may hold assays, longitudes and temperatures, so the option leaves such features alone.
-    are_possible = _are_few_and_round(negative) and (values > 0).any() and not _are_settings(values)
+    are_possible = _are_few_and_round(negative) and (values > 0).any() and not _are_settings(values, negative)
     if asked:
         if not are_possible:
             column.warn("Negative numbers kept as values, since they do not look like limits")
@@ -49,10 +51,13 @@ def _are_few_and_round(negative: Floats) -> bool:
     return len(distinct) <= MOST_CODES and all(map(is_round, distinct))
 
 
-def _are_settings(values: Floats) -> bool:
+def _are_settings(values: Floats, negative: Floats) -> bool:
     """As test temperatures of -20, 20 and 40 are: a few numbers, most of them used again."""
-    counts = np.unique(values[values >= 0], return_counts=True)[1]
-    return len(counts) <= MOST_CODES and bool(4 * np.count_nonzero(counts == 1) <= len(counts))
+    distinct, counts = np.unique(values[values > 0], return_counts=True)
+    are_few = (
+        len(distinct) <= MOST_CODES and np.count_nonzero(distinct < -negative.max()) <= MOST_SETTINGS_BELOW
+    )
+    return bool(are_few and 4 * np.count_nonzero(counts == 1) <= len(counts))
 
 
 def _pile_up(values: Floats, negative: Floats) -> bool:
