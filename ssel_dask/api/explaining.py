@@ -16,6 +16,7 @@ from ssel_dask.explain.tables import CONTRIBUTION_COLUMNS, contribution_table, e
 from ssel_dask.options import Columns
 from ssel_dask.predict.question import Question
 from ssel_dask.products.destination import Destination, destination
+from ssel_dask.products.verdicts import verdict_table
 from ssel_dask.tables import Tables, read_new_rows
 from ssel_dask.tables.columns.names import match_responses
 from ssel_dask.threads import one_blas_thread
@@ -145,7 +146,7 @@ def _explainer(run: FittedRun, responses: Columns | None, listener: Listener) ->
     replay, names = run.replay(Question()), run.responses
     places = {name: place for place, name in enumerate(names)}
     asked = [places[name] for name in match_responses(responses, names, "--responses") or names]
-    skilled = with_skill(run.store)
+    skilled = with_skill(verdict_table(run.store))
     if left_out := [names[response] for response in asked if not skilled[response]]:
         listener(Caution(f"No better than the mean, and so not explained: {some(left_out)}."))
     return Explainer(run.store, replay), [response for response in asked if skilled[response]]

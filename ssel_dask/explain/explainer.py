@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.explain.background import representative_rows
@@ -14,7 +15,7 @@ from ssel_dask.explain.variables import Variable, find_variables
 from ssel_dask.predict.question import Question
 from ssel_dask.predict.replay import Replay
 from ssel_dask.products.associations import column_importances
-from ssel_dask.products.verdicts import NO_BETTER, NOT_FITTED, verdict_table
+from ssel_dask.products.verdicts import NO_BETTER, NOT_FITTED
 from ssel_dask.store import Store
 from ssel_dask.tables import NewRows
 
@@ -23,9 +24,9 @@ _FEWEST_WALKS, _MOST_WALKS, _STEPS_PER_ROW = 8, 32, 1_024
 _CELLS_AT_ONCE = 4_000_000
 
 
-def with_skill(store: Store) -> Mask:
+def with_skill(verdicts: pd.DataFrame) -> Mask:
     """The other responses' models describe noise."""
-    return ~verdict_table(store)["verdict"].isin([NO_BETTER, NOT_FITTED]).to_numpy()
+    return ~verdicts["verdict"].isin([NO_BETTER, NOT_FITTED]).to_numpy()
 
 
 class Explainer:

@@ -36,7 +36,7 @@ def render_report(
     training, most = inputs.rows - first_screen.to_predict, limits(inputs)
     doubted, routine = suspects.suspects(store), panel(store)
     suspect_rows = [suspect.row for suspect in doubted.listed]
-    samples, skilled = Samples(store, suspect_rows), with_skill(store)
+    samples, skilled = Samples(store, suspect_rows), with_skill(verdicts.sort_index())
     detailed = [response for response in verdicts.index.tolist() if response in store.stitch()][
         : most.detailed
     ]

@@ -76,10 +76,10 @@ class Samples:
         self._inputs = inputs = store.inputs
         self._limits, counts = limits(inputs), inputs.records.row_counts
         if inputs.is_large:
-            cells, order = np.maximum(counts, 1), (counts == 0,)
+            cells, order = np.maximum(counts, 1), [counts == 0]
         else:
             cells = np.full(inputs.rows, len(inputs.responses))
-            order = (counts == len(inputs.responses), inputs.training)  # type: ignore[assignment]
+            order = [counts == len(inputs.responses), inputs.training]
         first = np.zeros(inputs.rows, bool)
         first[list(suspects[: int(_SHARE_FOR_SUSPECTS * self._limits.cells / cells.mean())])] = True
         self.ranked = np.lexsort((*order, ~first))
@@ -88,10 +88,11 @@ class Samples:
         self.held = np.sort(self.ranked[: np.clip(room, 1, self._limits.keys)])
 
     def shown(self, response: int) -> Ints:
-        """The rows of a response's cells. A large run shows a prediction on only some of them."""
+        """The held rows on which a response has a cell."""
         if not self._inputs.is_large:
             return self.held
-        return np.intersect1d(self.held, self._inputs.records.column(response)[0], assume_unique=True)
+        measured = self._inputs.records.column(response)[0]
+        return measured[positions(measured, self.held, ascending=True) >= 0]
 
     @cached_property
     def _estimates(self) -> tuple[list[Floats], np.ndarray]:
@@ -111,7 +112,7 @@ class Samples:
         rows, only = self.shown(response), np.array([response])
         labels, found, beyond = self._inputs.labels(only, rows)[0], None, np.zeros(len(rows), bool)
         if held_out:
-            places = positions(rows, held_out.rows)
+            places = positions(rows, held_out.rows, ascending=True)
             model, distribution = held_out.model, held_out.model.distribution
             spread = distribution.probabilities.T if isinstance(distribution, LevelDistribution) else None
             lines = np.vstack([model.values, accuracy.interval if accuracy else spread])

@@ -28,7 +28,14 @@ function effectFigure(response, { feature: place, values, effects }, y) {
   const title = html("h3", feature.name);
   if (feature.kind === "category") {
     const entries = values.map((value, at) => [featureValue(feature, value), effects[at]]);
-    return html("figure", title, signedBars(sorted(entries, ([, effect]) => effect, -1), Math.max(-y.low, y.high)));
+    return html(
+      "figure",
+      title,
+      signedBars(
+        sorted(entries, ([, effect]) => effect, -1),
+        Math.max(-y.low, y.high),
+      ),
+    );
   }
   const x = linearAxis(values, feature.kind === "date" || values.every(Number.isInteger) ? 1 : 0);
   const steps = values.map((value, at) => ({
@@ -43,23 +50,33 @@ function effectFigure(response, { feature: place, values, effects }, y) {
     y,
     xTitle: feature.kind === "band" ? "mean of the band" : "",
     yTitle: "effect",
-    ...trend(steps, [x.low, x.high].map((end) => [end, 0])),
+    ...trend(
+      steps,
+      [x.low, x.high].map((end) => [end, 0]),
+    ),
   });
   return html("figure", title, picture);
 }
 
-const onRequest = () => [code(`ssel-dask report RUN --effects${run.needsTrust ? " --trust" : ""}`), " draws them."];
+const onRequest = () => [
+  code(`ssel-dask report RUN --effects${run.needsTrust ? " --trust" : ""}`),
+  " draws them.",
+];
 
 function effectsCard(response) {
   const { effects } = response.fit;
   if (!response.skilled || effects?.length === 0) return null;
-  if (!effects) return card("Effects of its features", note("Its curves are computed on request: ", onRequest()));
+  if (!effects)
+    return card("Effects of its features", note("Its curves are computed on request: ", onRequest()));
   const y = linearAxis(effects.flatMap((curve) => curve.effects));
   return html(
     "section.card",
     { id: "effects" },
     html("h2", "Effects of its features"),
-    html("div.gallery", effects.map((curve) => effectFigure(response, curve, y))),
+    html(
+      "div.gallery",
+      effects.map((curve) => effectFigure(response, curve, y)),
+    ),
     note(
       `How the prediction of ${explained(response)} moves with each leading feature, about its average (accumulated local effects). `,
       html("strong", NOT_CAUSES),
@@ -86,8 +103,14 @@ function mainReasons(response, at) {
     const name = `${feature.name} = ${featureValue(feature, value)}${past ? ", past the curve's end" : ""}`;
     return [name, effectAt(curve, feature, value)];
   });
-  const largest = sorted(reasons.filter(([, effect]) => effect), ([, effect]) => Math.abs(effect), -1);
-  return largest.slice(0, MOST_REASONS).filter(([, effect]) => Math.abs(effect / largest[0][1]) >= LEAST_REASON);
+  const largest = sorted(
+    reasons.filter(([, effect]) => effect),
+    ([, effect]) => Math.abs(effect),
+    -1,
+  );
+  return largest
+    .slice(0, MOST_REASONS)
+    .filter(([, effect]) => Math.abs(effect / largest[0][1]) >= LEAST_REASON);
 }
 
 function reasonsCard(at) {
@@ -98,7 +121,10 @@ function reasonsCard(at) {
   const columns = [
     {
       ...responseColumn((response) => response),
-      cell: (response) => [link(response), response.levels ? html("small.line", explained(response)) : unitOf(response)],
+      cell: (response) => [
+        link(response),
+        response.levels ? html("small.line", explained(response)) : unitOf(response),
+      ],
     },
     {
       title: "What moves it most from the average",
@@ -116,7 +142,10 @@ function reasonsCard(at) {
       html("strong", NOT_CAUSES),
       code("ssel-dask explain"),
       " splits the whole prediction, interactions included. ",
-      skilled.some(({ fit }) => fit && !fit.effects) && ["Some responses' curves are computed on request: ", onRequest()],
+      skilled.some(({ fit }) => fit && !fit.effects) && [
+        "Some responses' curves are computed on request: ",
+        onRequest(),
+      ],
     ),
   );
 }
@@ -143,7 +172,8 @@ function neighboursCard(at) {
     kind: "named",
     cell: (sample) => (sample.held ? measuredOf(cellOf(sample, response)) : ""),
   });
-  const isMeasured = (response) => items.some((sample) => sample.held && cellOf(sample, response).measured != null);
+  const isMeasured = (response) =>
+    items.some((sample) => sample.held && cellOf(sample, response).measured != null);
   const responses = run.ranked.filter(isMeasured).slice(0, MOST_INLINE_RESPONSES);
   const columns = [sampleColumns((sample) => sample)[0], ...responses.map(valueColumn)];
   return (
@@ -153,7 +183,9 @@ function neighboursCard(at) {
       { id: "neighbours" },
       html("h2", "Nearest measured samples"),
       listing({ id: "neighbours", noun: "sample", items, columns }),
-      note("The training samples whose features are most like this one's, nearest first, and their measured values."),
+      note(
+        "The training samples whose features are most like this one's, nearest first, and their measured values.",
+      ),
     )
   );
 }

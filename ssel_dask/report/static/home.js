@@ -42,7 +42,8 @@ function showVerdicts() {
 }
 
 async function showSamples() {
-  const inline = run.responses.length <= MOST_INLINE_RESPONSES && !run.large && run.samples.every((sample) => sample.held);
+  const inline =
+    run.responses.length <= MOST_INLINE_RESPONSES && !run.large && run.samples.every((sample) => sample.held);
   if (inline) await loadCells();
   const valueColumn = (response) => ({
     title: response.name,
@@ -51,7 +52,8 @@ async function showSamples() {
     cell: (sample) => {
       const cell = cellOf(sample, response);
       if (cell.measured != null || cell.predicted == null) return measuredOf(cell);
-      const beneath = response.levels && cell.spread.length ? probability(Math.max(...cell.spread)) : spreadOf(cell);
+      const beneath =
+        response.levels && cell.spread.length ? probability(Math.max(...cell.spread)) : spreadOf(cell);
       return [html("b.estimate", predictedOf(cell)), html("small", beneath)];
     },
   });

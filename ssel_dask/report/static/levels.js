@@ -17,14 +17,20 @@ function likeliest({ levels }, probabilities) {
 }
 
 const nearestLevel = (response, value) =>
-  likeliest(response, response.levels.numbers.map((number) => -Math.abs(number - value)));
+  likeliest(
+    response,
+    response.levels.numbers.map((number) => -Math.abs(number - value)),
+  );
 
 const probabilitiesOf = ({ levels }, probabilities) =>
   probabilities[0] == null
     ? ABSENT
     : html(
         "span.probabilities",
-        levels.names.map((name, at) => [at > 0 && " ", html("span", `${name}: ${probability(probabilities[at])}`)]),
+        levels.names.map((name, at) => [
+          at > 0 && " ",
+          html("span", `${name}: ${probability(probabilities[at])}`),
+        ]),
       );
 
 const probabilityBar = (response, probabilities) =>
@@ -88,7 +94,8 @@ function gainsChart(response) {
 }
 
 /** The two levels of a yes/no response would mirror each other. */
-const unmirroredLevels = (response) => seenLevels(response).slice(response.levels.names.length === 2 ? -1 : 0);
+const unmirroredLevels = (response) =>
+  seenLevels(response).slice(response.levels.names.length === 2 ? -1 : 0);
 
 function reliabilityCard(response) {
   const levels = unmirroredLevels(response);
@@ -114,7 +121,11 @@ function gainsCard(response) {
     levelLegend(levels, "Testing at random"),
     levels.length > 0 &&
       plainTable(
-        ["Level", ...shares.map((share) => `In the top ${whole(foundIn(levels[0], share)[0])}`), `In all ${whole(rows)}`],
+        [
+          "Level",
+          ...shares.map((share) => `In the top ${whole(foundIn(levels[0], share)[0])}`),
+          `In all ${whole(rows)}`,
+        ],
         levels.map((level) => [
           level.name,
           ...shares.map((share) => whole(foundIn(level, share)[1])),

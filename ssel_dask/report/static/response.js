@@ -87,7 +87,10 @@ function accuracyCard(response) {
 function influenceCard(response) {
   const { influence, iteration } = response.fit;
   if (!response.skilled)
-    return card("Feature importance", note("Its predictions are no better than the mean, so no feature explains it."));
+    return card(
+      "Feature importance",
+      note("Its predictions are no better than the mean, so no feature explains it."),
+    );
   return card(
     "Feature importance",
     html("h3", "Features"),
@@ -227,8 +230,13 @@ function membersCard(response) {
 }
 
 function predictionsCard(response) {
-  const held = response.cells.places?.map((place) => run.samples[place]) ?? run.samples.filter((sample) => sample.held);
-  const cells = held.map((sample) => ({ ...cellOf(sample, response), name: sample.name, aliases: sample.aliases }));
+  const held =
+    response.cells.places?.map((place) => run.samples[place]) ?? run.samples.filter((sample) => sample.held);
+  const cells = held.map((sample) => ({
+    ...cellOf(sample, response),
+    name: sample.name,
+    aliases: sample.aliases,
+  }));
   const flags = (cell) => [
     cellFlags(cell),
     cell.sample.reason && !cell.beyond && [" ", flag("extrapolating", cell.sample.reason)],
@@ -281,7 +289,11 @@ function scoreTiles(response) {
       margin != null && `Give or take ${Math.round(100 * margin)} points`,
     ),
     withFill != null &&
-      tile("With the other results (fill)", percent(withFill), `Out of fold; ${percent(response.rrmse)} without`),
+      tile(
+        "With the other results (fill)",
+        percent(withFill),
+        `Out of fold; ${percent(response.rrmse)} without`,
+      ),
     !levels && [
       fit &&
         tile(
@@ -331,7 +343,9 @@ function responseView(response) {
       verdictOf(response),
       ` ${run.grades[response.rank][1]} `,
       html("strong", response.caveat),
-      !skilled && withFill != null && withFill + margin < 1 &&
+      !skilled &&
+        withFill != null &&
+        withFill + margin < 1 &&
         " Use only the predictions that read a sample's other results (fill).",
       response.causes.map((cause) => ` It is ${cause}.`),
     ),
@@ -345,7 +359,10 @@ function responseView(response) {
     fitted && scoreTiles(response),
     fit
       ? fitCards(response)
-      : fitted && note("To keep its size down, this file has pictures and predictions of only the most trusted responses."),
+      : fitted &&
+        note(
+          "To keep its size down, this file has pictures and predictions of only the most trusted responses.",
+        ),
     predictionsCard(response),
   ];
 }

@@ -6,7 +6,11 @@ async function loadRun() {
   run = await unpacked("data");
   run.responses.forEach((response, index) => {
     for (const name in run.verdicts) response[name] = run.verdicts[name][index];
-    Object.assign(response, { index, href: `#response/${index}`, halfWidth: response.fit?.scores.half_width });
+    Object.assign(response, {
+      index,
+      href: `#response/${index}`,
+      halfWidth: response.fit?.scores.half_width,
+    });
   });
   const { held, rows, keys, aliases, lines, training, measured, reasons } = run.samples;
   run.samples = rows.map((row, place) => ({
@@ -53,7 +57,9 @@ function cellOf(sample, response) {
   const at = cells.places
     ? (cells.at ??= new Map(cells.places.map((place, index) => [place, index]))).get(sample.place)
     : sample.place;
-  const [measured, side, predicted] = [cells.measured, cells.sides, cells.predicted].map((line) => line?.[at]);
+  const [measured, side, predicted] = [cells.measured, cells.sides, cells.predicted].map(
+    (line) => line?.[at],
+  );
   const spread = cells.spread?.map((line) => line[at]) ?? [];
   const [lower, upper] = response.levels ? [] : spread;
   return {
@@ -90,7 +96,8 @@ function spreadTitle(responses) {
 const suspectOf = (sample, response) => run.suspectAt.get(`${sample.row},${response.index}`);
 const link = ({ href, name }) => html("a", { href }, name);
 /** A row's number says little, so the identifier in its file stands beneath it. */
-const aliasOf = ({ aliases: [first] }) => run.numbered && first && html("small.line", { title: first }, first);
+const aliasOf = ({ aliases: [first] }) =>
+  run.numbered && first && html("small.line", { title: first }, first);
 const unitOf = ({ unit }) => unit && [" ", html("small", unit)];
 const digitsOf = (response) => response.fit?.digits ?? 3;
 const verdictOf = ({ rank }) => html(`b.verdict.v${rank}`, run.grades[rank][0]);
@@ -146,7 +153,9 @@ const cellColumns = (responses) => [
     key: (cell) => (cell.response.levels ? cell.spread.at(-1) : cell.upper - cell.lower || null),
   },
   {
-    title: responses.every(({ levels }) => levels) ? "From lowest level to highest" : "Within the response's range",
+    title: responses.every(({ levels }) => levels)
+      ? "From lowest level to highest"
+      : "Within the response's range",
     kind: "picture",
     cell: ({ response, ...cell }) =>
       response.levels ? probabilityBar(response, cell.spread) : response.fit && gauge(axisOf(response), cell),
@@ -175,8 +184,17 @@ const cellNotes = (responses) => [
     ]),
   note(
     run.large
-      ? ["This run is large, so only measured values are listed. ", code("ssel-dask predict"), " gives any other. "]
-      : ["Bold predictions are for empty cells", run.predictionsFile && [", as in ", code("predictions.csv")], run.filled && ", and read the sample's other results too (fill)", ". "],
+      ? [
+          "This run is large, so only measured values are listed. ",
+          code("ssel-dask predict"),
+          " gives any other. ",
+        ]
+      : [
+          "Bold predictions are for empty cells",
+          run.predictionsFile && [", as in ", code("predictions.csv")],
+          run.filled && ", and read the sample's other results too (fill)",
+          ". ",
+        ],
     "Beside a measured value is what the features alone predict, by models that did not train on it.",
     run.estimatesLimits && " Beside a detection limit is the estimate of the value behind it.",
   ),

@@ -10,7 +10,13 @@ function sampleView(sample) {
     html("p.facts", facts.filter(Boolean).join(" · ")),
     html("h1", { tabindex: -1 }, sample.name),
     sample.aliases.some(Boolean) &&
-      html("p.lead", run.aliasNames.map((name, at) => sample.aliases[at] && `${name}: ${sample.aliases[at]}`).filter(Boolean).join(" · ")),
+      html(
+        "p.lead",
+        run.aliasNames
+          .map((name, at) => sample.aliases[at] && `${name}: ${sample.aliases[at]}`)
+          .filter(Boolean)
+          .join(" · "),
+      ),
     sample.reason &&
       html(
         "p.alert",
@@ -77,7 +83,8 @@ function suspectListing(id, items) {
     },
     {
       title: "Expected",
-      cell: ({ expected, response }) => (response.levels ? nearestLevel(response, expected) : number(expected, digitsOf(response))),
+      cell: ({ expected, response }) =>
+        response.levels ? nearestLevel(response, expected) : number(expected, digitsOf(response)),
       key: (suspect) => suspect.expected,
     },
     { title: "p-value", cell: (suspect) => pValue(suspect.p), key: (suspect) => suspect.p },
