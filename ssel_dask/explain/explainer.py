@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,14 @@ from ssel_dask.tables import NewRows
 _REFERENCE_ROWS = 1_000
 _FEWEST_WALKS, _MOST_WALKS, _STEPS_PER_ROW = 8, 32, 1_024
 _CELLS_AT_ONCE = 4_000_000
+
+
+class Importances(NamedTuple):
+    places: Ints
+    """In `Explainer.variables`."""
+    shares: Floats
+    """In percent."""
+    basis: str
 
 
 def with_skill(verdicts: pd.DataFrame) -> Mask:
@@ -110,15 +119,19 @@ class Explainer:
             found[rows, :, 0], found[rows, :, 1:] = baseline, values.transpose(0, 2, 1)
         return found
 
-    def leading(self, response: int, count: int) -> list[int]:
-        """Places in `variables`: all, or those that the learners rank highest on the best dataset."""
+    def importances(self, response: int) -> Importances:
+        """On the dataset that the response's predictions come from first, the largest first."""
         dataset = self._store.stitched(response).datasets[0].dataset
-        owners = self._owners[self._spans[dataset]]
-        candidates = np.array([p for p in np.unique(owners) if self.variables[p].kind != "rest"], int)
-        if len(candidates) <= count:
-            return candidates.tolist()
-        shares = np.bincount(owners, column_importances(self._store, response, dataset)[0])[candidates]
-        return candidates[np.argsort(-shares, kind="stable")[:count]].tolist()
+        by_column, basis = column_importances(self._store, response, dataset)
+        places, owners = np.unique(self._owners[self._spans[dataset]], return_inverse=True)
+        shares = np.bincount(owners, by_column)
+        order = np.argsort(-shares, kind="stable")
+        return Importances(places[order], shares[order], basis)
+
+    def leading(self, response: int, count: int) -> list[int]:
+        """Places in `variables` of the most important ones that can have a curve."""
+        places = self.importances(response).places.tolist()
+        return list(islice((place for place in places if self.variables[place].kind != "rest"), count))
 
     def curves(
         self, wanted: Mapping[int, Sequence[int]], steps: int, rows_per_step: int

@@ -42,7 +42,7 @@ def render_report(
     ]
     explanations = Explanations(store, [r for r in detailed if skilled[r]], effects, trust)
     described = explanations.described(samples.ranked[: len(samples.held)])
-    pages = responses.responses(store, samples, set(detailed), skilled, explanations.effects)
+    pages = responses.responses(store, samples, set(detailed), skilled, explanations)
     details, cells = zip(*pages, strict=True)
     fits = {response: each.fit for response, each in enumerate(details) if each.fit}
     misses = [fit.scores.missed_rows for fit in fits.values()]

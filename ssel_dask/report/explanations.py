@@ -49,12 +49,12 @@ class Described(Struct):
 class Explanations:
     def __init__(self, store: Store, responses: Sequence[int], on_request: bool, trust: bool) -> None:
         """``responses`` have skill, and come in the order in which they get curves."""
-        self._store, self._explainer = store, Explainer(store, Replay(store, trust))
+        self._store, self.explainer = store, Explainer(store, Replay(store, trust))
         curves = self._curves(responses, on_request) if trust or not store.inputs.manifest.estimators else {}
         drawn = {curve.variable.name for own in curves.values() for curve in own}
         self._shown = [
             variable
-            for place, variable in enumerate(self._explainer.variables)
+            for place, variable in enumerate(self.explainer.variables)
             if variable.name in drawn
             or (place < _ALL_SHOWN_UP_TO and variable.kind not in ("chemical", "rest"))
         ]
@@ -74,7 +74,7 @@ class Explanations:
         wanted: dict[int, list[int]] = {}
         variables: set[int] = set()
         for response in responses if on_request else responses[:_MOST_RESPONSES]:
-            leading = self._explainer.leading(response, _CANDIDATES)
+            leading = self.explainer.leading(response, _CANDIDATES)
             if on_request or 2 * _STEPS * _FEWEST_ROWS_PER_STEP * len(variables | {*leading}) <= budget:
                 wanted[response] = leading
                 variables.update(leading)
@@ -84,14 +84,14 @@ class Explanations:
             if on_request
             else int(np.clip(rows, _FEWEST_ROWS_PER_STEP, _MOST_ROWS_PER_STEP))
         )
-        return {r: curves[:_CURVES] for r, curves in self._explainer.curves(wanted, _STEPS, rows).items()}
+        return {r: curves[:_CURVES] for r, curves in self.explainer.curves(wanted, _STEPS, rows).items()}
 
     def described(self, ranked: Ints) -> Described:
         """The first of these rows."""
         room = min(limits(self._store.inputs).described, _FEATURE_CELLS // max(len(self._shown), 1))
         rows = np.sort(ranked[:room])
-        own = self._explainer.own_rows(rows)
-        x = self._explainer.side_by_side(own)[0]
+        own = self.explainer.own_rows(rows)
+        x = self.explainer.side_by_side(own)[0]
         features = [
             Feature(each.name, each.kind, each.levels, rounded(each.values(x), MEASURED_DIGITS))
             for each in self._shown
@@ -103,4 +103,4 @@ class Explanations:
             for place, near in zip(places.tolist(), found, strict=True):
                 others = near[(near != rows[place]) & (measured[near] > 0)]
                 neighbours[place] = neighbours[place] or others[:_NEIGHBOURS].tolist()
-        return Described(rows, features, len(self._explainer.variables) - len(features), neighbours)
+        return Described(rows, features, len(self.explainer.variables) - len(features), neighbours)

@@ -6,7 +6,8 @@ import numpy as np
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats
-from ssel_dask.products.stitched import Stitched, main_features, optimism
+from ssel_dask.explain import Explainer
+from ssel_dask.products.stitched import Stitched, optimism
 from ssel_dask.stages.iteration.records import Result
 
 _MOST_FEATURES, _MOST_COMPANIONS = 8, 5
@@ -35,11 +36,11 @@ class Influence(Struct):
     members: list[Member]
 
 
-def influence(chosen: Stitched, skilled: bool) -> Influence:
+def influence(chosen: Stitched, explainer: Explainer, skilled: bool) -> Influence:
     """A model with no skill has importances too, but they rank noise."""
     best, inputs = chosen.result.datasets[0], chosen.inputs
-    baseline = next(fit for fit in chosen.baseline.datasets if fit.dataset == best.dataset)
-    features, shares, basis = main_features(chosen, baseline)
+    places, shares, basis = explainer.importances(chosen.response)
+    features = [explainer.variables[place].name for place in places[:_MOST_FEATURES]]
     companions = [inputs.responses[companion] for companion in chosen.result.companions]
     members, least = [], _LEAST_SHARE * shares[0] if skilled else np.inf
     for method in best.methods:
@@ -49,7 +50,7 @@ def influence(chosen: Stitched, skilled: bool) -> Influence:
             members.append(Member(method.name, round(method.weight, 3), error, round(share, 2), flag))
     return Influence(
         dataset=inputs.schema.datasets[best.dataset],
-        features=_largest(features, shares, _MOST_FEATURES, least),
+        features=_largest(features, shares[:_MOST_FEATURES], _MOST_FEATURES, least),
         basis=basis,
         companions=_largest(companions, _companion_shares(chosen.result), _MOST_COMPANIONS, least),
         members=sorted(members, key=lambda member: -member.weight),

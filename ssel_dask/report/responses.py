@@ -1,6 +1,6 @@
 """All that the page holds about each response, in one pass over the store."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Set
 
 import numpy as np
 from msgspec import Struct
@@ -8,7 +8,7 @@ from msgspec import Struct
 from ssel_dask.arrays import Floats, Mask
 from ssel_dask.products.stitched import Stitched, stitched_responses
 from ssel_dask.report.accuracy import Accuracy, NumberScores
-from ssel_dask.report.explanations import Effect
+from ssel_dask.report.explanations import Effect, Explanations
 from ssel_dask.report.gaps import Pattern, patterns
 from ssel_dask.report.held_out import HeldOut
 from ssel_dask.report.influence import Influence, influence
@@ -57,7 +57,7 @@ def most_points(store: Store) -> int:
 
 
 def responses(
-    store: Store, samples: Samples, detailed: Set[int], skilled: Mask, effects: Mapping[int, list[Effect]]
+    store: Store, samples: Samples, detailed: Set[int], skilled: Mask, explanations: Explanations
 ) -> Iterator[tuple[Response, Cells]]:
     inputs, most, stitch = store.inputs, most_points(store), store.stitch()
     units, outcomes = inputs.schema.units, store.iteration(0).outcomes
@@ -74,8 +74,8 @@ def responses(
                 r2=_r2_by_iteration(chosen),
                 digits=accuracy.digits if accuracy else PROBABILITY_DIGITS,
                 scores=accuracy.scores(most) if accuracy else level_scores(held_out),
-                influence=influence(chosen, bool(skilled[response])),
-                effects=effects.get(response),
+                influence=influence(chosen, explanations.explainer, bool(skilled[response])),
+                effects=explanations.effects.get(response),
             )
         elif response not in stitch:
             causes = [problem.cause for problem in outcomes[response].problems if not problem.learner]

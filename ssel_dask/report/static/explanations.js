@@ -175,7 +175,10 @@ function neighboursCard(at) {
   const isMeasured = (response) =>
     items.some((sample) => sample.held && cellOf(sample, response).measured != null);
   const responses = run.ranked.filter(isMeasured).slice(0, MOST_INLINE_RESPONSES);
-  const columns = [sampleColumns((sample) => sample)[0], ...responses.map(valueColumn)];
+  const columns = [
+    { title: run.keyName, cell: (sample) => [link(sample), aliasLine(sample)] },
+    ...responses.map(valueColumn),
+  ];
   return (
     items.length > 0 &&
     html(

@@ -95,9 +95,9 @@ function spreadTitle(responses) {
 
 const suspectOf = (sample, response) => run.suspectAt.get(`${sample.row},${response.index}`);
 const link = ({ href, name }) => html("a", { href }, name);
+const aliasLine = ({ aliases: [first] }) => first && html("small.line", { title: first }, first);
 /** A row's number says little, so the identifier in its file stands beneath it. */
-const aliasOf = ({ aliases: [first] }) =>
-  run.numbered && first && html("small.line", { title: first }, first);
+const aliasOf = (sample) => run.numbered && aliasLine(sample);
 const unitOf = ({ unit }) => unit && [" ", html("small", unit)];
 const digitsOf = (response) => response.fit?.digits ?? 3;
 const verdictOf = ({ rank }) => html(`b.verdict.v${rank}`, run.grades[rank][0]);
