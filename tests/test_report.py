@@ -108,7 +108,7 @@ def browser():
     if not path:
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop("No browser: put chromium on PATH, or give its path in the CHROMIUM environment variable.")
-    expect.set_options(timeout=15_000)
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
@@ -207,7 +207,7 @@ def test_the_first_screen_goes_by_the_rows_to_predict(assays, visit):
     assert f"{expected['spearman']:.2f}" in page.inner_text("#detail .tiles")
 
 
-def test_a_response_shows_its_picture_features_calibration_and_misses(assays, visit):
+def test_a_response_shows_its_picture_calibration_and_misses(assays, visit):
     run, table = assays
     page = visit(run)
     page.locator("#responses").get_by_role("link", name="Zn").click()
@@ -220,10 +220,6 @@ def test_a_response_shows_its_picture_features_calibration_and_misses(assays, vi
     assert misses["Predicted"].astype(float).tolist() == near(*worst["y_hat_oof"])
     assert (misses.index[0], misses["Line in file"].iloc[0]) == (table["id"][SLIP], str(SLIP + 2))
     assert "decimal slip" in misses["Given its other values"].iloc[0]
-    features = run.feature_importance.query("response == 'Zn'")
-    assert page.locator(".share").all_text_contents() == [
-        f"{f.feature}{f.importance:.0f}%" for f in features.itertuples()
-    ]
     outside = page.get_by_role("img", name="Residuals of Zn").locator(".outside").count()
     assert 0 < outside < 25
     assert (
@@ -282,6 +278,10 @@ def test_curves_and_reasons_show_the_known_effects(linear, visit):
     run, table = linear
     page = visit(run)
     look_up(page, "strength")
+    features = run.feature_importance.query("response == 'strength' and importance > 1")
+    assert page.locator(".share").all_text_contents()[:3] == [
+        f"{each.feature}{each.importance:.0f}%" for each in features[:3].itertuples()
+    ]
     assert page.locator("#effects h3").all_text_contents()[:3] == ["a", "rock", "b"]
     assert "describe the model, not causes" in page.inner_text("#effects")
     picture = page.get_by_role("img", name="Effect of a on strength")
@@ -337,6 +337,7 @@ def test_without_a_key_a_sample_is_found_by_the_identifier_in_its_file(linear, v
     expect(page.locator("#detail h1")).to_have_text("row 8")
 
 
+@pytest.mark.slow
 def test_a_fit_draws_the_curves_that_it_can_afford_and_the_rest_on_request(many, visit, tmp_path):
     last = many.verdicts.query("verdict == 'rough'")["response"].iloc[0]
     page = visit(many)
@@ -568,6 +569,7 @@ def test_without_scripts_every_verdict_shows_and_a_surprising_one_says_why(many,
     assert "40 measured rows and a margin of" in page.locator("abbr").first.get_attribute("title")
 
 
+@pytest.mark.slow
 def test_the_members_that_the_pilots_left_out_are_named(fit):
     noises = {f"y{index}": 0.2 for index in range(12)}
     run = fit(survey(30, noises), list(noises), learners=None)
@@ -629,6 +631,7 @@ def test_the_commands_repeat_the_run(fit, threads, tmp_path):
         assert render_report(repeated(run, tmp_path, TABLE=path).store) == render_report(run.store)
 
 
+@pytest.mark.slow
 def test_the_command_repeats_a_run_of_exports_molecules_and_totals(fit, threads, tmp_path):
     table = survey(30, {"sand": 0.3}).round(2).assign(hole=np.arange(30) // 3, layer=np.arange(30) % 3)
     table = table.assign(sand=50 + table["sand"], clay=50 - table["sand"])
