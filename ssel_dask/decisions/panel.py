@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -73,10 +72,6 @@ def recommended(steps: Iterable[Step]) -> list[Step]:
             break
     enough = np.array(helped) >= _MOST_OF_THE_HELP * max(helped, default=0)
     return read[: enough.argmax() + 1] if read else []
-
-
-def panel_table(store: Store, most: int | None = None) -> pd.DataFrame:
-    return steps_table(store, islice(panel_steps(store), most))
 
 
 def steps_table(store: Store, steps: Iterable[Step]) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from ssel_dask.arrays import Floats, Mask
 from ssel_dask.decisions.campaign.goal import Goal
 from ssel_dask.decisions.recipes import own_recipes
 from ssel_dask.labels import Labels
+from ssel_dask.predict.chances import error_correlation
 from ssel_dask.predict.question import Term
 from ssel_dask.predict.rows import OwnRows
 from ssel_dask.store import Store
@@ -33,8 +34,7 @@ class Improvement:
         self._goal, responses, count = goal, goal.responses, len(goal.objectives)
         self._places = {response: place for place, response in enumerate(responses.tolist())}
         points = qmc.Sobol(len(responses) + count, seed=0).random(_DRAWS).T
-        covariance = store.derived(OwnRows).calibrations.dependence.covariance(responses)
-        correlation = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+        correlation = error_correlation(store.derived(OwnRows), responses.tolist())
         self.scores = np.linalg.cholesky(correlation) @ ndtri(points[count:])
         """(responses, draws): normal scores that go together as the responses' errors do."""
         directions = np.abs(ndtri(0.5 + points[:count] / 2))
