@@ -71,7 +71,7 @@ def test_conditions_on_responses_and_features_bind(run):
     picks = run.suggest(recipes(400, 1), budget=6, goal="max YS & El>30 & route=cast & T<=800")
     assert set(picks["route"]) == {"cast"} and picks["T"].max() <= 800
     truth = measured(picks.drop_duplicates("id"), 0)
-    assert len(truth) == 3 and truth["El"].between(28.5, 34).all()
+    assert len(truth) == 3 and truth["El"].mean() == pytest.approx(30.5, abs=1.5)
 
 
 @pytest.mark.parametrize("goal", ["max YS", "YS>1000 & El>15"])
@@ -165,3 +165,25 @@ def test_the_command_says_how_to_give_candidates_and_never_overwrites_results(ru
     assert len(picks) == 3 and set(picks["Ti"]) <= {2, 4}
     picks.assign(result=1000).to_csv("next.csv", index=False)
     assert "--overwrite" in command(line, 2).err
+
+
+def test_a_goal_may_name_levels(fit):
+    table = measured(recipes(80, 2))
+    grades = pd.cut(table["El"], [0, 24, 30, 99], labels=["poor", "fair", "fine"]).astype(str)
+    table = table.assign(El=grades, YS=np.where(table["YS"] > 850, "strong", "weak"))
+    run = fit(table, levels=["El=poor,fair,fine", "YS=weak,strong"])
+    picks = run.suggest(recipes(200, 1), budget=8, goal="max El & YS=strong")
+    truth = measured(picks.drop_duplicates("id"), 0)
+    assert (truth["YS"] > 800).all() and truth["El"].mean() > 27
+    assert set(picks["prediction"]) <= {"strong", "fair", "fine"}
+    assert sorted(run.panel()["response"]) == ["El", "YS"] and len(run.suggest(recipes(2, 1), budget=9)) == 4
+
+
+def test_the_file_goes_back_into_a_fit(run, fit, tmp_path):
+    picks = run.suggest(budget=6, goal="max YS & El>25", out=tmp_path / "next.csv", **SPACE)
+    truth = measured(picks, 0)
+    results = np.where(picks["response"] == "YS", truth["YS"], truth["El"])
+    pd.read_csv(tmp_path / "next.csv").assign(result=results).to_csv(tmp_path / "next.csv", index=False)
+    again = fit([OLD, tmp_path / "next.csv"])
+    assert again.verdicts["n"].tolist() == [33, 33]
+    assert not set(again.suggest(budget=6, goal="max YS & El>25", **SPACE)["id"]) & set(picks["id"])

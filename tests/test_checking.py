@@ -285,3 +285,35 @@ def test_a_run_of_few_groups_cannot_hold_for_want_of_power(tmp_path, threads):
     run = chain_pipeline(holes(6, 40, 1, 0), "y", tmp_path, group="hole", learners="ridge", client=threads)
     found = [run.check(holes(30, 10, noise, 1))["verdict"].item() for noise in (1, 3, 50)]
     assert found[0] == "holds" != found[1] and found[2] == "does not hold"
+    shifted = holes(60, 1, 1, 2).assign(y=lambda table: table["y"] + 2)
+    assert run.check(shifted)["verdict"].item() == "does not hold"
+    assert run.check(shifted.assign(hole=0))["verdict"].item() == "unclear"
+
+
+def test_a_yes_no_response_is_checked_and_screened(tmp_path, threads):
+    def tests(rows, seed, start=0):
+        random = np.random.default_rng(seed)
+        x = random.normal(size=rows)
+        ames = np.where(x + random.normal(0, 0.3, rows) > 0, "fail", "pass")
+        return pd.DataFrame({"id": np.arange(rows) + start, "x": x, "ames": ames})
+
+    table = tests(300, 0)
+    table.loc[wrong := table["x"].idxmax(), "ames"] = "pass"
+    run = chain_pipeline(table, "ames", tmp_path, key="id", learners="ridge", max_iter=0, client=threads)
+    assert run.suspects.iloc[0][["id", "hint"]].tolist() == [str(wrong), "pass, where fail would fit"]
+    new = tests(100, 1, 1000)
+    assert run.check(new)["verdict"].item() == "holds"
+    assert run.check(new.assign(ames=np.roll(new["ames"], 1)))["verdict"].item() == "does not hold"
+
+
+def test_a_large_table_is_screened_checked_and_planned_for(tmp_path, threads, monkeypatch):
+    table, planted = with_slips(assays(200, 1), NAMES)
+    table.loc[::3, "D"] = np.nan
+    monkeypatch.setattr("ssel_dask.store.new_inputs.is_large", lambda *_: True)
+    monkeypatch.setattr("ssel_dask.store.manifest._PROBED_ROWS", 20)
+    run = fit(table, tmp_path, threads, max_iter=0, fill=True)
+    planted -= {(key, "D") for key in table["id"][::3]}
+    assert run.store.inputs.is_large and found_first(run.suspects, planted, 733) == 1
+    assert len(run.panel()) == 4 and run.check(assays(20, 2, 1000))["n"].tolist() == [20] * 4
+    assert set(run.suggest(budget=3)["response"]) == {"D"}
+    assert set(run.suggest(budget=999, goal="max D")["id"]) == set(table["id"][::3])

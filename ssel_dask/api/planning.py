@@ -20,7 +20,7 @@ from ssel_dask.decisions.gaps import for_least_error
 from ssel_dask.decisions.known_samples import KnownSamples, Repeats
 from ssel_dask.decisions.panel import COLUMNS, Step, panel_steps, recommended, steps_table
 from ssel_dask.decisions.prices import Budget, Cost, read_prices
-from ssel_dask.decisions.recipes import decoded_recipes, feature_kinds
+from ssel_dask.decisions.recipes import feature_kinds
 from ssel_dask.errors import InputError, some
 from ssel_dask.events import Caution, Listener, Notice, log_event
 from ssel_dask.frames import frame
@@ -209,13 +209,8 @@ def _new_candidates(
     question = Question(fill=run.settings.fill)
     replay, repeats = run.replay(question), Repeats()
     for rows in chunks:
-        assert rows.labels is not None
-        given = getattr(rows, "given", None)
-        if given is None:
-            given = decoded_recipes(
-                run.store.inputs.schema, ((r, x[:]) for r, x in rows.features), len(rows.keys)
-            )
-        recipes, measured = given.reset_index(drop=True), rows.labels.measured
+        assert rows.labels is not None and rows.given is not None
+        recipes, measured = rows.given.reset_index(drop=True), rows.labels.measured
         again, earlier = repeats.add(rows)
         # The first row alone would have these values bought again.
         for row in np.flatnonzero(again & (measured & ~earlier).any(axis=1))[:1]:
@@ -246,7 +241,7 @@ def _batch_table(store: Store, batch: Batch, prices: Floats, with_recipes: bool)
     cells[list(_SHOWN)] = pd.DataFrame(shown, columns=_SHOWN).astype(kind)
     table = with_key(schema, cells)
     for name in feature_kinds(schema) if with_recipes else ():
-        table[name + "_" * (name in cells)] = pd.Series([bet.recipe.get(name) for bet, _, _ in lines])
+        table[name + "_" * (name in cells)] = pd.Series([bet.recipe[name] for bet, _, _ in lines])
     return table
 
 

@@ -43,12 +43,9 @@ def side_by_side(datasets: Iterable[tuple[Ints, Floats]], count: int) -> Floats:
 
 def own_recipes(store: Store, rows: Ints) -> pd.DataFrame:
     """Decoded from the stored features. Those keep no structure's text, nor the name of a pooled level."""
-    return decoded_recipes(store.inputs.schema, own_features(store, rows), len(rows))
-
-
-def decoded_recipes(schema: Schema, datasets: Iterable[tuple[Ints, Floats]], count: int) -> pd.DataFrame:
-    kinds, table = feature_kinds(schema), pd.DataFrame(index=range(count))
-    for encoding, (places, features) in zip(schema.encodings, datasets, strict=True):
+    schema = store.inputs.schema
+    kinds, table = feature_kinds(schema), pd.DataFrame(index=range(len(rows)))
+    for encoding, (places, features) in zip(schema.encodings, own_features(store, rows), strict=True):
         starts = {name: column for column, name in reversed(list(enumerate(encoding.sources)))}
         columns = {}
         for name in encoding.features:

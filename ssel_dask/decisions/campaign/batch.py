@@ -7,6 +7,7 @@ the share of error variance that they have in common: a copy can only win by the
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,9 +20,11 @@ from ssel_dask.decisions.prices import Budget, per_price
 _MOST_JOINT = 400
 """Later picks go by their merit beside these, so that time stays linear in a very large batch."""
 _REFRESHED_AT_ONCE = 32
+_COPY = 0.1
+"""A candidate with less of its error variance its own is a copy, and improves on nothing."""
 
 Batch = list[tuple[Bet, float]]
-"""Each pick, and the improvement that it adds."""
+"""Each pick, and its gain: its chance to meet the goal, or with objectives the improvement that it adds."""
 
 
 def choose(bets: Sequence[Bet], improvement: Improvement | None, geometry: Geometry, budget: Budget) -> Batch:
@@ -33,12 +36,20 @@ def choose(bets: Sequence[Bet], improvement: Improvement | None, geometry: Geome
     budget.affords(prices)  # Notes whether it fell short.
     divisors = [prices, np.ones(len(bets))] if np.ptp(prices) else [prices]
     tried = [_Greedy(bets, improvement, similarity).batch(prices, each, copy(budget)) for each in divisors]
-    return max(tried, key=lambda each: each[1])[0]
+    picks = max(tried, key=lambda each: each[1])[0]
+    if not improvement:
+        return [(bets[pick], bets[pick].chance) for pick in picks]
+    full = improvement.in_full()
+    gains = _Greedy(bets, full, similarity).gains(picks) * full.unit
+    return [
+        (replace(bets[pick], chance=full.chance(bets[pick].outcomes)), gain)
+        for pick, gain in zip(picks, gains, strict=True)
+    ]
 
 
 class _Greedy:
     def __init__(self, bets: Sequence[Bet], improvement: Improvement | None, similarity: Similarity) -> None:
-        self._bets, self._improvement, self._similarity = bets, improvement, similarity
+        self._improvement, self._similarity = improvement, similarity
         self._worths, self._novelty = np.array([bet.worth for bet in bets]), similarity.novelty
         self._gains, self._stale = np.array([bet.improvement for bet in bets]), np.ones(len(bets), bool)
         if improvement:
@@ -48,12 +59,12 @@ class _Greedy:
             self._shocks = np.empty((0, *improvement.scores.shape))
             self._random = np.random.default_rng(0)
 
-    def batch(self, prices: Floats, divisors: Floats, budget: Budget) -> tuple[Batch, float]:
+    def batch(self, prices: Floats, divisors: Floats, budget: Budget) -> tuple[list[int], float]:
         """The picks, and their merit in all."""
-        picks: Batch = []
+        picks: list[int] = []
         waiting, total = np.ones(len(prices), bool), 0.0
         while len(allowed := np.flatnonzero(waiting & budget.affords(prices))):
-            merits = merit(self._gains, self._worths) * self._novelty
+            merits = merit(self._gains * (self._novelty > _COPY), self._worths) * self._novelty
             order = allowed[np.argsort(-per_price(merits, divisors)[allowed], kind="stable")]
             is_joint = len(picks) < _MOST_JOINT
             # Gains only fall as the batch grows, so an old one is a bound: lazy evaluation (Minoux, 1978).
@@ -63,11 +74,20 @@ class _Greedy:
             for pick in order[:1] if is_joint else order:
                 if budget.affords(prices[pick]):
                     budget.spend(prices[pick])
-                    picks.append((self._bets[pick], float(self._gains[pick])))
+                    picks.append(pick)
                     waiting[pick], total = False, total + merits[pick]
             if is_joint:
                 self._add(int(order[0]))
         return picks, total
+
+    def gains(self, picks: list[int]) -> Floats:
+        """What each of these adds to the earlier ones."""
+        assert self._improvement
+        for place, pick in enumerate(picks):
+            self._refresh(self._improvement, np.array([pick]))
+            if place < _MOST_JOINT:
+                self._add(pick)
+        return self._gains[picks]
 
     def _add(self, pick: int) -> None:
         correlations = self._similarity.correlations(pick)

@@ -74,7 +74,7 @@ class Design:
         return recipes
 
     def around(self, keys: list[str], step: float) -> pd.DataFrame:
-        """Random steps from these recipes. One that leaves a range stops at its end, so the ends are tried."""
+        """Random steps from these recipes. One that leaves a range stops at its end, so ends are tried."""
         if not keys:
             return pd.DataFrame()
         starts = np.array([self._points[key] for key in keys])[np.arange(_DRAWN_AROUND) % len(keys)]

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -122,7 +122,7 @@ class Goal(NamedTuple):
 
 
 def _condition(text: str, store: Store) -> Condition:
-    return Condition.of(text, store.inputs.responses, getattr(store.inputs.schema, "levels", {}))
+    return Condition.of(text, store.inputs.responses, store.inputs.schema.levels)
 
 
 def _is_condition(text: str, store: Store) -> bool:
@@ -133,7 +133,7 @@ def _is_condition(text: str, store: Store) -> bool:
     return True
 
 
-def _feature_term(text: str, kinds: dict[str, Any], responses: Names) -> FeatureTerm | None:
+def _feature_term(text: str, kinds: dict[str, str], responses: Names) -> FeatureTerm | None:
     for found in _OPERATOR.finditer(text):
         written, value = text[: found.start()].strip(), text[found.end() :].strip()
         name = Names([*kinds, *responses.known]).find([written]).get(written)

@@ -6,6 +6,7 @@ draw has a direction of its own. A draw that fails the goal's conditions improve
 """
 
 import math
+from copy import copy
 from functools import reduce
 
 import numpy as np
@@ -24,6 +25,9 @@ from ssel_dask.store import Store
 _DRAWS, _OUTCOMES = 1_024, 256
 OUTCOME_SCORES = ndtri((np.arange(_OUTCOMES) + 0.5) / _OUTCOMES)[None]
 """A sample's outcomes are its distribution's values at these equally likely normal scores."""
+_OPTIMISM = 0.25
+"""The share of an objective's spread that counts when choosing. Much of it is noise and misfit, and chasing
+that wastes a short campaign: mostly greedy search does better (De Ath et al., 2021)."""
 _ROWS_AT_ONCE = 256
 
 
@@ -31,6 +35,7 @@ class Improvement:
     """Arrays of outcomes are (samples, the goal's responses, outcomes)."""
 
     def __init__(self, store: Store, goal: Goal) -> None:
+        self._optimism = _OPTIMISM
         self._goal, responses, count = goal, goal.responses, len(goal.objectives)
         self._places = {response: place for place, response in enumerate(responses.tolist())}
         points = qmc.Sobol(len(responses) + count, seed=0).random(_DRAWS).T
@@ -56,6 +61,12 @@ class Improvement:
         for part in np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE)):
             allowed = part[goal.allows(own_recipes(store, part))] if goal.features else part
             self.add_measured(store.inputs.labels(responses, allowed))
+
+    def in_full(self) -> "Improvement":
+        """With the objectives' whole spread: what is to be expected of a pick."""
+        full = copy(self)
+        full._optimism = 1.0
+        return full
 
     def add_measured(self, labels: Labels) -> None:
         """``labels`` are (responses, samples). Only a sample that is known to meet the conditions counts."""
@@ -93,7 +104,8 @@ class Improvement:
         met = np.ones((len(outcomes), _DRAWS), bool)
         for term in self._goal.condition.terms:
             met &= term.holds(values[:, self._places[term.response]])
-        return self._scaled(values), met
+        means = outcomes.mean(axis=2, keepdims=True)
+        return self._scaled(means + self._optimism * (values - means)), met
 
     def _scaled(self, values: Floats) -> Floats:
         """The objectives, from 0 at the worst measured value to 1 at the best."""

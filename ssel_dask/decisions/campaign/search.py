@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 import pandas as pd
 
@@ -66,11 +65,4 @@ class Search:
                 self.consider(read(recipes))
 
     def batch(self) -> Batch:
-        """Each pick with its gain: its chance to meet the goal, or else the improvement that it adds."""
-        picks = choose(self._bets, improvement := self._improvement, self._geometry, self._budget)
-        if not improvement:
-            return [(bet, bet.chance) for bet, _ in picks]
-        return [
-            (replace(bet, chance=improvement.chance(bet.outcomes)), gain * improvement.unit)
-            for bet, gain in picks
-        ]
+        return choose(self._bets, self._improvement, self._geometry, self._budget)

@@ -49,7 +49,7 @@ class Tally:
                 parts |= {f"fill_{name}": values for name, values in filled.items()}
             for name, values in parts.items():
                 self.sums[name][response] += values.sum()
-            if getattr(rows, "groups", None) is not None:
+            if rows.groups is not None:
                 self.group_sizes[response].update(rows.groups[row] for row in own)
         self.suspects.add(records, np.array(rows.keys, object), chain, fill)
 

@@ -10,10 +10,3 @@ from ssel_dask.decisions.suspects.listing import (
 )
 
 __all__ = ["COLUMNS", "NewSuspects", "block_suspects", "most_suspect", "suspect_blocks", "suspects_table"]
-
-
-class Suspects:
-    """Until the products call `suspects_table`."""
-
-    def __init__(self, store, last):  # type: ignore[no-untyped-def]
-        self.own, self.table = self, lambda _: suspects_table(store)

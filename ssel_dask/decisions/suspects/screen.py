@@ -22,6 +22,8 @@ _SET_ASIDE, _TURNS = 3.5, 3
 """In deviations: a value further out is no evidence about the others in its row."""
 _FOLDS = 4
 _SIZE_LEVEL, _LOWEST_LEVEL = 0.9, 0.02
+_BENDS = (1e-3, 1, 1e3)
+"""In typical values: a logarithm, one that is straight near 0, and one that is all but straight."""
 _WILD = 6
 _LEAST_SIDE = 0.7
 """Of the scale of both sides together. One side's few residuals may all be small by chance."""
@@ -57,10 +59,8 @@ class Residuals:
 
 class Screen:
     def __init__(self, training: Cells) -> None:
-        self._lowest = _quantile(training.values, _LOWEST_LEVEL)
-        typical = _quantile(np.where(training.values == 0, np.nan, np.abs(training.values)), 0.5)
-        self.bend = np.nan_to_num(typical, nan=1) * np.where(self._lowest > 0, 1e-3, 1)
-        """The scale is asinh(value / bend): a logarithm for a positive response, and near one for others."""
+        self.bend, self._lowest = _choose_scales(training.values, training.quantiles[1])
+        """The scale is asinh(value / bend). Predictions are first raised to the lowest."""
         values = self.forward(training.values)
         self._least = _tie_width(values)
         self._usual = _size(values - self.forward(np.maximum(training.quantiles[1], self._lowest)))
@@ -159,19 +159,38 @@ class _CrossFitted:
         return found
 
 
+def _choose_scales(values: Floats, predicted: Floats) -> Floats:
+    """(2, responses): the bend and lowest prediction with the likeliest residuals, as by Box and Cox."""
+    # A pile of zeros would always favour the scale that is steepest at 0.
+    sized, low = np.where(values == 0, np.nan, values), _quantile(values, _LOWEST_LEVEL)
+    typical = np.nan_to_num(_quantile(np.abs(sized), 0.5), nan=1)
+    scales = np.array([[bend * typical, low if bend < 1 else low - np.inf] for bend in _BENDS])
+    residuals = [
+        np.arcsinh(sized / bend) - np.arcsinh(np.maximum(predicted, least) / bend) for bend, least in scales
+    ]
+    # So would wild values favour the scale that is flattest where they lie.
+    kept = ~np.isnan(_tamed(residuals[0]))
+    slopes = np.log(np.hypot(sized, scales[:, :1])).sum(axis=1, where=kept) / np.maximum(kept.sum(axis=0), 1)
+    misfits = np.log([_size(each) for each in residuals]) + slopes
+    misfits[0, (low <= 0) | (values < 0).any(axis=0)] = np.inf
+    return scales[misfits.argmin(axis=0), :, np.arange(len(low))].T
+
+
 def _quantile(values: Floats, level: float) -> Floats:
     """Of each column. NumPy's own loops over columns that have gaps."""
     last = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
     return np.sort(values, axis=0)[np.rint(level * last).astype(int), np.arange(values.shape[1])]
 
 
-def _size(residuals: Floats) -> Floats:
-    """A standard deviation from a high quantile, once values that the quartile shows as wild are dropped."""
+def _tamed(residuals: Floats) -> Floats:
+    """Their sizes, without those that the upper quartile shows to be wild."""
     sizes = np.abs(residuals)
-    wild = _WILD * _quantile(np.where(sizes > 0, sizes, np.nan), 0.75)
-    return np.fmax(
-        _quantile(np.where(sizes > wild, np.nan, sizes), _SIZE_LEVEL) / ndtri((1 + _SIZE_LEVEL) / 2), 1e-9
-    )
+    return np.where(sizes > _WILD * _quantile(np.where(sizes > 0, sizes, np.nan), 0.75), np.nan, sizes)
+
+
+def _size(residuals: Floats) -> Floats:
+    """A standard deviation that wild values do not move. The median would be 0 among many ties."""
+    return np.fmax(_quantile(_tamed(residuals), _SIZE_LEVEL) / ndtri((1 + _SIZE_LEVEL) / 2), 1e-9)
 
 
 def _tie_width(values: Floats) -> Floats:
