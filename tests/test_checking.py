@@ -285,7 +285,7 @@ def test_a_run_of_few_groups_cannot_hold_for_want_of_power(tmp_path, threads):
     run = chain_pipeline(holes(6, 40, 1, 0), "y", tmp_path, group="hole", learners="ridge", client=threads)
     found = [run.check(holes(30, 10, noise, 1))["verdict"].item() for noise in (1, 3, 50)]
     assert found[0] == "holds" != found[1] and found[2] == "does not hold"
-    shifted = holes(60, 1, 1, 2).assign(y=lambda table: table["y"] + 2)
+    shifted = holes(60, 1, 1, 2).assign(y=lambda table: table["y"] + 4)
     assert run.check(shifted)["verdict"].item() == "does not hold"
     assert run.check(shifted.assign(hole=0))["verdict"].item() == "unclear"
 
@@ -300,7 +300,7 @@ def test_a_yes_no_response_is_checked_and_screened(tmp_path, threads):
     table = tests(300, 0)
     table.loc[wrong := table["x"].idxmax(), "ames"] = "pass"
     run = chain_pipeline(table, "ames", tmp_path, key="id", learners="ridge", max_iter=0, client=threads)
-    assert run.suspects.iloc[0][["id", "hint"]].tolist() == [str(wrong), "pass, where fail would fit"]
+    assert run.suspects.iloc[0][["id", "hint"]].tolist() == [str(wrong), "pass, where fail is likelier"]
     new = tests(100, 1, 1000)
     assert run.check(new)["verdict"].item() == "holds"
     assert run.check(new.assign(ames=np.roll(new["ames"], 1)))["verdict"].item() == "does not hold"

@@ -44,7 +44,7 @@ def own_candidates(store: Store, responses: Ints, rows: Ints, trust: bool) -> It
     """
     inputs, records = store.inputs, store.inputs.records
     counts = np.bincount(records.rows[np.isin(records.responses, responses)], minlength=inputs.rows)
-    distinct = inputs.training | (inputs.companion_rows == np.arange(inputs.rows))
+    distinct = inputs.training | ~pd.Index(inputs.keys).isin(inputs.keys[inputs.training])
     rows = rows[(distinct & (counts < len(responses)))[rows]]
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         part = rows[start : start + _ROWS_AT_ONCE]

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints, Mask
-from ssel_dask.decisions.suspects.screen import FREEDOM, Cells, Residuals, Screen, p_values
+from ssel_dask.decisions.suspects.screen import Cells, Residuals, Screen
 from ssel_dask.neighbours import Space, distances_between
 
-HINTED_BELOW = 0.01
+_HINTED_BELOW = 0.01
 
 # How often a value is thought to be off by each power of ten, in each direction. 4 is ppm against percent.
 _SLIPS = {1: 5e-3, 2: 5e-4, 3: 1e-3, 4: 2e-4, 6: 1e-4, 9: 1e-5}
@@ -19,6 +19,8 @@ _FIRST_UNIT_POWER = 3
 _SWAPPED = 2e-3
 # A hint is a thing to look up, so one chance in ten is enough.
 _HINTED_ODDS = 0.1
+_FREEDOM = 6
+"""Of Student's distribution, by which explanations are compared."""
 _FITS = 3.0
 """In deviations: a mended value must come this close."""
 # Of the squared distance, after a swap. Over many responses even a slight gain would seem certain.
@@ -53,7 +55,7 @@ class Inquiry:
         found = screen.together(cells, list(swapped))
         expected = screen.back(found.centres)
         nearest = np.where(np.isnan(cells.values), np.nan, cells.labels.nearest(expected))
-        p = p_values((screen.forward(nearest) - found.centres) / found.deviations)
+        p = screen.p_values((screen.forward(nearest) - found.centres) / found.deviations)
 
         common = np.transpose([np.isin(*each) for each in zip(cells.values.T, self._common, strict=True)])
         # Among whole numbers a fraction is evidence of its own. It gets half the chance of a false alarm.
@@ -63,11 +65,11 @@ class Inquiry:
                 "" if common[row, response] else _fraction_hint(cells.values[row, response])
             )
 
-        odd = (p < HINTED_BELOW) & ~cells.labels.censored & (hints == "")
+        odd = (p < _HINTED_BELOW) & ~cells.labels.censored & (hints == "")
         for response in np.flatnonzero(odd.sum(axis=0) > 1):
             rows = _first(np.where(odd[:, response], -p[:, response], -np.inf))
             for row, score in _duplicates(found, response, rows, features):
-                p[row, response], odd[row, response] = p_values(score), False
+                p[row, response], odd[row, response] = screen.p_values(score), False
         where = np.nonzero(odd & ~common)
         for row, response, power in zip(
             *where, self._slips(cells.values[where], found[where], where[1]), strict=True
@@ -128,7 +130,7 @@ def _duplicates(
 
 def _misfit(squares: Floats, values: Floats | int = 1) -> Floats:
     """Student's negative log-likelihood of so many values at this squared distance, but for a constant."""
-    return (FREEDOM + values) / 2 * np.log1p(squares / FREEDOM)
+    return (_FREEDOM + values) / 2 * np.log1p(squares / _FREEDOM)
 
 
 def _swaps(squares: Floats, counts: Floats, rows: Ints, among: int) -> Iterator[tuple[int, int]]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.decisions.recipes import own_features, side_by_side
-from ssel_dask.decisions.suspects.hints import HINTED_BELOW, Inquiry
+from ssel_dask.decisions.suspects.hints import Inquiry
 from ssel_dask.decisions.suspects.screen import CENTRAL_LEVELS, Cells
 from ssel_dask.frames import Part, frame
 from ssel_dask.labels import LabelRecords
@@ -193,12 +193,12 @@ def _levels(
     own = (chances * allowed_levels(labels, family.numbers)).max(axis=1, keepdims=True)
     p = (chances * (chances <= own)).sum(axis=1).clip(max=1)
     hints = np.full(len(rows), "", object)
-    odd = p < HINTED_BELOW
+    odd = chances.max(axis=1) > own[:, 0]
     hints[odd] = (
         family.words(labels.stated[odd])
         + ", where "
         + family.words(distribution.likeliest()[odd])
-        + " would fit"
+        + " is likelier"
     )
     names = np.full(len(rows), store.inputs.responses[response], object)
     return tuple(

@@ -15,8 +15,6 @@ from ssel_dask.labels import Labels
 from ssel_dask.stack.gaussian import FactorGaussian
 
 CENTRAL_LEVELS = (0.1, 0.5, 0.9)
-FREEDOM = 6
-"""Of Student's distribution. Real errors have about such tails."""
 
 _SET_ASIDE, _TURNS = 3.5, 3
 """In deviations: a value further out is no evidence about the others in its row."""
@@ -24,10 +22,13 @@ _FOLDS = 4
 _SIZE_LEVEL, _LOWEST_LEVEL = 0.9, 0.02
 _BENDS = (1e-3, 1, 1e3)
 """In typical values: a logarithm, one that is straight near 0, and one that is all but straight."""
+_FREEDOMS = np.array([3, 4, 5, 6, 8])
+_TAIL_LEVEL = 0.98
 _WILD = 6
 _LEAST_SIDE = 0.7
 """Of the scale of both sides together. One side's few residuals may all be small by chance."""
-_FITTED_NUMBERS = 3
+_FITTED_NUMBERS = 4
+"""About how many are fitted to the residuals, which makes those of few rows too small."""
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,12 @@ class Screen:
         scores = found.scores - self._share * step
         inflation = 1 + _FITTED_NUMBERS / np.maximum((~np.isnan(scores)).sum(axis=0), 1)
         sides = [_size(np.where(sign * scores > 0, scores, np.nan)) for sign in (-1, 1)]
-        to_student = ndtri(level := (1 + _SIZE_LEVEL) / 2) / stdtrit(FREEDOM, level)
+        self.freedom = _student_freedom(_tamed(scores) / _size(scores))
+        to_student = ndtri(level := (1 + _SIZE_LEVEL) / 2) / stdtrit(self.freedom, level)
         self._sides = np.maximum(sides, _LEAST_SIDE * _size(scores)) * inflation * to_student
+
+    def p_values(self, scores: Floats) -> Floats:
+        return 2 * stdtr(self.freedom, -np.abs(scores))
 
     def forward(self, values: Floats, responses: Ints | slice = slice(None)) -> Floats:
         return np.arcsinh(values.clip(-1e100, 1e100) / self.bend[responses])
@@ -136,10 +141,6 @@ class Screen:
         return found, np.where(has_others, self._mean + centres - found.centres, 0), trusted
 
 
-def p_values(scores: Floats) -> Floats:
-    return 2 * stdtr(FREEDOM, -np.abs(scores))
-
-
 class _CrossFitted:
     """A training row is read by a Gaussian that never saw it, or a bad value would explain itself."""
 
@@ -180,6 +181,14 @@ def _quantile(values: Floats, level: float) -> Floats:
     """Of each column. NumPy's own loops over columns that have gaps."""
     last = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
     return np.sort(values, axis=0)[np.rint(level * last).astype(int), np.arange(values.shape[1])]
+
+
+def _student_freedom(sizes: Floats) -> int:
+    """The most degrees of freedom whose tail is as long as that of all the responses' residuals."""
+    levels = np.array([_SIZE_LEVEL, _TAIL_LEVEL])
+    inner, outer = (_quantile(sizes.reshape(-1, 1), level) for level in levels)
+    student = stdtrit(_FREEDOMS[:, None], (1 + levels) / 2)
+    return int(_FREEDOMS[student[:, 1] / student[:, 0] * inner >= outer].max(initial=_FREEDOMS[0]))
 
 
 def _tamed(residuals: Floats) -> Floats:
