@@ -27,7 +27,7 @@ _TAIL_LEVEL = 0.98
 _WILD = 6
 _LEAST_SIDE = 0.7
 """Of the scale of both sides together. One side's few residuals may all be small by chance."""
-_FITTED_NUMBERS = 4
+_FITTED_NUMBERS = 5
 """About how many are fitted to the residuals, which makes those of few rows too small."""
 
 
