@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
@@ -24,7 +25,13 @@ def model(client):
     return ChainRegressor(client=client).fit(X[:70], Y[:70])
 
 
-@parametrize_with_checks([ChainRegressor(learners=["ridge"], max_iter=1, folds=3)])
+@parametrize_with_checks(
+    [ChainRegressor(learners=["ridge"], max_iter=1, folds=3)],
+    expected_failed_checks=lambda _: {
+        f"check_sample_weight_equivalence_on_{kind}_data": "Repeating a row changes the random folds."
+        for kind in ("dense", "sparse")
+    },
+)
 def test_scikit_learns_checks(estimator, check, threads):
     with threads.as_current():
         check(estimator)
@@ -103,6 +110,50 @@ def test_groups_are_routed_through_a_pipeline_and_scores_skip_gaps(threads):
             pipeline, x, y, cv=GroupKFold(2), params=groups, scoring=measured_scorer(), error_score="raise"
         )
     assert (-y.std().mean() < scores).all() and (scores < 0).all()
+
+
+def quick(threads, **more):
+    return ChainRegressor(learners=["ridge"], max_iter=0, fill=False, client=threads, **more)
+
+
+def test_sparse_matrices_give_the_dense_ones_numbers(threads):
+    x, y = X.where(X.abs() > 0.5, 0).to_numpy(), Y.to_numpy(copy=True)
+    y[0] = 0
+    cells = np.nonzero(~np.isnan(y))
+    sparse_x, sparse_y = sparse.csr_matrix(x), sparse.coo_array((y[cells], cells), shape=y.shape)
+    dense, model = quick(threads).fit(x, y), quick(threads).fit(sparse_x, sparse_y)
+    np.testing.assert_allclose(model.predict(sparse_x), dense.predict(x))
+    assert model.score(sparse_x, sparse_y) == pytest.approx(dense.score(x, y))
+    assert model.run_.store.inputs.datasets[0].features.sparse.nnz == sparse_x.nnz
+
+
+def test_a_row_counts_by_its_weight(threads):
+    spoilt, is_good = Y.add(np.arange(90) // 60 * 50, axis=0), np.arange(90) < 60
+    expected = quick(threads).fit(X[:60], Y[:60]).predict(X)
+    model = quick(threads).fit(X, spoilt, sample_weight=3 * is_good)
+    np.testing.assert_allclose(model.predict(X), expected)
+    assert model.score(X, spoilt, is_good) == pytest.approx(model.score(X[:60], Y[:60]))
+    slight = quick(threads).fit(X, spoilt, sample_weight=is_good + 1e-4)
+    assert np.abs(slight.predict(X) - expected).mean() < 0.5
+
+
+def test_responses_with_levels(threads):
+    grade = pd.cut(X.x1, [-9, -0.5, 0.5, 9], labels=["poor", "fair", "fine"]).astype(str)
+    y = pd.DataFrame({"ames": np.where(X.x2 > 0, "pass", "fail"), "grade": grade, "Zn": Y.Zn})
+    model = quick(threads, levels={"grade": ["poor", "fair", "fine"]}).fit(X, y)
+    assert model.levels_ == {"ames": ("fail", "pass"), "grade": ("poor", "fair", "fine")}
+    passes, is_fine = model.predict_chance(X, ["ames=pass", "grade=fine"]).T
+    np.testing.assert_allclose(model.predict(X)[:, 0], passes, atol=1e-6)
+    assert np.mean((is_fine > 0.5) == (grade == "fine")) > 0.85 and model.score(X, y) > 0.5
+    assert model.predict_interval(X).shape == (90, 3, 2)
+
+
+def test_a_feature_that_unlabelled_rows_lack_is_judged_as_in_a_fit(threads, tmp_path):
+    table = X.assign(y=5 * X.x4 + 0.1 * X.x1)
+    table.loc[60:, ["x4", "y"]] = np.nan
+    run = chain_pipeline(table, "y", tmp_path, client=threads, learners=["ridge"], max_iter=0, fill=False)
+    verdicts = quick(threads).fit(table[list(X)], table.y).run_.verdicts
+    assert verdicts.verdict[0] == run.verdicts.verdict[0] != "good"
 
 
 def test_it_learns_limits_as_a_fit_does(threads, tmp_path):

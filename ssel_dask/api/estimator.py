@@ -2,39 +2,44 @@
 
 import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csc_array, csr_array, issparse
 from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ssel_dask.api.run import Run
-from ssel_dask.api.scoring import measured_r2
+from ssel_dask.api.scoring import mean_score
 from ssel_dask.arrays import Floats
 from ssel_dask.errors import InputError, nearest
 from ssel_dask.events import Caution, log_event
 from ssel_dask.execution.cluster import connect
 from ssel_dask.fit import lifecycle
 from ssel_dask.fit.request import grouped, prepare
-from ssel_dask.labels import Labels
-from ssel_dask.options import ChainOptions
+from ssel_dask.options import ChainOptions, Options
 from ssel_dask.options.checks import split_options
 from ssel_dask.predict.forecast import Forecast
 from ssel_dask.predict.question import DEFAULT_LEVEL, Condition, Question, quantile_levels
 from ssel_dask.store import MemoryFolder, Store, folder_at
-from ssel_dask.tables import NewRows, load_samples, read_new_rows
+from ssel_dask.tables import NewRows, Samples, read_new_rows
+from ssel_dask.tables.loading import table_samples
+from ssel_dask.tables.matrices import sparse_table
 from ssel_dask.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_GROUP = "ChainRegressor groups"
+_GROUP, _WEIGHT = "ChainRegressor groups", "sample_weight of ChainRegressor"
+
+Matrix: TypeAlias = pd.DataFrame | csr_array
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -47,6 +52,10 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         As for `chain_pipeline`.
     learners, ensemble, bounds, total, log, fill
         Likewise. The responses of an array are named ``y0``, ``y1`` and so on.
+    levels : dict of response to its levels, lowest first, optional
+        For graded responses. One with two values, or an ordered categorical, needs none. Such a response is
+        predicted as the mean of its levels' numbers, which for words are their positions from 0. So with two
+        words it is the probability of the second. `predict_chance` gives any level's.
     random_state : int, RandomState or None
         The run's seed.
     workers : int, optional
@@ -61,6 +70,7 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
     run_ : Run
         The fitted run, held in memory, with its tables.
     responses_ : list of str
+    levels_ : dict of response to its levels, lowest first
     n_iter_ : int
         Iterations fitted, counting iteration 0.
     n_features_in_ : int
@@ -68,6 +78,7 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         If ``X`` had column names.
     """
 
+    levels: Mapping[str, Sequence[Any]] | None = None
     random_state: Any = 0
     workers: int | None = None
     client: "Client | None" = None
@@ -75,7 +86,7 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.target_tags.multi_output = True
         return tags
 
@@ -90,42 +101,49 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
             cloned._metadata_request = clone(self._metadata_request, safe=False)
         return cloned
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Fit the chain.
 
         Parameters
         ----------
-        X : array or DataFrame of shape (rows, features)
+        X : array, sparse matrix or DataFrame of shape (rows, features)
             May hold NaN. A DataFrame may hold text.
-        y : array, Series or DataFrame of shape (rows,) or (rows, responses)
-            May hold NaN, and limits as text such as ``"<5"``.
+        y : array, Series, sparse matrix or DataFrame of shape (rows,) or (rows, responses)
+            May hold NaN, and text such as ``"<5"``, ``"5.1 ± 0.2"`` or ``"pass"``. Of a sparse matrix, the
+            stored entries are the measured ones, zeros included.
         groups : array of shape (rows,), optional
             Rows of one group stay in one fold.
+        sample_weight : array of shape (rows,), optional
+            How much each row counts. Only their ratios matter, and a row of weight 0 is left out.
         """
         if y is None:
             raise InputError("ChainRegressor requires y to be passed, but the target y is None.")
         features, labels = self._features(X, reset=True), _labels(y)
         check_consistent_length(features, labels, groups)
-        names = _response_names(y, labels, taken=set(features.columns))
-        parts = [features, pd.DataFrame(labels.reshape(len(labels), -1), columns=names)]
+        names = _response_names(y, labels.shape[1], taken=set(self._feature_names))
+        others = pd.DataFrame(index=range(labels.shape[0]))
         if groups is not None:
-            parts.append(pd.DataFrame({_GROUP: np.asarray(groups)}))
+            others[_GROUP] = np.asarray(groups)
+        if sample_weight is not None:
+            others[_WEIGHT] = _weights(sample_weight, len(others))
         seed = self.random_state
         options, cluster = split_options(
             {declared.name: getattr(self, declared.name) for declared in fields(ChainOptions)}
             | {
                 "responses": names,
                 "group": None if groups is None else _GROUP,
+                "weight": None if sample_weight is None else _WEIGHT,
+                "levels": self.levels or (),
                 "seed": seed
                 if isinstance(seed, int | np.integer)
                 else check_random_state(seed).randint(2**31 - 1),
                 "workers": self.workers,
             }
         )
-        fold_columns = [options.folds] if isinstance(options.folds, str) else []
-        samples = load_samples(pd.concat(parts, axis=1), options, fold_columns, as_given=True)
-        known, samples = samples.summary.warnings, grouped(samples, options.folds)
-        for line in samples.summary.warnings[len(known) :]:
+        samples = grouped(
+            _samples([(self._feature_names, features), (names, labels)], others, options), options.folds
+        )
+        for line in samples.summary.warnings:
             log_event(Caution(line))
         request = prepare(samples, options)
         with ExitStack() as stack:
@@ -138,7 +156,8 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
             self.run_ = Run(Store(MemoryFolder.copy_of(folder)), trust=True)
         self.responses_ = names
         self.n_iter_ = self.run_.store.last_iteration + 1
-        self._flat = labels.ndim == 1
+        self.levels_ = self.run_.store.inputs.schema.levels
+        self._flat = not issparse(y) and np.asarray(y).ndim == 1
         self._named_responses = _given_names(y) is not None
         return self
 
@@ -159,7 +178,7 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         """Each row's chance of meeting a condition such as ``"y0>1 & y1<=5"``. A list gives a column each."""
         check_is_fitted(self)
         texts = [condition] if isinstance(condition, str) else condition
-        parsed = [Condition.of(text, self.responses_) for text in texts]
+        parsed = [Condition.of(text, self.responses_, self.levels_) for text in texts]
         chances = np.hstack([list(map(each.chance, parsed)) for each in self._forecasts(X, Question())]).T
         return chances[:, 0] if isinstance(condition, str) else chances
 
@@ -169,6 +188,7 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         measured = self._aligned(y)
         return self._like_y(self._values(X, measured))
 
+    @one_blas_thread()
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The mean coefficient of determination, each response's on the rows where it is measured.
 
@@ -176,32 +196,46 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         of a limit has no error.
         """
         check_is_fitted(self)
-        parts = [rows.labels for rows in self._read(X, self._aligned(y))]
-        labels, values = Labels.concatenated([part for part in parts if part is not None]), self._values(X)
-        observed = np.where(np.isnan(values), labels.stated, labels.nearest(values))
-        return measured_r2(observed, values, sample_weight=sample_weight)
+        measured, replay = self._aligned(y), self.run_.replay(Question())
+        weights = _weights(1 if sample_weight is None else sample_weight, measured.shape[0])
+        found: dict[int, list[Floats]] = {}
+        for rows in self._read(X, measured):
+            assert rows.labels is not None
+            forecast = replay.forecast(replace(rows, labels=None), Question())
+            own_weights, weights = np.split(weights, [len(rows.keys)])
+            for response in np.flatnonzero(rows.labels.measured.any(axis=0)).tolist():
+                labels, values = rows.labels[:, response], forecast.values(response)
+                observed = np.where(np.isnan(values), labels.stated, labels.nearest(values))
+                found.setdefault(response, []).append(
+                    np.array([observed, values, own_weights])[:, labels.measured]
+                )
+        return mean_score(r2_score, (tuple(np.hstack(chunks)) for chunks in found.values()))
 
-    def _features(self, X: Any, reset: bool) -> pd.DataFrame:
+    @property
+    def _feature_names(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", [f"x{index}" for index in range(self.n_features_in_)]))
+
+    def _features(self, X: Any, reset: bool) -> Matrix:
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, reset=reset, skip_check_array=True)
-        else:
-            X = pd.DataFrame(validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan"))
-        names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(X.shape[1])])
-        return X.set_axis(list(names), axis=1).reset_index(drop=True)
+            return X.reset_index(drop=True)
+        X = validate_data(
+            self, X, reset=reset, accept_sparse="csr", dtype=float, ensure_all_finite="allow-nan"
+        )
+        return csr_array(X) if issparse(X) else pd.DataFrame(X)
 
-    def _aligned(self, y: Any) -> np.ndarray:
+    def _aligned(self, y: Any) -> Matrix:
         if isinstance(y, pd.DataFrame) and self._named_responses:
             for name in set(self.responses_) - set(map(str, y.columns)):
                 raise InputError(f"y has no column {name!r}.{nearest(name, map(str, y.columns))}")
             y = y.rename(columns=str)[self.responses_]
         labels = _labels(y)
-        labels = labels.reshape(len(labels), -1)
         if labels.shape[1] != len(self.responses_):
             raise InputError(f"y has {labels.shape[1]} responses, and {len(self.responses_)} were fitted.")
         return labels
 
     @one_blas_thread()
-    def _values(self, X: Any, measured: Floats | None = None) -> Floats:
+    def _values(self, X: Any, measured: Matrix | None = None) -> Floats:
         forecasts = self._forecasts(X, Question(fill=measured is not None), measured)
         return np.hstack([[each.values(r) for r in range(len(self.responses_))] for each in forecasts]).T
 
@@ -209,34 +243,75 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
     def _columns(self, X: Any, question: Question) -> Floats:
         """By row and response: the value, the interval's ends and the quantiles."""
         chunks = [
-            [each.response_columns(r) for r in range(len(self.responses_))]
+            [each.response_columns(r)[: 3 + len(question.quantiles)] for r in range(len(self.responses_))]
             for each in self._forecasts(X, question)
         ]
         return np.concatenate(chunks, axis=2).transpose(2, 0, 1)
 
-    def _forecasts(self, X: Any, question: Question, measured: Floats | None = None) -> Iterator[Forecast]:
+    def _forecasts(self, X: Any, question: Question, measured: Matrix | None = None) -> Iterator[Forecast]:
         check_is_fitted(self)
         replay = self.run_.replay(question)
         return (replay.forecast(rows, question) for rows in self._read(X, measured))
 
-    def _read(self, X: Any, measured: Floats | None) -> Iterator[NewRows]:
-        table, size = self._features(X, reset=False), self.run_.replay(Question()).chunk_rows
-        if measured is not None:
-            check_consistent_length(table, measured)
-            table = pd.concat([table, pd.DataFrame(measured, columns=self.responses_)], axis=1)
+    def _read(self, X: Any, measured: Matrix | None) -> Iterator[NewRows]:
+        features, size = self._features(X, reset=False), self.run_.replay(Question()).chunk_rows
+        check_consistent_length(features, measured)
         schema = self.run_.store.inputs.schema
-        return read_new_rows(table, schema, measured=measured is not None, chunk_rows=size, as_given=True)
+        for start in range(0, max(features.shape[0], 1), size):
+            parts = [_frame(features[start : start + size], self._feature_names, 0)]
+            if measured is not None:
+                parts.append(_frame(measured[start : start + size], self.responses_, np.nan))
+            yield from read_new_rows(
+                pd.concat(parts, axis=1),
+                schema,
+                measured=measured is not None,
+                chunk_rows=size,
+                as_given=True,
+            )
 
     def _like_y(self, values: Floats) -> Floats:
         return values[:, 0] if self._flat else values
 
 
-def _labels(y: Any) -> np.ndarray:
-    """Numbers, or objects if some are limits."""
+def _labels(y: Any) -> Matrix:
+    """(rows, responses). A frame holds numbers, unless some are limits or levels."""
+    if issparse(y):
+        return csr_array(check_array(y, "csr", dtype=float, ensure_all_finite="allow-nan", input_name="y"))
     cells = np.asarray(y)
     if cells.dtype.kind in "OU" and any(isinstance(cell, str) for cell in cells.flat):
-        return cells.astype(object)
-    return check_array(y, dtype=float, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y")
+        return pd.DataFrame(
+            y if isinstance(y, pd.DataFrame | pd.Series) else cells.astype(object)
+        ).reset_index(drop=True)
+    return pd.DataFrame(
+        check_array(y, dtype=float, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y")
+    )
+
+
+def _weights(sample_weight: Any, count: int) -> Floats:
+    given = np.full(count, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    weights = check_array(given, dtype=float, ensure_2d=False, input_name="sample_weight")
+    if weights.shape != (count,):
+        raise InputError(
+            f"sample_weight has the shape {weights.shape}, not ({count},). Give one for each row."
+        )
+    return weights
+
+
+def _frame(matrix: Matrix, names: list[str], unstored: float) -> pd.DataFrame:
+    if isinstance(matrix, pd.DataFrame):
+        return matrix.set_axis(names, axis=1).reset_index(drop=True)
+    cells, values = matrix.tocoo(copy=True), np.full(matrix.shape, unstored, float)
+    cells.sum_duplicates()
+    values[cells.row, cells.col] = cells.data
+    return pd.DataFrame(values, columns=names)
+
+
+def _samples(named: list[tuple[list[str], Matrix]], others: pd.DataFrame, options: Options) -> Samples:
+    """``named`` holds the features, and then the labels."""
+    dense = [_frame(matrix, names, np.nan) for names, matrix in named if not issparse(matrix)]
+    features, labels = ((names, csc_array(matrix)) if issparse(matrix) else None for names, matrix in named)
+    table = sparse_table(pd.concat([*dense, others], axis=1), features, labels)
+    return table_samples(table, options, [options.folds] if isinstance(options.folds, str) else [])
 
 
 def _given_names(y: Any) -> list[str] | None:
@@ -245,10 +320,10 @@ def _given_names(y: Any) -> list[str] | None:
     return [y.name] if isinstance(y, pd.Series) and isinstance(y.name, str) else None
 
 
-def _response_names(y: Any, labels: Floats, taken: set[str]) -> list[str]:
+def _response_names(y: Any, count: int, taken: set[str]) -> list[str]:
     if names := _given_names(y):
         return names
-    prefix, count = "y", 1 if labels.ndim == 1 else labels.shape[1]
+    prefix = "y"
     while taken.intersection(f"{prefix}{index}" for index in range(count)):
         prefix += "_"
     return [f"{prefix}{index}" for index in range(count)]

@@ -1,6 +1,6 @@
 """Metrics that skip the gaps in ``y``. scikit-learn's own refuse them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,23 +13,27 @@ from sklearn.metrics import (
     root_mean_squared_error,
 )
 
+from ssel_dask.arrays import Floats
 from ssel_dask.errors import InputError, nearest
 
 
-def _where_measured(y: Any, predicted: Any, metric: Callable[..., float], sample_weight: Any = None) -> float:
-    """The mean over responses. One with no model is scored as a guess of its mean."""
-    y, predicted = (np.asarray(each, dtype=float).reshape(len(each), -1) for each in (y, predicted))
-    weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
+def mean_score(metric: Callable[..., float], responses: Iterable[tuple[Floats, Floats, Floats]]) -> float:
+    """From each response's labels, predictions and weights. One with no model is scored as its mean."""
     scores = []
-    for labels, values in zip(y.T, predicted.T, strict=True):
-        if (rows := ~np.isnan(labels)).sum() > 1:
-            guessed = np.where(np.isnan(values), np.average(labels[rows], weights=weights[rows]), values)
-            scores.append(metric(labels[rows], guessed[rows], sample_weight=weights[rows]))
+    for labels, values, weights in responses:
+        if np.count_nonzero(weights) > 1:
+            guessed = np.where(np.isnan(values), np.average(labels, weights=weights), values)
+            scores.append(metric(labels, guessed, sample_weight=weights))
     return float(np.mean(scores)) if scores else np.nan
 
 
-def measured_r2(y: Any, predicted: Any, sample_weight: Any = None) -> float:
-    return _where_measured(y, predicted, r2_score, sample_weight)
+def _where_measured(y: Any, predicted: Any, metric: Callable[..., float], sample_weight: Any = None) -> float:
+    y, predicted = (np.asarray(each, dtype=float).reshape(len(each), -1) for each in (y, predicted))
+    weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
+    columns = zip(y.T, predicted.T, ~np.isnan(y.T), strict=True)
+    return mean_score(
+        metric, ((labels[rows], values[rows], weights[rows]) for labels, values, rows in columns)
+    )
 
 
 _METRICS = {

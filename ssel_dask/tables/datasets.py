@@ -37,7 +37,11 @@ def read_dataset(
     frame = pd.DataFrame(features)
     findings.warn(
         "Features that copy a response (--ignore them unless new samples will have them)",
-        *copies(frame, joined.records.take(rows), roles.responses),
+        *copies(
+            frame,
+            joined.records if len(joined.positions) == 1 else joined.records.take(rows),
+            roles.responses,
+        ),
     )
     findings.warn(
         "Used as a feature, though named like a fold column (see --folds and --ignore)",

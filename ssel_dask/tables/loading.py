@@ -30,7 +30,7 @@ from ssel_dask.tables.exports.result_tables import without_advice
 from ssel_dask.tables.exports.training import Exported, fit_exports
 from ssel_dask.tables.findings import Findings
 from ssel_dask.tables.formats.frames import without_empty_rows
-from ssel_dask.tables.formats.sources import Tables, read_table
+from ssel_dask.tables.formats.sources import LONE_FRAME, Tables, read_table
 from ssel_dask.tables.formats.table import Table
 from ssel_dask.tables.given import given_tables, joined_tables
 from ssel_dask.tables.join import Joined, join
@@ -45,7 +45,7 @@ def load_samples(
     """Read, check and join the tables of a fit.
 
     ``fold_columns`` are kept apart from the features. With ``as_given``, nothing is guessed about a
-    DataFrame's rows and roles, no feature is left out, and every row is a training row.
+    DataFrame's rows and roles, and every row is a training row.
     """
     given, wanted = given_tables(tables), wanted_columns(options, fold_columns)
     every = [*given, *joined_tables(options.join)]
@@ -68,6 +68,11 @@ def load_samples(
         if not as_given and (message := better_message(error, laid_out, read[: len(given)], options)):
             raise InputError(message) from None
         raise
+
+
+def table_samples(table: Table, options: TableOptions, fold_columns: Sequence[str]) -> Samples:
+    """Nothing is guessed about the table's rows and roles, and every row is a training row."""
+    return _samples(Exported({LONE_FRAME: table}, options, ExportForm(), []), fold_columns, as_given=True)
 
 
 def _samples(exports: Exported, fold_columns: Sequence[str], as_given: bool) -> Samples:

@@ -16,6 +16,7 @@ from ssel_dask.tables.exports.assembled import Assembled
 from ssel_dask.tables.exports.repeats import on_every_row, one_a_row
 from ssel_dask.tables.exports.units import one_unit, with_unit
 from ssel_dask.tables.formats.table import Table
+from ssel_dask.tables.matrices import SparseTable
 from ssel_dask.tables.readings import Reading
 
 
@@ -56,6 +57,9 @@ class ColumnReader:
         )
 
     def features(self, table: Table, own_names: Mapping[str, str]) -> dict[str, Floats | pd.Categorical]:
+        if isinstance(table, SparseTable) and table.features:
+            self.readings |= dict.fromkeys(own_names, Reading())
+            return {name: table.features[own] for name, own in own_names.items()}
         return {
             name: on_every_row(*self._read(table, name, own, is_response=False), len(table))
             for name, own in own_names.items()

@@ -86,7 +86,7 @@ class Samples:
     @property
     def training_records(self) -> LabelRecords:
         """With the training rows numbered from 0."""
-        return self.records.take(np.flatnonzero(self.training))
+        return self.records if self.training.all() else self.records.take(np.flatnonzero(self.training))
 
 
 @dataclass

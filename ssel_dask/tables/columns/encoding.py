@@ -80,6 +80,7 @@ class Encoding(Struct, frozen=True):
     ) -> FeatureMatrix:
         """Molecules and formulas are described now, unless ``descriptions`` has their column."""
         sources, is_sparse = np.array(self.sources, object), self.kinds == ColumnKind.FINGERPRINT
+        is_sparse |= np.array([isinstance(dtype, pd.SparseDtype) for dtype in frame.dtypes[sources]], bool)
         is_number = ~pd.Index(sources).isin([*self.one_hots, *self.notations])
         dense_sources = sources[~is_sparse]
         dense = np.zeros((len(frame), len(dense_sources)))

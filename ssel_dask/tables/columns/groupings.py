@@ -50,6 +50,8 @@ def repeating_codes(parts: list[Part], joined: Joined, names: Iterable[str]) -> 
                 if isinstance(cells, np.ndarray) and cells.dtype.kind == "f" and (cells % 1 > 0).any():
                     continue  # As below, without the cost of text.
                 texts, codes = distinct_texts(as_text(cells))
+                if len(texts) == len(codes) == len(levels):
+                    break  # Nothing repeats.
                 if not any(map(FRACTION.fullmatch, texts)):
                     filled = [None if level_of(text) in BLANKS else text for text in texts]
                     levels[rows] = np.array(filled, object)[codes]

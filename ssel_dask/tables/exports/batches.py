@@ -8,18 +8,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Ints
 from ssel_dask.errors import some
-from ssel_dask.options import TableOptions
 from ssel_dask.tables.cells.categories import case_has_meaning
-from ssel_dask.tables.columns.keys import key_level, read_keys
-from ssel_dask.tables.columns.names import loose
-from ssel_dask.tables.columns.roles import all_names, find_key
-from ssel_dask.tables.exports.assembled import Assembled
+from ssel_dask.tables.columns.keys import key_level
+from ssel_dask.tables.columns.roles import all_names
 from ssel_dask.tables.exports.sample_columns import cell_codes, count, first_rows, merged_unless_together
 from ssel_dask.tables.exports.units import shared_units
 from ssel_dask.tables.formats import limits
-from ssel_dask.tables.formats.table import UNNAMED, Cells, Table, as_text
+from ssel_dask.tables.formats.blocks import concatenated
+from ssel_dask.tables.formats.table import Cells, Table, as_text
 
 _COMMA_NUMBER = r"^[^\pL\d]*(?:\d{1,3}(?:\.\d{3})+(?:,\d+)?|\d*,\d+)(?:[^\d.,][^.]*)?$"
 
@@ -59,7 +57,7 @@ def pooled(batches: Sequence[Table], verbatim: Collection[str]) -> Table:
             pieces.append(
                 _with_points(cells) if needs_points and has_commas and name not in verbatim else cells
             )
-        return _concatenated(pieces)
+        return concatenated(pieces)
 
     return Pooled(
         source,
@@ -98,61 +96,3 @@ def _with_points(cells: Cells) -> Cells:
         return cells
     pointed = pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
     return pc.if_else(pc.match_substring_regex(cells, _COMMA_NUMBER), pointed, cells)
-
-
-def _concatenated(pieces: list[Cells]) -> Cells:
-    kinds = {cells.dtype.kind if isinstance(cells, np.ndarray) else None for cells in pieces}
-    if len(kinds) == 1 and None not in kinds:
-        return np.concatenate(pieces)
-    text = pa.concat_arrays([as_text(cells) for cells in pieces])
-    return (
-        text.dictionary_encode() if any(isinstance(cells, pa.DictionaryArray) for cells in pieces) else text
-    )
-
-
-def find_batches(tables: Sequence[Table], options: TableOptions) -> list[list[int]]:
-    """Which tables make one dataset. Those that describe the same samples are datasets of their own."""
-    if len(tables) == 1:
-        return [[0]]
-    key = find_key(tables, options)
-    columns = [_feature_columns(table, options) for table in tables]
-    keys = [set(read_keys(table, [table.index.find(key).get(name) for name in key])) for table in tables]
-
-    def are_batches(one: int, other: int) -> bool:
-        if columns[one] != columns[other] or any(
-            isinstance(tables[each], Assembled) for each in (one, other)
-        ):
-            return False
-        if key:
-            return 2 * len(keys[one] & keys[other]) < max(1, min(len(keys[one]), len(keys[other])))
-        return len(tables[one]) != len(tables[other]) or _results_differ(tables[one], tables[other], options)
-
-    found: list[list[int]] = []
-    for position in range(len(tables)):
-        fitting = (batches for batches in found if all(are_batches(each, position) for each in batches))
-        if (batches := next(fitting, None)) is None:
-            found.append(batches := [])
-        batches.append(position)
-    return found
-
-
-def _feature_columns(table: Table, options: TableOptions) -> set[str]:
-    """Batches may differ in which responses they measured, and in columns that are not used."""
-    names = table.index
-    unused = set(names.matching(options.ignore))
-    if options.features is None:
-        unused.update(names.matching(options.responses))
-    used = table.names if options.features is None else names.matching(options.features)
-    return {loose(name) for name in used if name not in unused and not name.startswith(UNNAMED)}
-
-
-def _results_differ(one: Table, other: Table, options: TableOptions) -> bool:
-    def numbers(table: Table, name: str) -> Floats:
-        text = _with_points(table.text(name)) if table.marks == {","} else table.text(name)
-        return pd.to_numeric(pd.Series(text.to_pylist(), dtype=object), errors="coerce").to_numpy(float)
-
-    for name, other_name in other.index.find(one.index.matching(options.responses)).items():
-        first, second = numbers(one, name), numbers(other, other_name)
-        if (~np.isclose(first, second, atol=0) & ~np.isnan(first + second)).any():
-            return True
-    return False

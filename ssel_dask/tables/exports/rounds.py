@@ -36,6 +36,8 @@ def datasets_of(
     """The datasets, each under its first table's name. ``pool`` puts batches one after another."""
     names, tables = [name for name, _ in given], [table for _, table in given]
     key = find_key(tables, options)
+    if len(tables) == 1 and isinstance(tables[0], Assembled):
+        return list(given)
     if any(len(table.index.find(key)) < len(key) for table in tables) or (len(tables) == 1 and not key):
         return list(given)
     tables[1:] = (_as_results(table, tables[0], key, options) for table in tables[1:])

@@ -8,7 +8,13 @@ import pandas as pd
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.tables.exports.sample_columns import first_rows
 from ssel_dask.tables.folds.shared_errors import shared_errors
-from ssel_dask.tables.folds.spacing import evenly_spread, replicate_spacing, tight_columns
+from ssel_dask.tables.folds.spacing import (
+    Probed,
+    evenly_spread,
+    nearest_of_some,
+    replicate_spacing,
+    tight_columns,
+)
 from ssel_dask.tables.samples import Samples
 
 _FEWEST_DISTINCT = 10
@@ -66,7 +72,7 @@ def _is_beyond_chance(equal: Ints, distinct: pd.DataFrame) -> bool:
     """On a few categories or levels, different samples are equal in every feature."""
     shares = [values.value_counts(normalize=True, dropna=False) for _, values in distinct.items()]
     naming = sum(
-        2 * len(each) >= len(distinct) and dtype == np.float64
+        2 * len(each) >= len(distinct) and dtype.kind == "f"
         for each, dtype in zip(shares, distinct.dtypes, strict=True)
     )
     # One column whose values each recur very often is a setting, such as a dose.
@@ -123,15 +129,18 @@ def _near_sets(features: pd.DataFrame, are_substances: Mask) -> Ints | None:
         return None
     points = evenly_spread(numbers.to_numpy(float))
     substances = _codes(distinct.loc[:, is_substance]) if is_substance.any() else np.zeros(len(points), int)
-    tight = tight_columns(points, many_valued)
-    found = None if tight.all() else _sets_among(_Rows(points[:, tight], many_valued[tight], substances))
-    found = _sets_among(_Rows(points, many_valued, substances)) if found is None else found
+    probed, found = nearest_of_some(points), None
+    if not (tight := tight_columns(points, probed, many_valued)).all():
+        found = _sets_among(
+            _Rows(points[:, tight], many_valued[tight], substances), nearest_of_some(points[:, tight])
+        )
+    found = _sets_among(_Rows(points, many_valued, substances), probed) if found is None else found
     return None if found is None else found[equal]
 
 
-def _sets_among(rows: _Rows) -> Ints | None:
+def _sets_among(rows: _Rows, probed: Probed) -> Ints | None:
     points = rows.points
-    spacing = replicate_spacing(points, rows.are_remeasured)
+    spacing = replicate_spacing(points, probed, rows.are_remeasured)
     if spacing is None:
         return None
     # Where two samples overlap it is better to join them than to split one.

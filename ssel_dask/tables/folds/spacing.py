@@ -32,6 +32,14 @@ class Spacing(NamedTuple):
     """How many rows the larger sets have."""
 
 
+class Probed(NamedTuple):
+    """A random few rows, each one's nearest other rows in order, and the distances to them."""
+
+    rows: Ints
+    neighbours: Ints
+    distances: Floats
+
+
 def evenly_spread(values: Floats) -> Floats:
     """Each column's distinct values spread over 0 to 1, whatever its unit or skew. A gap is at 0.5."""
     points = np.full(values.shape, 0.5, np.float32)
@@ -45,10 +53,11 @@ def evenly_spread(values: Floats) -> Floats:
     return points
 
 
-def replicate_spacing(points: Floats, are_alike: Callable[[Ints, Ints], Mask]) -> Spacing | None:
+def replicate_spacing(
+    points: Floats, probed: Probed, are_alike: Callable[[Ints, Ints], Mask]
+) -> Spacing | None:
     """None unless there are replicates. Only rows that ``are_alike`` count as such."""
-    probes = np.random.default_rng(0).permutation(len(points))[:_PROBES]
-    neighbours, distances = _nearest(points, probes, min(_NEIGHBOURS, len(points) // 2))
+    probes, neighbours, distances = probed
     others = np.arange(1, min(distances.shape[1] // 2, len(points) // _FEWEST_SETS) + 1)
     jumps = distances[:, others] > _JUMP * distances[:, others - 1]
     # Noise puts a large set's rows at like distances. A stretch of a time series has near and far ones.
@@ -68,19 +77,19 @@ def replicate_spacing(points: Floats, are_alike: Callable[[Ints, Ints], Mask]) -
     return Spacing(radius, int(np.quantile(rank, 0.95, method="higher")) + 2)
 
 
-def tight_columns(points: Floats, many_valued: Mask) -> Mask:
+def tight_columns(points: Floats, probed: Probed, many_valued: Mask) -> Mask:
     """All but a few in which nearest rows differ far more, as the room's temperature does between repeats."""
     every = np.ones(len(many_valued), bool)
     if many_valued.sum() <= _FEWEST_TIGHT:
         return every
-    probes = np.random.default_rng(0).permutation(len(points))[:_PROBES]
-    steps = np.median(np.abs(points[probes] - points[_nearest(points, probes, 1)[0][:, 0]]), axis=0)
+    steps = np.median(np.abs(points[probed.rows] - points[probed.neighbours[:, 0]]), axis=0)
     loose = many_valued & (steps > _LOOSER * np.median(steps[many_valued]))
     return ~loose if 3 * loose.sum() <= many_valued.sum() else every
 
 
-def _nearest(points: Floats, probes: Ints, count: int) -> tuple[Ints, Floats]:
-    """Each probe's nearest other rows, in order, and the distances to them."""
+def nearest_of_some(points: Floats) -> Probed:
+    probes = np.random.default_rng(0).permutation(len(points))[:_PROBES]
+    count = min(_NEIGHBOURS, len(points) // 2)
     points = points.astype(float)
     lengths = np.einsum("ij,ij->i", points, points)
     neighbours, distances = [], []
@@ -93,7 +102,7 @@ def _nearest(points: Floats, probes: Ints, count: int) -> tuple[Ints, Floats]:
         neighbours.append(np.take_along_axis(nearest, np.argsort(squares), axis=1))
         # The floor hides the rounding of a distance that is really 0.
         distances.append(np.sqrt(np.maximum(np.sort(squares), 1e-12)))
-    return np.vstack(neighbours), np.vstack(distances)
+    return Probed(probes, np.vstack(neighbours), np.vstack(distances))
 
 
 def _dimension(distances: Floats) -> float:
