@@ -79,11 +79,6 @@ class Samples:
     """Whether replicates and groups have been looked for."""
 
     @property
-    def labels(self) -> Labels:
-        """(rows, responses). It takes memory for every cell."""
-        return self.records.dense()
-
-    @property
     def training_records(self) -> LabelRecords:
         """With the training rows numbered from 0."""
         return self.records if self.training.all() else self.records.take(np.flatnonzero(self.training))

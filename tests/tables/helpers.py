@@ -5,7 +5,7 @@ import pytest
 
 from ssel_dask.errors import InputError
 from ssel_dask.options import TableOptions
-from ssel_dask.tables import load_samples, make_schema, read_new_rows
+from ssel_dask.tables import Samples, load_samples, make_schema, read_new_rows
 
 NAN = float("nan")
 
@@ -16,8 +16,15 @@ def write(folder, text, name="t.csv", encoding="utf-8"):
     return path
 
 
+class Loaded(Samples):
+    @property
+    def labels(self):
+        return self.records.dense()
+
+
 def load(tables, responses="y", fold_columns=(), as_given=False, **options):
-    return load_samples(tables, TableOptions(responses=responses, **options), fold_columns, as_given=as_given)
+    options = TableOptions(responses=responses, **options)
+    return Loaded(**vars(load_samples(tables, options, fold_columns, as_given=as_given)))
 
 
 def refusal(tables, responses="y", **options):

@@ -105,7 +105,7 @@ def test_the_option_is_named(tmp_path, key):
 
 
 def test_a_repeated_key_names_the_column_that_completes_it():
-    assert "unique with --key hole,top." in refusal(ASSAYS.assign(x=range(6)), key="hole")
+    assert "unique with --key hole,top --features" in refusal(ASSAYS.assign(x=range(6)), key="hole")
 
 
 def test_new_rows_are_counted_over_all_blocks(tmp_path, monkeypatch):

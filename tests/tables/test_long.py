@@ -96,6 +96,13 @@ def test_samples_without_a_name_are_numbered():
     assert refusal(wide.melt(["a", "b"]), "y,z").endswith("add --long variable,value.")
 
 
+def test_samples_with_one_result_each_keep_their_key():
+    long = pd.DataFrame(
+        {"id": range(8), "a": [0.5, 0.5, 1.5, 1.5] * 2, "b": np.arange(8) // 3 / 7, "c": np.arange(8) / 3}
+    )
+    assert load(long.assign(name=list("yz") * 4, value=1.5), "y,z", long="name,value").key_columns == ["id"]
+
+
 def test_a_column_that_numbers_the_results_is_no_key():
     wide = pd.DataFrame({"hole": list("ppqq"), "top": [0, 1, 0, 1], "y": 1.5, "z": 2.5})
     long = wide.melt(["hole", "top"]).assign(id=range(8), x=0.5)

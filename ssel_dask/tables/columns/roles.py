@@ -12,8 +12,7 @@ from ssel_dask.options import Columns, TableOptions
 from ssel_dask.tables.cells.vocabulary import folded
 from ssel_dask.tables.chemistry.toolkits import Kind
 from ssel_dask.tables.columns.names import Names, entries, loose
-from ssel_dask.tables.formats.frames import DEFAULT_KEYS
-from ssel_dask.tables.formats.header import Wanted
+from ssel_dask.tables.formats.header import DEFAULT_KEYS, Wanted
 from ssel_dask.tables.formats.table import Table, distinct_texts
 
 ROW_NUMBER = "row"

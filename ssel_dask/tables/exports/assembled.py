@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from ssel_dask.arrays import Ints
 from ssel_dask.errors import InputError
-from ssel_dask.tables.formats.table import Cells, Table, as_text
+from ssel_dask.tables.formats.columns import Cells
+from ssel_dask.tables.formats.table import Table, as_text
 
 
 @dataclass(frozen=True)

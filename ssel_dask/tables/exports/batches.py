@@ -17,7 +17,8 @@ from ssel_dask.tables.exports.sample_columns import cell_codes, count, first_row
 from ssel_dask.tables.exports.units import shared_units
 from ssel_dask.tables.formats import limits
 from ssel_dask.tables.formats.blocks import concatenated
-from ssel_dask.tables.formats.table import Cells, Table, as_text
+from ssel_dask.tables.formats.columns import Cells
+from ssel_dask.tables.formats.table import Table, as_text
 
 _COMMA_NUMBER = r"^[^\pL\d]*(?:\d{1,3}(?:\.\d{3})+(?:,\d+)?|\d*,\d+)(?:[^\d.,][^.]*)?$"
 

@@ -30,7 +30,8 @@ from ssel_dask.tables.exports.sample_columns import (
     holds_results,
     merged_unless_together,
 )
-from ssel_dask.tables.formats.frames import DEFAULT_KEYS, without_empty_rows
+from ssel_dask.tables.formats.frames import without_empty_rows
+from ssel_dask.tables.formats.header import DEFAULT_KEYS
 from ssel_dask.tables.formats.table import Table, as_text
 
 SLIPS = 0.1
@@ -94,7 +95,12 @@ class Long:
         columns = {name: codes_across_batches(table, name) for name in self.others}
         columns = {name: codes for name, codes in columns.items() if not determines(self.codes, codes)}
         for name in table.index.matching(DEFAULT_KEYS):
-            if name in columns and companions(combined([columns[name]], rows), self.codes)[0]:
+            # If it differs on every line, it numbers the results, unless no two lines describe one sample.
+            rest = (codes for other, codes in columns.items() if other != name)
+            if name in columns and (
+                companions(combined([columns[name]], rows), self.codes)[0]
+                or not companions(combined(rest, rows), self.codes)[0]
+            ):
                 return [name], "named"
         key = best_key(columns, self.codes)
         by_key, by_all = combined(map(columns.__getitem__, key), rows), combined(columns.values(), rows)
