@@ -46,9 +46,8 @@ class Forecast:
         if response not in self._totals:
             return self._given_labels(self.models(response), response, self._labels(response))
         parts, total = self._totals[response]
-        return self._summed(parts, total.whole, total.spread, response if self.question.hide_each else None)[
-            parts.index(response)
-        ]
+        hidden = response if self.question.hide_each else None
+        return self._summed(parts, total.whole, total.spread, hidden)[parts.index(response)]
 
     def _sum_up(
         self, parts: tuple[int, ...], whole: float, spread: float, hidden: int | None
@@ -151,8 +150,8 @@ class Forecast:
             return Prediction(distribution.mean(), distribution, labels)
         if not labels.measured.any():
             return Prediction(values, distribution, labels)
-        stand_ins = inputs.stand_ins(labels[None], np.array([response]))[0]
+        substituted = inputs.stand_ins(labels[None], np.array([response]))[0]
         # A response that was never detected has one value, whether or not this row says so again.
         as_constant = labels.censored & (not model.fitted) & (labels.nearest(values) == values)
-        values = np.where(labels.measured & ~as_constant, stand_ins, values)
+        values = np.where(labels.measured & ~as_constant, substituted, values)
         return given_labels(Prediction(values, distribution, labels), bounds, inputs.estimates_limits)

@@ -35,9 +35,11 @@ class Marginal(Struct, frozen=True):
         ]
         return max(fits, key=lambda pair: pair[0])[1]
 
-    def stand_ins(self, labels: Labels, bounds: tuple[float, float]) -> Floats:
+    def substituted(self, labels: Labels, bounds: tuple[float, float]) -> Floats:
         """Measured values as they are, and for a limit the mean of what lies beyond it."""
         return self.given(labels, np.full(len(labels), self.centre), self.spread, bounds)
+
+    stand_ins = substituted
 
     def given(self, labels: Labels, centres: Floats, spread: float, bounds: tuple[float, float]) -> Floats:
         """The same, if each row's value is normal on this scale about its own centre."""
@@ -63,7 +65,7 @@ def tobit_values(
 
     ``estimate`` predicts every one of the values that it is given from the others.
     """
-    values, ends = marginal.stand_ins(labels, bounds), _scaled(_bounded(labels, bounds), marginal.log)
+    values, ends = marginal.substituted(labels, bounds), _scaled(_bounded(labels, bounds), marginal.log)
     spread = marginal.spread
     for _ in range(_TOBIT_ROUNDS):
         centres = estimate(np.log(values) if marginal.log else values)

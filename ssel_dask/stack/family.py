@@ -12,7 +12,7 @@ import numpy as np
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.labels import Labels
 from ssel_dask.stack.distribution import Calibration, LevelDistribution, calibrate
-from ssel_dask.stack.distribution.levels import allowed_levels
+from ssel_dask.stack.distribution.levels import allowed_levels, log_losses
 from ssel_dask.stack.distribution.link import CumulativeLink, fit_link
 from ssel_dask.stack.distribution.quantiles import Bounds
 from ssel_dask.stack.estimates import Estimates
@@ -25,6 +25,8 @@ AnyCalibration: TypeAlias = Calibration | CumulativeLink
 
 @dataclass(frozen=True)
 class Continuous:
+    """Numbers."""
+
     bounds = (-np.inf, np.inf)
 
     def calibrate(
@@ -98,7 +100,7 @@ class Ordinal:
         return LevelDistribution(np.tile(rates, (rows, 1)), self.numbers, rates)
 
     def log_losses(self, probabilities: Floats, labels: Labels) -> Floats:
-        return LevelDistribution(probabilities, self.numbers, probabilities[0]).log_losses(labels)
+        return log_losses(probabilities, labels, self.numbers)
 
     def auc(self, values: Floats, labels: Labels) -> float:
         """Of pairs of rows at different levels, the share that ``values`` put in order. Ties count half."""

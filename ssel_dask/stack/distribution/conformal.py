@@ -13,7 +13,8 @@ from scipy.stats import rankdata
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.labels import Labels
-from ssel_dask.stack.distribution.quantiles import LEVELS, MEDIAN, hats
+from ssel_dask.learners.log_scale import knot_shares
+from ssel_dask.stack.distribution.quantiles import LEVELS, MEDIAN
 from ssel_dask.stack.distribution.ties import Ties, fit_ties
 from ssel_dask.stack.estimates import Estimates
 from ssel_dask.stack.scores import correlation
@@ -43,31 +44,34 @@ class Conformal(Struct, frozen=True):
     ties: Ties | None = None
 
     def quantiles(self, estimates: Estimates) -> Floats:
-        place = np.interp(estimates.values, self.knots, np.arange(len(self.knots)))
-        left = np.fmax(place, 0).astype(int)
-        found = np.diff(self.scores, axis=0, append=0).take(left, axis=0)
-        found *= (place - left)[:, None]
-        found += self.scores.take(left, axis=0)
+        values = estimates.values[:, None]
+        found = self._scores_at(estimates.values)
         below, above = (
             sum(map(np.multiply, slopes, _covariates(estimates, self.knots, side)))[:, None]
             for slopes, side in zip(self.slopes, (-1, 1), strict=True)
         )
         found *= np.where(found > 0, above, below)
-        values = estimates.values[:, None]
         if self.positive:
-            lower = found[:, : np.count_nonzero(self.scores.min(axis=0) < 0)]
-            size = np.maximum(values, 1e-150)
-            lower[:] = np.maximum(lower, size * np.expm1(np.minimum(lower, 0) / size))
+            lower, size = found[:, : (self.scores.min(axis=0) < 0).sum()], np.maximum(values, 1e-150)
+            lower[:] = np.where(lower < 0, size * np.expm1(np.minimum(lower, 0) / size), lower)
         found += values
         return self.ties.snapped(found) if self.ties else found
+
+    def _scores_at(self, values: Floats) -> Floats:
+        """(rows, levels), interpolated between the knots."""
+        place = np.interp(values, self.knots, np.arange(len(self.knots)))
+        left = np.fmax(place, 0).astype(int)
+        rises = np.diff(self.scores, axis=0, append=0)
+        return self.scores.take(left, axis=0) + (place - left)[:, None] * rises.take(left, axis=0)
 
 
 def fit_conformal(
     estimates: Estimates, y: Floats, labels: Labels, groups: Ints | None, weights: Floats, floor: float
 ) -> Conformal:
-    """``y`` has a value within the limits of each censored label."""
+    """``y`` has a value within the limits of each censored label. ``floor`` is the response's lower bound."""
     errors, weights = y - estimates.values, weights / weights.mean()
     if positive := bool(floor == 0 < y.min()):
+        # m log(y / m) where y is below the prediction m. For a small error that is y - m.
         above = np.maximum(estimates.values, y)
         errors = np.maximum(errors, 0) + above * np.log(y / above)
     # With fewer than three, Student's distribution has no mean.
@@ -82,7 +86,7 @@ def fit_conformal(
         covariates, rows = np.column_stack(_covariates(estimates, knots, side)), side * errors > 0
         slopes.append(_fit_scale(covariates[rows], side * errors[rows], weights[rows], typical))
         scores[rows] = errors[rows] / (covariates[rows] @ slopes[-1])
-    near = hats(estimates.values, knots) + _POOLED_ROWS / len(y)
+    near = knot_shares(estimates.values, knots).T + _POOLED_ROWS / len(y)
     found = _stretched(conformal_quantiles(scores, near * weights), _student_factors(independent, len(y)))
     model = Conformal(knots, np.array(slopes), found, positive)
     return replace(model, ties=fit_ties(y, labels, groups, lambda: model.quantiles(estimates)))
@@ -117,7 +121,10 @@ def _covariates(estimates: Estimates, knots: Floats, side: int) -> list[Floats]:
 
 
 def _fit_scale(covariates: Floats, sizes: Floats, weights: Floats, typical: float) -> Floats:
-    """Gamma regression with an identity link and non-negative slopes, by reweighted least squares."""
+    """Gamma regression with an identity link and non-negative slopes, by reweighted least squares.
+
+    ``typical`` is the size to expect if there is none to learn from.
+    """
     if not len(sizes):
         return typical * np.eye(covariates.shape[1])[0]
     typical, means = weights @ sizes / weights.sum(), covariates.mean(axis=0)
@@ -128,9 +135,8 @@ def _fit_scale(covariates: Floats, sizes: Floats, weights: Floats, typical: floa
     for _ in range(3):
         root = np.sqrt(weights) / expected
         system = np.concatenate([design * root[:, None], prior])
-        parts = (1 - _CONSTANT_SHARE) * nnls(system, np.append(sizes / typical * root, even), maxiter=1_000)[
-            0
-        ]
+        wanted = np.append(sizes / typical * root, even)
+        parts = (1 - _CONSTANT_SHARE) * nnls(system, wanted, maxiter=1_000)[0]
         parts[0] += _CONSTANT_SHARE
         expected = design @ parts
     return parts * typical / units

@@ -76,7 +76,7 @@ class LevelDistribution:
         return (misses[:, :-1] ** 2 * np.diff(self.numbers)).sum(axis=1)
 
     def log_losses(self, labels: Labels) -> Floats:
-        return -np.log((self.probabilities * allowed_levels(labels, self.numbers)).sum(axis=1))
+        return log_losses(self.probabilities, labels, self.numbers)
 
     def within(self, labels: Labels) -> "LevelDistribution":
         """Given that each row lies within its label's limits. A row without a label stays as it is."""
@@ -93,6 +93,10 @@ class LevelDistribution:
 
     def _numbers_at(self, places: Ints) -> Floats:
         return np.where(np.isnan(self.probabilities[:, :1]), np.nan, self.numbers[places])
+
+
+def log_losses(probabilities: Floats, labels: Labels, numbers: Floats) -> Floats:
+    return -np.log((probabilities * allowed_levels(labels, numbers)).sum(axis=1))
 
 
 def allowed_levels(labels: Labels, numbers: Floats) -> np.ndarray:

@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.labels import Labels
+from ssel_dask.learners.log_scale import knot_shares
 
 Bounds: TypeAlias = tuple[float, float]
 
@@ -24,11 +25,6 @@ _STEPS = np.diff(SCORES)
 _LEAST_CHANCE_WITHIN = 1e-5
 
 
-def hats(values: Floats, knots: Floats) -> Floats:
-    """(knots, values): the weights that interpolate linearly between knots, and stay level past them."""
-    return np.array([np.interp(values, knots, line) for line in np.eye(len(knots))])
-
-
 def _quadrature(points: int) -> tuple[Floats, Floats]:
     scores = np.linspace(SCORES[0], SCORES[-1], points)
     density = np.exp(-(scores**2) / 2)
@@ -38,7 +34,7 @@ def _quadrature(points: int) -> tuple[Floats, Floats]:
 def _moment_weights() -> tuple[Floats, Floats]:
     """Each level's share of the mean, and what a straight stretch lacks of the variance of its two ends."""
     scores, mass = _quadrature(2_001)
-    near = hats(scores, SCORES)
+    near = knot_shares(scores, SCORES).T
     return near @ mass, (near[:-1] * near[1:]) @ mass
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats
-from ssel_dask.stack.distribution.quantiles import LEVELS, MEDIAN, Bounds, Distribution, hats
+from ssel_dask.learners.log_scale import knot_shares
+from ssel_dask.stack.distribution.quantiles import LEVELS, MEDIAN, Bounds, Distribution
 from ssel_dask.stack.distribution.ties import Ties
 from ssel_dask.stack.distribution.unseen import UnseenTail
 from ssel_dask.stack.estimates import Estimates
@@ -27,7 +28,7 @@ class _Terms(Struct, frozen=True):
             signs += [trees[:, -1] - trees[:, 0], trees[:, -2] - trees[:, 1]]
         if estimates.knowledge is not None and (deviation := estimates.chain_deviation) is not None:
             signs += [deviation, deviation * np.sqrt(np.maximum(1 - estimates.knowledge, 0))]
-        near, error = hats(values, self.knots), sum(map(np.multiply, self.slopes, signs)) * noise
+        near, error = knot_shares(values, self.knots).T, sum(map(np.multiply, self.slopes, signs)) * noise
         return np.vstack([near, near * error, *([] if trees is None else [trees.T - values])]).T
 
 
