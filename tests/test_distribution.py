@@ -146,6 +146,19 @@ def test_width_follows_a_sign_of_doubt(sign):
     assert np.median(np.abs(found.deviation() / deviations[1_000:] - 1)) < 0.2
 
 
+@pytest.mark.parametrize("noisier", [1, 7])
+def test_width_follows_a_noisy_part_of_the_table_if_there_is_one(noisier):
+    random = np.random.default_rng(0)
+    values, x = random.normal(size=3_000), random.normal(size=(3_000, 30))
+    x[::9, 4] = np.nan
+    noisy = x[:, 4] > 0.5
+    y = random.normal(values, np.where(noisy, noisier, 1))
+    calibration = calibrate(plain(values[:600]), Labels.exactly(y[:600]), None, FREE, features=x[:600])
+    missed = misses(calibration.distribution(plain(values), FREE, x), y).sum(axis=0)
+    assert [missed[noisy].mean(), missed[~noisy].mean()] == pytest.approx([0.1, 0.1], abs=0.04)
+    assert bool(calibration.model.stumps) == (noisier > 1)
+
+
 def test_zeros_get_their_chance():
     random = np.random.default_rng(0)
     present = random.uniform(0.05, 0.9, 3_000)

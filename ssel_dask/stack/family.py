@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints
+from ssel_dask.features import Features
 from ssel_dask.labels import Labels
 from ssel_dask.stack.distribution import Calibration, LevelDistribution, calibrate
 from ssel_dask.stack.distribution.levels import allowed_levels, log_losses
@@ -29,15 +30,7 @@ class Continuous:
 
     bounds = (-np.inf, np.inf)
 
-    def calibrate(
-        self,
-        estimates: Estimates,
-        labels: Labels,
-        groups: Ints | None,
-        bounds: Bounds,
-        weights: Floats | None = None,
-    ) -> Calibration:
-        return calibrate(estimates, labels, groups, bounds, weights)
+    calibrate = staticmethod(calibrate)
 
 
 @dataclass(frozen=True)
@@ -72,6 +65,7 @@ class Ordinal:
         groups: Ints | None,
         bounds: Bounds,
         weights: Floats | None = None,
+        features: Features | None = None,
     ) -> CumulativeLink:
         """From the measured training rows, out of fold. Copies of a row must share a group."""
         weights = np.ones(len(labels)) if weights is None else weights

@@ -12,8 +12,10 @@ from scipy.special import logit, stdtrit
 from scipy.stats import rankdata
 
 from ssel_dask.arrays import Floats, Ints
+from ssel_dask.features import Features
 from ssel_dask.labels import Labels
 from ssel_dask.learners.log_scale import knot_shares
+from ssel_dask.stack.distribution.noise import Stump, fit_noise, noise_factors
 from ssel_dask.stack.distribution.quantiles import LEVELS, MEDIAN
 from ssel_dask.stack.distribution.ties import Ties, fit_ties
 from ssel_dask.stack.estimates import Estimates
@@ -41,9 +43,11 @@ class Conformal(Struct, frozen=True):
     """(knots, levels): the quantiles of the errors over their expected sizes."""
     positive: bool
     """Then an error below the prediction is taken on a log scale, so that quantiles thin out toward 0."""
+    stumps: tuple[Stump, ...] = ()
+    """How the features scale the expected size further."""
     ties: Ties | None = None
 
-    def quantiles(self, estimates: Estimates) -> Floats:
+    def quantiles(self, estimates: Estimates, features: Features | None) -> Floats:
         values = estimates.values[:, None]
         found = self._scores_at(estimates.values)
         below, above = (
@@ -51,6 +55,8 @@ class Conformal(Struct, frozen=True):
             for slopes, side in zip(self.slopes, (-1, 1), strict=True)
         )
         found *= np.where(found > 0, above, below)
+        if self.stumps and features is not None:
+            found *= noise_factors(self.stumps, features)[:, None]
         if self.positive:
             lower, size = found[:, : (self.scores.min(axis=0) < 0).sum()], np.maximum(values, 1e-150)
             lower[:] = np.where(lower < 0, size * np.expm1(np.minimum(lower, 0) / size), lower)
@@ -66,7 +72,13 @@ class Conformal(Struct, frozen=True):
 
 
 def fit_conformal(
-    estimates: Estimates, y: Floats, labels: Labels, groups: Ints | None, weights: Floats, floor: float
+    estimates: Estimates,
+    features: Features | None,
+    y: Floats,
+    labels: Labels,
+    groups: Ints | None,
+    weights: Floats,
+    floor: float,
 ) -> Conformal:
     """``y`` has a value within the limits of each censored label. ``floor`` is the response's lower bound."""
     errors, weights = y - estimates.values, weights / weights.mean()
@@ -80,16 +92,15 @@ def fit_conformal(
     # predictions then have like labels, as new rows will not. So the rank correlation must be clear.
     skilled = correlation(rankdata(y), rankdata(estimates.values)) * np.sqrt(independent) > 1
     knots = np.unique(np.quantile(estimates.values, _KNOTS if skilled else [0.5]))
-    typical = weights @ np.abs(errors) / len(y)
-    slopes, scores = [], np.zeros(len(y))
-    for side in (-1, 1):
-        covariates, rows = np.column_stack(_covariates(estimates, knots, side)), side * errors > 0
-        slopes.append(_fit_scale(covariates[rows], side * errors[rows], weights[rows], typical))
-        scores[rows] = errors[rows] / (covariates[rows] @ slopes[-1])
+    covariates = [np.column_stack(_covariates(estimates, knots, side)) for side in (-1, 1)]
+    slopes, scores = _normalised(errors, covariates, weights)
+    stumps = () if features is None else fit_noise(features, np.abs(scores), weights, independent)
+    if features is not None and stumps:
+        slopes, scores = _normalised(errors / noise_factors(stumps, features), covariates, weights)
     near = knot_shares(estimates.values, knots).T + _POOLED_ROWS / len(y)
     found = _stretched(conformal_quantiles(scores, near * weights), _student_factors(independent, len(y)))
-    model = Conformal(knots, np.array(slopes), found, positive)
-    return replace(model, ties=fit_ties(y, labels, groups, lambda: model.quantiles(estimates)))
+    model = Conformal(knots, slopes, found, positive, stumps)
+    return replace(model, ties=fit_ties(y, labels, groups, lambda: model.quantiles(estimates, features)))
 
 
 def conformal_quantiles(values: Floats, weights: Floats) -> Floats:
@@ -120,13 +131,19 @@ def _covariates(estimates: Estimates, knots: Floats, side: int) -> list[Floats]:
     return [np.maximum(each, 0) for each in found]
 
 
-def _fit_scale(covariates: Floats, sizes: Floats, weights: Floats, typical: float) -> Floats:
-    """Gamma regression with an identity link and non-negative slopes, by reweighted least squares.
+def _normalised(errors: Floats, covariates: list[Floats], weights: Floats) -> tuple[Floats, Floats]:
+    """The slopes for each side, and the errors over the sizes that those expect."""
+    slopes, scores = np.zeros((2, covariates[0].shape[1])), np.zeros(len(errors))
+    slopes[:, 0] = np.average(np.abs(errors), weights=weights)  # For a side that has no error.
+    for own, side, columns in zip(slopes, (-1, 1), covariates, strict=True):
+        if (rows := side * errors > 0).any():
+            own[:] = _fit_scale(columns[rows], side * errors[rows], weights[rows])
+            scores[rows] = errors[rows] / (columns[rows] @ own)
+    return slopes, scores
 
-    ``typical`` is the size to expect if there is none to learn from.
-    """
-    if not len(sizes):
-        return typical * np.eye(covariates.shape[1])[0]
+
+def _fit_scale(covariates: Floats, sizes: Floats, weights: Floats) -> Floats:
+    """Gamma regression with an identity link and non-negative slopes, by reweighted least squares."""
     typical, means = weights @ sizes / weights.sum(), covariates.mean(axis=0)
     units = np.append(1, np.maximum(means[1:], _LEAST_UNIT * typical))
     design, expected = covariates / units, np.ones(len(sizes))

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from ssel_dask.arrays import Floats
+from ssel_dask.features import Features
 from ssel_dask.labels import Labels
 from ssel_dask.stack.distribution.levels import LevelDistribution, allowed_levels
 from ssel_dask.stack.estimates import Estimates
@@ -31,7 +32,9 @@ class CumulativeLink(Struct, frozen=True, tag=True):
     lapse: float
     """That share, by Laplace's rule of succession: n labels cannot show an event to be rarer than 1 / n."""
 
-    def distribution(self, estimates: Estimates, bounds: tuple[float, float]) -> LevelDistribution:
+    def distribution(
+        self, estimates: Estimates, bounds: tuple[float, float], features: Features | None = None
+    ) -> LevelDistribution:
         latent = (_predictors(estimates.values, self.numbers) * self.slopes).sum(axis=1)
         probabilities = _probabilities(expit(self.cuts - latent[:, None]), self.lapse)
         return LevelDistribution(probabilities, self.numbers, self.base_rates)
