@@ -11,21 +11,19 @@ from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.learners.gaussian.learner import GaussianProcess
 from ssel_dask.learners.gaussian.tuning import Search
-from ssel_dask.learners.models.kernels import Radial, summed
+from ssel_dask.learners.models.kernels import Radial
 
-_SEARCH = Search(steps=4, batch=128)
+_SEARCH = Search(steps=3, batch=128)
 _EXACT_ROWS = 600
 
 
 @dataclass(frozen=True)
 class ScaledKernel(BuiltIn):
     candidates: Sequence[Floats]
-    """Each multiplies the columns' standard scores for one kernel of a sum."""
+    """Each multiplies the columns' standard scores and the kernel takes their root mean square."""
 
     def solve(self, data: Standardised, tunings: Sequence[Any]) -> Fit:
-        stretches = [
-            each[data.scaler.columns] * np.sqrt(len(data.scaler.columns)) for each in self.candidates
-        ]
-        kernel = summed([Radial(shape="matern", scale=1.0, stretch=stretch) for stretch in stretches])
+        stretch = np.sqrt(np.mean(np.square(self.candidates), axis=0))[data.scaler.columns]
+        kernel = Radial(shape="matern", scale=len(stretch) ** 0.5, stretch=stretch)
         # Folds may have different candidates, so their tunings are not passed on.
         return GaussianProcess(kernel, (), _SEARCH, exact_rows=_EXACT_ROWS).solve(data, ())

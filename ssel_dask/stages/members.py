@@ -12,6 +12,7 @@ from ssel_dask.learners.catalogue import cost
 from ssel_dask.learners.columns import fingerprint_columns
 from ssel_dask.learners.companion_process import CompanionProcess
 from ssel_dask.learners.companion_ridge import CompanionRidge
+from ssel_dask.learners.joint import JOINT
 from ssel_dask.learners.naming import Named, uses_default_mix
 from ssel_dask.stack.cross_fit import Member
 from ssel_dask.stack.target import Target
@@ -19,15 +20,12 @@ from ssel_dask.stack.weights import Prior
 
 _SKEWED, _VERY_SKEWED = 1.0, 2.0
 _ROWS_FOR_PEAKS = 100
-_BACKGROUND = 2
-"""A median this many times below the mean is a background that plain learners blur."""
 _FOREST = "extra_trees"
 _CHEAP_KERNEL = "kernel_ridge"
 _THIN_ROWS = 600
 """With more labels, iteration 0 leaves a second kernel model too little to be worth its time."""
-_ROWS_FOR_FLEXIBLE_FILL = 100
 _FILL_COLUMNS = 40
-_SWEEP_ODDS, _USUAL_SWEEP_ODDS = {"joint_process": 0.9}, 0.35
+_JOINT_ODDS, _COMPANIONS_ODDS = 0.9, 0.35
 _SWEEP_PRIOR_ROWS = 30
 """For each member. Weights that follow a few labels freely do worse on new rows than fixed shares."""
 
@@ -55,12 +53,6 @@ def baseline_members(
         [*default_learners(*x.shape, kinds, large), *[_CHEAP_KERNEL] * (piloted and not molecules)]
     )
     members = [_built_in(name, name, "features", target.log, *x.shape) for name in names]
-    values = target.values[target.measured]
-    has_background = has_peaks(target) and 0 < _BACKGROUND * np.median(values) < values.mean()
-    if _FOREST in names and not target.log and has_background:
-        members.append(
-            replace(_built_in(f"log_{_FOREST}", _FOREST, "features", True, *x.shape), forest=False)
-        )
     return list({member.name: member for member in [*members, *own]}.values())
 
 
@@ -87,7 +79,7 @@ def sharing_members(
 
 def sweep_prior(names: Sequence[str]) -> Prior:
     """Each member's share against iteration 0's ensemble, before any label is read."""
-    odds = np.array([_SWEEP_ODDS.get(name, _USUAL_SWEEP_ODDS) for name in names])
+    odds = np.array([_JOINT_ODDS if name in JOINT else _COMPANIONS_ODDS for name in names])
     return Prior(odds / (1 + odds.sum()), _SWEEP_PRIOR_ROWS * len(names))
 
 
@@ -99,10 +91,7 @@ def fill_members(target: Target) -> list[Member]:
         ("ridge", "ridge", "linear"),
         ("kernel", _CHEAP_KERNEL, "kernel"),
     ]
-    flexible = [("trees", _FOREST, "trees")]
-    if rows >= _ROWS_FOR_FLEXIBLE_FILL:
-        flexible += [("boosting", "lightgbm_huber", "trees"), ("process", "gp_rough", "process")]
-    scales = {target.log: smooth + flexible}
+    scales = {target.log: [*smooth, ("trees", _FOREST, "trees")]}
     if not target.log and target.skewness() > _SKEWED and (target.values[target.measured] > 0).all():
         scales[True] = smooth
     members = [

@@ -5,7 +5,6 @@ A kernel as it is declared is the centre of its own prior. Its parameters are tu
 
 import math
 from collections.abc import Callable, Iterator
-from functools import reduce
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -206,10 +205,6 @@ class Product(_Pair, frozen=True, tag="product"):
 
 
 Kernel: TypeAlias = Constant | Linear | Product | Radial | Sum | Tanimoto
-
-
-def summed(kernels: list[Kernel]) -> Kernel:
-    return reduce(Sum, kernels)
 
 
 def has(kernel: Kernel, kind: type) -> bool:

@@ -1,6 +1,7 @@
 """The learners' models of formats 1 and 2, as today's."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from ssel_dask.features import Features, take_rows
 from ssel_dask.learners.joint.model import JointModel, LabelScale
 from ssel_dask.learners.models import TreeModel
 from ssel_dask.learners.models.batches import blocks, product
-from ssel_dask.learners.models.kernels import Constant, Kernel, Linear, Radial, Tanimoto, summed
+from ssel_dask.learners.models.kernels import Constant, Kernel, Linear, Radial, Sum, Tanimoto
 from ssel_dask.learners.models.points import Centres, Embedding, SparseRows
 from ssel_dask.store.codec import convert
 
@@ -59,7 +60,8 @@ def _embedding(fields: Fields, fingerprint: Ints = _NO_COLUMNS) -> Embedding:
 
 def _radials(terms: list[Fields]) -> Kernel:
     """Distances were sums over the coordinates, and are now means."""
-    return summed(
+    return reduce(
+        Sum,
         [
             Radial(
                 term["amplitude"],
@@ -68,7 +70,7 @@ def _radials(terms: list[Fields]) -> Kernel:
                 stretch=term["scales"],
             )
             for term in terms
-        ]
+        ],
     )
 
 
