@@ -10,7 +10,7 @@ import pandas as pd
 from ssel_dask.api.fitted import FittedRun
 from ssel_dask.api.remarks import Remarks
 from ssel_dask.errors import InputError, some
-from ssel_dask.events import Caution, Listener, log_event
+from ssel_dask.events import Caution, Listener, Notice, log_event
 from ssel_dask.explain import Explainer, with_skill
 from ssel_dask.explain.tables import CONTRIBUTION_COLUMNS, contribution_table, effect_table
 from ssel_dask.options import Columns
@@ -84,6 +84,9 @@ def explain_chunks(
     with one_blas_thread():
         size = explainer.rows_at_once(len(asked))
     if table is None:
+        listener(
+            Notice(f"Explaining all {inputs.rows:,} of the run's own rows. A TABLE explains just its rows.")
+        )
         chunks = map(explainer.own_rows, np.split(np.arange(inputs.rows), range(size, inputs.rows, size)))
     else:
         report = Remarks(run.responses, False, listener).read
