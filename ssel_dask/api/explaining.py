@@ -17,7 +17,7 @@ from ssel_dask.options import Columns
 from ssel_dask.predict.question import Question
 from ssel_dask.products.destination import Destination, destination
 from ssel_dask.products.verdicts import verdict_table
-from ssel_dask.tables import Tables, read_new_rows
+from ssel_dask.tables import NewRows, Tables, read_new_rows
 from ssel_dask.tables.columns.names import match_responses
 from ssel_dask.threads import one_blas_thread
 
@@ -83,6 +83,7 @@ def explain_chunks(
     inputs = run.store.inputs
     with one_blas_thread():
         size = explainer.rows_at_once(len(asked))
+    chunks: Iterator[NewRows]
     if table is None:
         listener(
             Notice(f"Explaining all {inputs.rows:,} of the run's own rows. A TABLE explains just its rows.")

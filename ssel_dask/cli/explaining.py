@@ -45,4 +45,5 @@ def explain(
     with display.progress(quiet) as listener:
         chunks = explaining.explain_chunks(opened, list(tables) or None, listener=listener, **options)
         file.write(map(explaining.writable, chunks))
-        listener(Notice(f"Wrote the contributions to {out}. They describe the model, not causes."))
+        written = "" if out == "-" else f"Wrote {out}. "
+        listener(Notice(f"{written}Contributions describe the model, not causes."))

@@ -114,13 +114,18 @@ class Samples:
         if held_out:
             places = positions(rows, held_out.rows, ascending=True)
             model, distribution = held_out.model, held_out.model.distribution
-            spread = distribution.probabilities.T if isinstance(distribution, LevelDistribution) else None
-            lines = np.vstack([model.values, accuracy.interval if accuracy else spread])
+            if accuracy:
+                spread = accuracy.interval
+            else:
+                assert isinstance(distribution, LevelDistribution)
+                spread = distribution.probabilities.T
+            lines = np.vstack([model.values, spread])
             found = np.where(places >= 0, lines[:, places], np.nan)
         if columns := self._estimates[0]:
             passed = self._own.labels(only)[0]
             estimated = self._own.predicted & (~passed.measured | passed.censored)
             lines = columns[response]
+            # With levels, the probabilities follow the interval and take its place.
             lines = np.vstack([lines[0], lines[3:]]) if len(lines) > 3 else lines
             found = np.where(estimated, lines, np.nan if found is None else found)
             if held_out:
