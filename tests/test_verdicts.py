@@ -100,3 +100,12 @@ def test_yes_or_no_is_judged_against_the_base_rate(threads, tmp_path):
     ).verdicts.itertuples()
     assert hit.verdict in ("rough", "weak") and hit.auc > 0.9 and hit.log_loss < 0.3
     assert noise.verdict == "no better than the mean" and noise.log_loss == pytest.approx(0.5, abs=0.06)
+
+
+@pytest.mark.parametrize("name", ["patient", "subj"])
+def test_skill_that_comes_from_recognising_a_level_says_so(name, threads, tmp_path):
+    random, level = np.random.default_rng(0), np.repeat(np.arange(18), 10)
+    table = pd.DataFrame({name: [f"G{at}" for at in level], "w": random.normal(size=180)})
+    table["y"] = random.normal(10 + random.normal(size=18)[level], 0.2)
+    (found,) = chain_pipeline(table, "y", tmp_path, client=threads, **QUICK).verdicts.itertuples()
+    assert found.verdict == "only for similar samples" and f"known levels of {name}" in found.caveat

@@ -62,7 +62,7 @@ class Assessor:
             caveats.append(
                 f"Its scores hold only for known levels of {some(columns)}. --group tests new ones."
             )
-            limited |= not (goes_by_new_rows(store) and new.ratio <= FAR)
+            limited = True
         if hidden:
             share = oof.labels.censored.mean()
             caveats.append(

@@ -8,6 +8,7 @@ from cachetools import LRUCache
 from msgspec.structs import replace
 
 from ssel_dask.arrays import Floats, Ints, evenly_spaced, positions
+from ssel_dask.features import take_rows
 from ssel_dask.stack.datasets import DatasetEstimates, TrainingRows, first_available
 from ssel_dask.stack.domain import (
     Domain,
@@ -72,8 +73,9 @@ class Calibrator:
             return None if target.weights is None else target.weights[rows]
 
         groups = None if dataset.groups is None else dataset.groups[rows]
-        chain = family.calibrate(estimates, labels[rows], groups, bounds, weights(rows))
-        distribution = chain.distribution(estimates, bounds)
+        features = take_rows(dataset.features, rows)
+        chain = family.calibrate(estimates, labels[rows], groups, bounds, weights(rows), features)
+        distribution = chain.distribution(estimates, bounds, features)
         scores, deviations = np.full((2, len(labels)), np.nan)
         scores[rows], deviations[rows] = distribution.normal_scores(labels[rows]), distribution.deviation()
 

@@ -20,7 +20,7 @@ class DatasetCalibration(Struct, frozen=True):
 
     def distribution(self, estimates: Estimates, location: Location, bounds: Bounds) -> AnyDistribution:
         """Of the chain's estimates, before any widening."""
-        return self.chain.distribution(estimates, bounds)
+        return self.chain.distribution(estimates, bounds, location.features)
 
 
 class ResponseCalibration(Struct, frozen=True):

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints, Mask, evenly_spaced
 from ssel_dask.stack.domain.curve import Buffers, Curve, fit_curve
-from ssel_dask.stack.domain.location import MOST_ANCHORS, Domain, Location, far_limit, shares_of
+from ssel_dask.stack.domain.location import FAR, MOST_ANCHORS, Domain, Location, shares_of, untested_distance
 
 _BUFFERED_ROWS = (200, 800)
 """A quarter of the measured rows are cross-validated with buffers, within these limits."""
@@ -16,7 +16,7 @@ _MOST_TRENDS = 16
 _MOST_RANGES = 3.0
 """A value further outside its range is more likely a slip than a trend."""
 _BEYOND = 0.5
-"""Of the labels' variance. Where trends or unmeasured levels add this much error, a row is flagged."""
+"""Of the labels' variance. A row is flagged where its place adds this much error."""
 
 
 class Trends(Struct, frozen=True):
@@ -101,10 +101,6 @@ class Measured:
         tested = np.sort(np.random.default_rng(0).permutation(len(anchors))[:count])
         return Buffers.of(self.domain.points[anchors], self.domain.folds[anchors], tested)
 
-    @cached_property
-    def far(self) -> float:
-        return max(far_limit(self.buffers.distances[0]), self.domain.far)
-
 
 def fit_growth(
     measured: Measured, labels: Floats, errors: Floats, squared_error: float, importances: Floats | None
@@ -117,7 +113,7 @@ def fit_growth(
     curve = fit_curve(measured.buffers, scores[anchored], errors[anchored] ** 2 / unit, squared_error / unit)
     return Growth(
         anchors=measured.rows[anchored].astype(np.int32),
-        far=measured.far,
+        far=_far(measured, curve),
         curve=curve,
         trends=_fit_trends(x, scores, shares * ~sources.one_hot * max(1 - squared_error / unit, 0)),
         shares=sources.total(shares).astype(np.float32),
@@ -126,6 +122,13 @@ def fit_growth(
         mean=mean,
         variance=variance,
     )
+
+
+def _far(measured: Measured, curve: Curve) -> float:
+    """Well past the tested distances, or just past them if much of the skill is lost there."""
+    untested = untested_distance(measured.buffers.distances[0])
+    lost = np.interp(_BEYOND, curve.rises, curve.distances, right=np.inf)
+    return float(np.clip(lost, untested, max(FAR * untested, measured.domain.far)))
 
 
 def _fit_trends(x: Floats, scores: Floats, explained: Floats) -> Trends:

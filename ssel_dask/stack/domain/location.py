@@ -18,6 +18,8 @@ from ssel_dask.stack.domain.sources import Sources
 
 MOST_ANCHORS = 3_000
 """Distances are measured to at most this many rows, evenly spaced."""
+FAR = 1.5
+"""Times the distance that cross-validation leaves untested."""
 
 _MOST_AXES = 128
 """Hashing onto this many changes a distance by about 6%."""
@@ -163,9 +165,9 @@ class Location:
         return reasons
 
 
-def far_limit(distances: Floats) -> float:
-    """Half as far again as nearly every training row lies from the other folds."""
-    return max(1.5 * float(np.quantile(distances, 0.99)), _LEAST_FAR)
+def untested_distance(distances: Floats) -> float:
+    """Nearly every one of these out-of-fold distances is shorter."""
+    return float(np.quantile(distances, 0.99))
 
 
 def shares_of(importances: Floats | None, count: int) -> Floats:
@@ -195,4 +197,8 @@ def fit_domain(features: Features, folds: Ints, sources: Sources, importances: F
     placed = training.astype(np.int32), points, folds[training].astype(np.int32)
     domain = Domain(sources, lacked, ranges, deciles, LEAST_LIMITS, relations, space, *placed, np.inf)
     own = domain.locate(sample, folds[rows])
-    return replace(domain, limits=fit_limits(own.outside, deciles, len(rows)), far=far_limit(own.isolation))
+    return replace(
+        domain,
+        limits=fit_limits(own.outside, deciles, len(rows)),
+        far=max(FAR * untested_distance(own.isolation), _LEAST_FAR),
+    )
