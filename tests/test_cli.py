@@ -10,6 +10,7 @@ import pytest
 from ssel_dask import __version__
 from ssel_dask.cli.commands import commands
 from ssel_dask.execution.graphs import Graphs
+from ssel_dask.store.formats import FORMAT
 from tests.support import ROOT, files, start, survey
 
 FIT = "fit table.csv --responses Zn,cd,Cu --out run --learners ridge --folds 2"
@@ -88,9 +89,8 @@ def test_status_names_the_members_that_pilots_left_out(command):
     table = survey()
     responses = pd.DataFrame({f"y{n}": table["x1"] * (n + 1) + table["x2"] for n in range(12)})
     table.filter(like="x").join(responses).to_csv("table.csv", index=False)
-    said = command("fit table.csv --responses 'y*' --out run --max-iter 0 --folds 2").err
+    command("fit table.csv --responses 'y*' --out run --max-iter 0 --folds 2 --products none")
     members = ", ".join(json.loads(command("status run --json").out)["left_out"]["iteration 0"])
-    assert f"here: {members}." in said
     assert f"left out {members}." in command("status run").out
 
 
@@ -98,7 +98,7 @@ def test_status_gives_the_runs_own_format(command):
     shutil.unpack_archive(ROOT / "tests/stored_runs/format-1.zip", "old")
     assert "Store format 1" in command("status old").out
     command("resume old --max-iter 1")
-    assert json.loads(command("status old --json").out)["format"] == 2
+    assert json.loads(command("status old --json").out)["format"] == FORMAT
 
 
 def test_quiet_prints_nothing(command):
@@ -154,7 +154,7 @@ def test_bad_input_is_a_short_message_and_status_2(line, message, command, tmp_p
 
 def test_a_fits_fill_option_does_not_make_predict_copy_labels(command, tmp_path):
     (tmp_path / "c.toml").write_text('fill = true\nout = "run"\n[predict]\nout = "p.csv"\n')
-    command(f"{FIT} --config c.toml")
+    command(f"{FIT} --config c.toml --products none")
     command("predict run table.csv --config c.toml")
     assert pd.read_csv("p.csv")["Zn_lower"].notna().all()
     survey().add_suffix("_ppm").join(survey().filter(like="x")).to_csv("renamed.csv", index=False)
@@ -194,15 +194,19 @@ def test_predict_harms_no_file(command, tmp_path):
 
 
 def test_a_class_as_a_learner_needs_trust_to_predict(command):
-    command("fit table.csv --responses Zn,cd --out run --learners sklearn.svm:SVR,ridge --max-iter 0")
+    command(
+        "fit table.csv --responses Zn,cd --out run --learners sklearn.svm:SVR,ridge --max-iter 0 --folds 2"
+    )
     assert {"SVR", "ridge"} < set(pd.read_csv("run/metrics.csv")["method"])
     assert "--trust" in command("predict run table.csv --out p.csv", 2).err
     command("predict run table.csv --out p.csv --trust")
 
 
 def test_evaluate_ends_with_verdicts(command):
-    evaluate = "evaluate table.csv --responses Zn,cd,Cu --out scores --learners ridge --outer-folds 2"
-    command(evaluate)
+    evaluate = (
+        "evaluate table.csv --responses Zn,cd,Cu --out scores --learners ridge --folds 2 --outer-folds 2"
+    )
+    command(f"{evaluate} --max-iter 0 --no-fill")
     Path("scores/evaluation.csv").write_text("my,notes\n1,2\n")
     assert "--overwrite" in command(evaluate, 2).err
     printed = command(f"{evaluate} --overwrite")

@@ -1,6 +1,5 @@
 """Wherever an overwrite stops, the old run or the new one is whole, and the same command goes on."""
 
-import itertools
 import shutil
 import stat
 from contextlib import contextmanager
@@ -21,7 +20,7 @@ ROWS = survey(5, 0, NAMES, seed=3)
 def fit(out, client, seed, **options):
     """The old run, of seed 1, has an iteration that the new one lacks."""
     table = survey(20, 2, NAMES, seed=seed)
-    small = {"learners": ["ridge"], "folds": 2, "max_iter": int(seed == 1)}
+    small = {"products": "Yo,metrics,verdicts", "learners": ["ridge"], "folds": 2, "max_iter": int(seed == 1)}
     return chain_pipeline(table, NAMES, out, client=client, **small, **options)
 
 
@@ -68,20 +67,21 @@ def around_each_change(monkeypatch, act):
 @sampled_and_all
 def test_a_crash_at_any_change_leaves_one_whole_run(tier, runs, out, threads, tmp_path, monkeypatch):
     old, new = runs
-    crashes, numbers = {}, itertools.count()
+    states = {}
 
     def keep_what_a_crash_would_leave(change, key):
-        left = {name: data for name, data in files(out).items() if "claims" not in name}
-        if (state := frozenset(left.items())) not in crashes:
-            crashes[state] = tmp_path / str(next(numbers))
-            shutil.copytree(out, crashes[state], ignore=shutil.ignore_patterns("claims"))
+        states[frozenset((name, data) for name, data in files(out).items() if "claims" not in name)] = None
 
     with around_each_change(monkeypatch, keep_what_a_crash_would_leave):
         fit(out, threads, 2, overwrite=True)
     assert files(out) == files(new.folder)
 
-    served, every = [], list(crashes.values())
-    for crash in (every[point] for point in crash_points(len(every), tier, sampled=6)):
+    served, every = [], list(states)
+    for point in crash_points(len(every), tier):
+        crash = tmp_path / str(point)
+        for name, data in every[point]:
+            (crash / name).parent.mkdir(parents=True, exist_ok=True)
+            (crash / name).write_bytes(data)
         predicted = open_run(crash).predict(ROWS)
         served.append(run := old if predicted.equals(old.predicted) else new)
         assert predicted.equals(run.predicted), crash
@@ -92,11 +92,11 @@ def test_a_crash_at_any_change_leaves_one_whole_run(tier, runs, out, threads, tm
         fit(crash, threads, 2, overwrite=True, listener=events.append)
         assert products(crash) == new.products, crash
         assert files(crash).keys() == files(new.folder).keys(), crash
-        if had_fitted and crash != every[-1]:
+        if had_fitted and point < len(every) - 1:
             assert "Iteration 0: 2 fits" not in map(str, events), crash
     switches = [run is new for run in served]
     assert switches == sorted(switches)
-    assert min(switches.count(False), switches.count(True)) >= len(served) // 6
+    assert min(switches.count(False), switches.count(True)) >= len(served) // 5
 
 
 def test_ctrl_c_keeps_the_old_run_and_status_tells_of_the_new(runs, out, threads):
@@ -136,7 +136,7 @@ def test_a_resume_first_puts_a_replacement_in_place(runs, out, threads, monkeypa
         fit(out, threads, 2, overwrite=True)
     reader = open_run(out)
     assert reader.status()["state"] == "interrupted"
-    open_run(out).resume(0, client=threads)
+    open_run(out).resume(0, client=threads, products="none")
     assert reader.predict(ROWS).equals(runs[1].predicted)
     assert files(out).keys() == files(runs[1].folder).keys()
 

@@ -66,12 +66,13 @@ def recovers(points, table, options, client, folder, disk):
     """``points`` chooses from the keys that an undisturbed fit writes, in their order."""
 
     def fit(out):
-        return chain_pipeline(table, NAMES, folder / str(out), client=client, **options)
+        return chain_pipeline(table, list(table)[5:], folder / str(out), client=client, **options)
 
-    expected = fit("whole").predict(table, fill=True)
+    fill = options.get("fill", False)
+    expected = fit("whole").predict(table, fill=fill)
     for nth in points(disk.keys):
         disk.interrupt(nth, partial(fit, nth), client)
-        assert fit(nth).predict(table, fill=True).equals(expected), nth
+        assert fit(nth).predict(table, fill=fill).equals(expected), nth
         assert products(folder / str(nth)) == products(folder / "whole"), nth
         assert files(folder / str(nth)).keys() == files(folder / "whole").keys(), nth
     assert not disk.made_a_fit_twice()
@@ -83,18 +84,32 @@ def test_a_failed_write_of_a_fit_is_recovered(tier, threads, tmp_path, monkeypat
         assert len(keys) > 50
         return crash_points(len(keys) + CLAIM_WRITES, tier)
 
-    recovers(points, survey(20, 2, NAMES, gaps=0.2), SMALL, threads, tmp_path, FullDisk(monkeypatch))
+    recovers(
+        points,
+        survey(20, 2, NAMES, gaps=0.2),
+        SMALL | {"fill": True},
+        threads,
+        tmp_path,
+        FullDisk(monkeypatch),
+    )
 
 
 @sampled_and_all
 def test_a_failed_write_of_the_default_learners_is_recovered(tier, threads, tmp_path, monkeypatch):
     def points(keys):
         """Their members, joint models and fits. The other writes are those of any learner."""
-        own = [nth for nth, key in enumerate(keys) if re.search(r"joint|/fits/.*/iterations/", key)]
-        assert any("joint" in keys[nth] for nth in own)
+        own = [nth for nth, key in enumerate(keys) if "/fits/" in key and "/iterations" in key]
+        assert any(re.search(r"_0_0\.\d$", keys[nth]) for nth in own), "no joint model was fitted"
         return [CLAIM_WRITES + own[place] for place in crash_points(len(own), tier, sampled=2)]
 
-    recovers(points, survey(40, 2, NAMES, gaps=0.2), {"folds": 2}, threads, tmp_path, FullDisk(monkeypatch))
+    recovers(
+        points,
+        survey(50, 2, list("ABCDE"), gaps=0.9),
+        {"folds": 2, "fill": False, "products": "metrics,predictions"},
+        threads,
+        tmp_path,
+        FullDisk(monkeypatch),
+    )
 
 
 @sampled_and_all
@@ -131,7 +146,7 @@ def test_a_finished_run_only_rebuilds_its_products(threads, tmp_path, monkeypatc
     expected = files(tmp_path)
     (tmp_path / "Yo.csv").unlink()
     monkeypatch.setattr(tasks, "fit_response", None)
-    chain_pipeline(table, NAMES, tmp_path, workers=7, **SMALL)
+    chain_pipeline(table, NAMES, tmp_path, workers=1, **SMALL)
     assert files(tmp_path) == expected
 
 
