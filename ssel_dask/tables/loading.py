@@ -14,7 +14,7 @@ from ssel_dask.tables.cells.levels import are_numbers, asked_levels
 from ssel_dask.tables.cells.weights import read_weights
 from ssel_dask.tables.columns.groupings import fold_codes, group_codes, repeating_codes
 from ssel_dask.tables.columns.keys import read_keys
-from ssel_dask.tables.columns.names import entries
+from ssel_dask.tables.columns.names import Names, entries
 from ssel_dask.tables.columns.roles import (
     ROW_NUMBER,
     Roles,
@@ -38,6 +38,9 @@ from ssel_dask.tables.parts import ColumnReader, Part
 from ssel_dask.tables.samples import Dataset, Samples, Summary
 from ssel_dask.tables.summary import summarise
 
+_KNOWN_NAMES = 200
+"""A key is among a table's first columns."""
+
 
 def load_samples(
     tables: Tables, options: TableOptions, fold_columns: Sequence[str] = (), *, as_given: bool = False
@@ -49,10 +52,17 @@ def load_samples(
     """
     given, wanted = given_tables(tables), wanted_columns(options, fold_columns)
     every = [*given, *joined_tables(options.join)]
-    read = [
-        read_table(each.label, each.source, wanted, as_given, transposed=bool(options.transpose))
-        for each in given
-    ]
+    transposed = bool(options.transpose)
+    read = [read_table(given[0].label, given[0].source, wanted, as_given, transposed)]
+
+    responses = set(read[0].index.matching(options.responses))
+    names_of_samples = [ROW_NUMBER, *(name for name in read[0].names[:_KNOWN_NAMES] if name not in responses)]
+
+    def or_known(names: Names) -> list[str]:
+        # A list of results has a response's name in every row, and its header must score as well.
+        return [*wanted(names), *names_of_samples]
+
+    read += [read_table(each.label, each.source, or_known, as_given, transposed) for each in given[1:]]
     read += [read_table(each.label, each.source, wanted, as_given) for each in every[len(given) :]]
     findings = Findings.merged(table.findings for table in read)
     read = [replace(table, findings=findings) for table in read]
@@ -64,7 +74,7 @@ def load_samples(
         return _samples(fit_exports(named, read[len(given) :], options, fold_columns), fold_columns, as_given)
     except InputError as error:
         # A later table may list results in another layout than the first's.
-        laid_out = [every[0], *every[len(given) :]] if read[0].index.matching(options.responses) else every
+        laid_out = [every[0], *every[len(given) :]] if responses else every
         if not as_given and (message := better_message(error, laid_out, read[: len(given)], options)):
             raise InputError(message) from None
         raise

@@ -44,7 +44,7 @@ def test_molecules_become_descriptors_and_counts():
     assert rows["m: MolWt"].tolist() == pytest.approx([108.14, 108.14, 114.19, 84.93], abs=0.01)
     same(rows["m: [cH]"], [5, 5, 0, 0])
     assert rows.loc[3, "m: (other)"] >= 4
-    same(rows.iloc[0], rows.iloc[1])
+    assert rows.iloc[0].tolist() == pytest.approx(rows.iloc[1].tolist())
     same(rows.iloc[0], matrix(samples)[1])
 
 

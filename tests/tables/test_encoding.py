@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ssel_dask.tables import Encoding
+from ssel_dask.features import ColumnKind
+from ssel_dask.tables import Encoding, make_schema
 from ssel_dask.tables.columns import encoding
 from tests.tables.helpers import load, matrix, new_rows, same, told
 
@@ -49,3 +50,14 @@ def test_a_monotone_function_of_a_response_is_a_copy(feature, is_copy):
     y, noise = random.normal(7, 1, 200), random.normal(size=200)
     samples = load(pd.DataFrame({"x": noise, "Ki": feature(y, noise), "y": y.round(2)}))
     assert ("Ki (y)" in told(samples)) == is_copy
+
+
+def test_a_tables_own_bits_are_a_sparse_fingerprint():
+    bits = (np.random.default_rng(0).random((40, 120)) < 0.15).astype(int)
+    frame = pd.DataFrame(bits).add_prefix("b").assign(pH=np.arange(40) / 7, y=np.arange(40) / 3)
+    for columns, expected in ((frame.columns, [True] * 120 + [False]), (frame.columns[100:], [False] * 21)):
+        samples = load(frame[columns])
+        encoding = make_schema(samples).encodings[0]
+        found = encoding.matrix(samples.datasets[0].features)
+        same([encoding.kinds == ColumnKind.FINGERPRINT, found.is_sparse], [expected] * 2)
+        same(found[:], frame[columns[:-1]])

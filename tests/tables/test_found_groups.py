@@ -125,6 +125,11 @@ def test_a_predictor_stays_one(random, levels, about):
     assert samples.groups is None and not samples.known_levels
 
 
+def test_a_few_kinds_in_no_order_are_an_ordinary_feature(random):
+    frame = grouped(random, "rock", 6, effect=20).sample(frac=1, random_state=0)
+    assert found(frame).summary == load(frame).summary and not found(frame).known_levels
+
+
 def test_a_dose_with_a_curved_effect_is_no_group(random):
     frame = grouped(random, "dose", 40, effect=0, spelling=None)
     samples = found(frame.assign(y=frame.y + 5 * np.sin(frame.dose / 6)))

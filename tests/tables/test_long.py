@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ssel_dask.errors import InputError
-from ssel_dask.tables import make_schema
+from ssel_dask.tables import assign_folds, make_schema
 from ssel_dask.tables.formats import delimited
 from tests.tables.helpers import (
     NAN,
@@ -271,14 +271,15 @@ def test_long_results_can_be_joined_to_their_samples(tmp_path, wide):
     same_samples(load([sites, results], "Cu,Zn,Fe", **FLAGS), load(long, "Cu,Zn,Fe", **FLAGS))
 
 
-def test_analytes_that_are_not_used_take_no_memory():
+def test_gaps_take_no_memory():
     rows = np.arange(4000)
     long = pd.DataFrame({"id": rows, "x": 0.5, "name": [f"a{row % 2000}" for row in rows], "value": 1.5})
     tracemalloc.start()
-    load(long, "a1", long="name,value", key="id", features="x")
+    samples = load(long, "a*", long="name,value", key="id", features="x")
+    assign_folds(5, samples, 0)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 4000 * 2000
+    assert peak < 4000 * 2000 and len(samples.records) == 4000
 
 
 def batch(keys, analytes=("y", "Zn"), **columns):

@@ -7,8 +7,9 @@ import pytest
 
 from ssel_dask.errors import InputError
 from ssel_dask.tables import Schema, fit_encoding, make_schema, read_new_rows
+from ssel_dask.tables import encoded as encode_rows
 from ssel_dask.tables.formats import delimited, parquet
-from tests.tables.helpers import NAN, load, new_rows, same, write
+from tests.tables.helpers import NAN, load, matrix, new_rows, same, write
 
 TRAINING = """\
 id,depth,rock,day,Fe,y
@@ -163,3 +164,16 @@ def test_typed_numbers_are_read_as_their_text_is(tmp_path):
     typed, text = new_rows(new, samples), new_rows(write(tmp_path, new.to_csv(index=False)), samples)
     same(typed.features[0][1], text.features[0][1])
     same(typed.features[0][1][:, :3], [[NAN, NAN, NAN], [4, 4, 50]])
+
+
+def test_columns_are_carried_through_chunks_that_are_encoded_later():
+    table = pd.DataFrame({"x": np.arange(7) / 2, "rock": list("pqpqpqp"), "hole": list("aabbccd"), "y": 1.5})
+    samples = load(table, group="hole")
+    schema, batches = make_schema(samples), [table[:2], table[2:]]
+    chunks = list(
+        read_new_rows(batches, schema, measured=True, chunk_rows=3, keep=["hole", "x"], encode=False)
+    )
+    same(np.vstack([encode_rows(rows, schema).features[0][1] for rows in chunks]), matrix(samples))
+    assert pd.concat(rows.kept for rows in chunks).to_dict("list") == table[["hole", "x"]].to_dict("list")
+    assert pd.concat(rows.given for rows in chunks).to_dict("list") == table[["x", "rock"]].to_dict("list")
+    assert [rows.groups for rows in chunks] == [list("aab"), list("bcc"), ["d"]]

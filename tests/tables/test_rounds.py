@@ -56,6 +56,10 @@ def test_files_of_either_decimal_mark_bring_new_samples_too(tmp_path):
     same_samples(both(paths), both(pd.concat([FILLED, NEW])))
 
 
+def test_a_file_that_lists_results_keeps_its_header(tmp_path):
+    same_samples(both([FIRST, write(tmp_path, LONG.to_csv(index=False))]), both(FILLED))
+
+
 def test_a_long_first_table_takes_wide_results():
     first = FIRST.melt(["id", "x", "rock"]).dropna()
     same_samples(both([first, FILLED.loc[3:4, ["id", "z"]]], long="variable,value"), both(FILLED))

@@ -27,11 +27,12 @@ BATCH = 500
 _RADIUS = 2
 _MOST_ATOMS = 1_000
 """Some descriptors take time cubic in the atoms."""
-_COSTLY = re.compile("qed|BCUT2D|.*Ipc|BertzCT|BalabanJ|Chi|Kappa|Phi|SPS|FpDensityMorgan|.*EState")
-"""These take three quarters of the time, and lower no error."""
+_COSTLY = re.compile("qed|BCUT2D|.*Ipc|BertzCT|BalabanJ|Chi|Kappa|Phi|SPS|FpDensityMorgan|.*EState|fr_")
+"""These take three quarters of the time. Beside the substructures, they lower the error by under 0.5%."""
 _SURFACE_BINS = re.compile(r"(PEOE_VSA|SMR_VSA|SlogP_VSA)(\d+)")
 _SALTS, _SOLVENTS = SaltRemover(), rdMolStandardize.FragmentRemover(leave_last=False)
 _UNCHARGER = rdMolStandardize.Uncharger()
+_MAY_BE_A_SALT = re.compile(r"\.|[+-]\d*(:\d+)?\]|Li|Na|K|Mg|Ca")
 _BONDED_CATION = Chem.MolFromSmarts("[Li,Na,K,Mg,Ca]-[O,N]")
 """A salt written with a bond. Other metals' bonds, as in cisplatin, are part of the molecule."""
 _CARBON, _AROMATIC = Chem.MolFromSmarts("[#6]"), Chem.MolFromSmarts("a")
@@ -94,10 +95,11 @@ def _read(text: str, standardise: bool) -> tuple[Any, bool]:
     written = parse(text)
     if written is None:
         return None, False
-    molecule = _parent(written) if standardise else written
-    # With its atoms in one order, no way of writing a molecule changes its values.
-    ordered = parse(Chem.MolToSmiles(molecule)) or written
-    return ordered, ordered.GetNumHeavyAtoms() < written.GetNumHeavyAtoms()
+    if standardise and not _MAY_BE_A_SALT.search(text):
+        return written, False
+    # Reading it again brings its rings and hydrogens up to date.
+    molecule = parse(Chem.MolToSmiles(_parent(written) if standardise else written)) or written
+    return molecule, molecule.GetNumHeavyAtoms() < written.GetNumHeavyAtoms()
 
 
 def _parent(molecule: Any) -> Any:

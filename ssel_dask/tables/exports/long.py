@@ -20,6 +20,7 @@ from ssel_dask.tables.columns.unusable_columns import names_an_identifier
 from ssel_dask.tables.exports.assembled import Assembled, Origin, assembled
 from ssel_dask.tables.exports.batches import codes_across_batches
 from ssel_dask.tables.exports.sample_columns import (
+    analytes_of,
     best_key,
     cell_codes,
     combined,
@@ -72,9 +73,7 @@ class Long:
 
     def __post_init__(self) -> None:
         self.table = table = without_empty_rows(self.table, self.names[0])
-        self.codes = combined((cell_codes(table, name) for name in self.names), len(table))
-        parts = (table.take(first_rows(self.codes)).text(name).to_pylist() for name in self.names)
-        self.analytes = [" ".join(filter(None, each)) for each in zip(*parts, strict=True)]
+        self.analytes, self.codes = analytes_of(table, self.names)
         own = {*self.names, self.values, self.unit_column}
         self.others = [name for name in table.names if name not in own]
 

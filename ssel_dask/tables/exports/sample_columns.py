@@ -1,7 +1,7 @@
 """Which columns of a long table describe a sample, and which a measurement."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -42,6 +42,13 @@ def count(codes: Ints) -> int:
 def first_rows(codes: Ints) -> Ints:
     """Where each code first appears, given that they are in order of appearance."""
     return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+
+
+def analytes_of(table: Table, columns: Sequence[str]) -> tuple[list[str], Ints]:
+    """A long table's analytes, and each row's."""
+    codes = combined((cell_codes(table, name) for name in columns), len(table))
+    parts = (table.take(first_rows(codes)).text(name).to_pylist() for name in columns)
+    return [" ".join(filter(None, each)) for each in zip(*parts, strict=True)], codes
 
 
 def determines(codes: Ints, other: Ints) -> bool:

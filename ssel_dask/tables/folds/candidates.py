@@ -10,7 +10,7 @@ from ssel_dask.arrays import Ints
 from ssel_dask.tables.folds.shared_errors import FOLDS
 from ssel_dask.tables.samples import Samples
 
-_MOST_TESTED = 10
+_MOST_TESTED, _MOST_NUMBERS_TESTED = 10, 3
 _MANY_LEVELS = 20
 """Predictors such as rock type or land use have fewer. Whole numbers with under half as many are settings."""
 _TO_PREDICT = 0.1
@@ -24,6 +24,7 @@ class Candidate:
     """Each row's level, and -1 for none."""
     levels: int
     """Among the training rows."""
+    is_number: bool
     recurs: bool
     """Whether the table's rows to predict come from the training rows' levels."""
     brings_new_levels: bool
@@ -42,17 +43,22 @@ def candidates(samples: Samples) -> list[Candidate]:
         predicted = codes[~samples.training & (codes >= 0)]
         is_new = ~np.isin(predicted, trained)
         recurs = len(predicted) >= _TO_PREDICT * len(trained) and is_new.mean() < _TO_PREDICT
-        runs = np.count_nonzero(np.diff(trained)) / levels
+        runs = (np.count_nonzero(np.diff(trained)) + 1) / levels
+        # A reading returns to its earlier values, and a batch's number does not.
+        is_in_runs = runs == 1 if is_number else runs < 2
         brings_new_levels = not recurs and (
             (2 * is_new.sum() > len(predicted) and len(np.unique(predicted[is_new])) > 1)
-            or (levels >= _MANY_LEVELS and runs < 2)
+            or (levels >= _MANY_LEVELS and is_in_runs)
             or name in samples.left_out
         )
-        found.append(
-            ((is_number, runs), Candidate(name, codes, levels, bool(recurs), bool(brings_new_levels)))
-        )
+        common_levels = 1 / np.square(np.bincount(trained) / len(trained)).sum()
+        # Further rows may come from another patient, but hardly from a seventh rock type.
+        if brings_new_levels or is_in_runs or round(common_levels) >= _MANY_LEVELS // 2:
+            candidate = Candidate(name, codes, levels, is_number, bool(recurs), bool(brings_new_levels))
+            found.append(((is_number, runs), candidate))
         found = sorted(found, key=lambda pair: pair[0])[:_MOST_TESTED]
-    return [each for _, each in found]
+    texts = sum(not each.is_number for _, each in found)
+    return [each for _, each in found[: texts + _MOST_NUMBERS_TESTED]]
 
 
 def _columns(samples: Samples) -> Iterator[tuple[str, Ints, bool]]:

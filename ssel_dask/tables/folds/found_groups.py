@@ -23,7 +23,10 @@ def with_found_groups(samples: Samples) -> Samples:
     sizes = np.bincount(groups)
     repeated = int(sizes[sizes > 1].sum())
 
-    found = [(list(shared_errors(samples, each.codes, each.name)), each) for each in candidates(samples)]
+    found = [
+        (list(shared_errors(samples, each.codes, each.name, each.is_number)), each)
+        for each in candidates(samples)
+    ]
     found.sort(key=lambda pair: -max((error.correlation for error in pair[0]), default=0))
     erring = [each for errors, each in found if errors]
     if column := _widest([each for each in erring if each.brings_new_levels], samples):
@@ -55,9 +58,12 @@ def with_found_groups(samples: Samples) -> Samples:
         if each.recurs:
             lines.append(f"{said}, as the rows to predict have. {remedy}")
             continue
-        errors = shared_errors(samples, each.codes, each.name, every_response=True)
+        errors = shared_errors(samples, each.codes, each.name, each.is_number, every_response=True)
         names = [samples.responses[error.response] for error in errors if error.is_most_of_the_skill]
-        (warnings if names or each.brings_new_levels else lines).append(f"{said}. {remedy}")
+        if names or each.brings_new_levels:
+            warnings.append(f"{said}. {remedy}")
+        elif not each.is_number:
+            lines.append(f"{said}. {remedy}")
         for name in names:
             known_levels.setdefault(name, []).append(each.name)
     # Rows to predict are in no fold, so each is a group of its own.

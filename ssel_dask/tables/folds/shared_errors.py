@@ -27,17 +27,21 @@ class SharedError(NamedTuple):
 
     @property
     def is_most_of_the_skill(self) -> bool:
-        """Whether knowing a row's group explains more than the other features do."""
-        return self.correlation * (1 - self.new_skill) > self.new_skill
+        """Whether knowing a row's group explains over twice what the other features do."""
+        return self.correlation * (1 - self.new_skill) > 2 * self.new_skill
 
 
 def shared_errors(
-    samples: Samples, codes: Ints, column: str | None = None, every_response: bool = False
+    samples: Samples,
+    codes: Ints,
+    column: str | None = None,
+    is_number: bool = False,
+    every_response: bool = False,
 ) -> Iterator[SharedError]:
     """Of the responses whose rows err together, among a few well measured ones unless ``every_response``.
 
     ``codes`` holds each row's group, and -1 for none. The ridge reads the features, but not the levels of the
-    ``column`` that the groups come from. If that holds numbers, the codes are in their order.
+    ``column`` that the groups come from. If that ``is_number``, the codes are in their order.
     """
     random = np.random.default_rng(0)
     rows = np.flatnonzero(samples.training & (codes >= 0) & (samples.records.row_counts > 0))
@@ -47,7 +51,6 @@ def shared_errors(
         chosen = random.permutation(np.flatnonzero(np.isin(groups, repeated)))[:_MOST_ROWS]
         rows, groups = rows[chosen], groups[chosen]
     x, records = _predictors(samples, column, rows), samples.records.take(rows)
-    is_number = any(column in each.features.select_dtypes(float) for each in samples.datasets)
     well_measured = evenly_spaced(np.flatnonzero(2 * records.counts >= records.counts.max()), _MOST_RESPONSES)
     for response in range(records.shape[1]) if every_response else well_measured.tolist():
         known, labels = records.column(response)
