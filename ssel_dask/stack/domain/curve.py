@@ -65,8 +65,8 @@ class Buffers:
         distances = np.nan_to_num(apart[np.arange(len(rows)), neighbours[:, :, 0]], posinf=0).astype(float)
         knots = np.unique(np.sort(distances, axis=None)[(np.array(_KNOTS) * distances.size).astype(int)])
         ramps = ((distances[..., None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
-        # Each row is compared with itself at other distances, so rows that are simply hard bend nothing.
-        ramps = (ramps - ramps.mean(axis=0)).reshape(distances.size, len(knots) - 1)
+        # Each row is compared with itself at the next distance, so rows that are simply hard bend nothing.
+        ramps = np.diff(ramps, axis=0).reshape(distances[1:].size, len(knots) - 1)
         return cls(rows, neighbours, distances, knots, np.linalg.qr(ramps))
 
 
@@ -77,7 +77,7 @@ def fit_curve(buffers: Buffers, labels: Floats, errors: Floats, mean_error: floa
         return Curve(np.zeros(1), np.zeros(1))
     missed = (labels[buffers.rows] - labels[buffers.neighbours].mean(axis=2)) ** 2
     basis, ramps = buffers.projection
-    steps = nnls(ramps, missed.ravel() @ basis, maxiter=1000)[0]
+    steps = nnls(ramps, np.diff(missed, axis=0).ravel() @ basis, maxiter=1000)[0]
     rises = np.minimum(np.append(0, steps.cumsum()), _MOST_RISE)
 
     # The stack starts from its own error, and ends where the neighbours do: far away, neither has skill.
