@@ -221,7 +221,7 @@ def _new_candidates(
         rows = replace(rows, labels=run.store.derived(KnownSamples).with_known_values(rows, by_recipe))
         # A measured value counts even in a run that cannot fill from it.
         forecast = Forecast(replay.forecast(rows, Question(fill=True)).rows, question)
-        yield Candidates(rows.keys, forecast, np.flatnonzero(~again), recipes, measured.any(axis=1))
+        yield Candidates(rows.keys, forecast, np.flatnonzero(~again), recipes, measured.sum(axis=1) > 0)
     repeats.report(listener)
 
 

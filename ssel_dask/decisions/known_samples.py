@@ -1,5 +1,6 @@
 """Which new rows are samples that the run was trained on, or that came before."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +18,7 @@ from ssel_dask.tables import NewRows
 from ssel_dask.tables.columns.keys import key_level, key_parts
 
 _ROUNDING = 0.1
-"""In deviations of a feature: how far another export of the same sample may have moved it."""
+"""In deviations of a column: how far another export of the same sample may have moved it."""
 _ROWS_FOR_DEVIATIONS = 2_000
 
 
@@ -42,7 +43,9 @@ class KnownSamples:
         named, alike, keyed = self.by_key(rows), self._alike(rows), rows.keyed_rows
         # Under a key of its own, only a very copy is the same sample.
         alike[keyed] = np.where(self._near(rows, alike, 0), alike, -1)[keyed]
-        return np.where(self._near(rows, named, _ROUNDING) | self._same_values(rows, named), named, alike)
+        identical, close = self._values_agree(rows, named)
+        confirmed = self._near(rows, named, 0) | identical | (close & self._near(rows, named, _ROUNDING))
+        return np.where(confirmed, named, alike)
 
     def with_known_values(self, rows: NewRows, by_recipe: bool) -> Labels:
         """The rows' labels, and what the run knows of the same samples.
@@ -112,24 +115,27 @@ class KnownSamples:
                 apart[places[new]] |= (np.abs(features[new] - own) > allowed).any(axis=1)
         return compared & ~apart
 
-    def _same_values(self, rows: NewRows, found: Ints) -> Mask:
-        """Whether all values agree, one of which no other training row has."""
+    def _values_agree(self, rows: NewRows, found: Ints) -> tuple[Mask, Mask]:
+        """Whether the shared values are identical, one of them unique; and whether they are close."""
         assert rows.labels is not None
         records, named = self._inputs.training_records, np.flatnonzero(found >= 0)
         places, cells = records.on_rows(found[named])
-        given = rows.labels[named[places], records.responses[cells]]
-        same = np.isclose(given.stated, records.labels[cells].stated, 1e-9, 0)
-        telling, differing = np.zeros((2, len(found)), bool)
-        if same.any():
-            telling[named[places[same & self._rare_values[cells]]]] = True
-            differing[named[places[~same & given.measured]]] = True
-        return telling & ~differing
+        own, known = named[places], records.labels[cells].stated
+        apart = np.abs(rows.labels[own, records.responses[cells]].stated - known)
+        telling, differing, far = np.zeros((3, len(found)), bool)
+        if not np.isnan(apart).all():
+            values = self._values.iloc[cells]
+            telling[own[(apart == 0) & values["rare"]]] = True
+            differing[own[apart > 0]] = True
+            far[own[apart > _ROUNDING * values["deviation"]]] = True
+        return telling & ~differing, ~far
 
     @cached_property
-    def _rare_values(self) -> Mask:
+    def _values(self) -> pd.DataFrame:
         records = self._inputs.training_records
         cells = pd.DataFrame({"response": records.responses, "value": records.labels.stated})
-        return ~cells.duplicated(keep=False).to_numpy()
+        deviations = cells.groupby("response")["value"].transform("std")
+        return cells.assign(rare=~cells.duplicated(keep=False), deviation=deviations)
 
     @cached_property
     def _deviations(self) -> list[Floats]:
@@ -189,7 +195,7 @@ def row_digests(rows: NewRows) -> Ints:
     return _digests(rows.features, len(rows.keys))
 
 
-def _digests(datasets: list[tuple[Ints, FeatureMatrix | Floats]], count: int) -> Ints:
+def _digests(datasets: Sequence[tuple[Ints, FeatureMatrix | Floats]], count: int) -> Ints:
     """A multiply-add hash, to which a zero adds nothing, so that sparse columns stay sparse."""
 
     def bits(values: Floats) -> Ints:

@@ -15,7 +15,7 @@ NUMBER, DATE, CATEGORY, STRUCTURE = "number", "date", "category", "structure"
 
 def feature_kinds(schema: Schema) -> dict[str, str]:
     """A structure is a molecule or a formula."""
-    kinds = {}
+    kinds: dict[str, str] = {}
     for encoding, readings in zip(schema.encodings, schema.readings, strict=True):
         kinds |= dict.fromkeys(encoding.features, NUMBER)
         kinds |= {

@@ -217,7 +217,7 @@ def _words(name: str, given: Any, schema: Schema) -> list[Any]:
 
 def _read_sums(sums: Sums, kinds: dict[str, str]) -> list[Mixture]:
     given = sums.items() if isinstance(sums, Mapping) else (e.rpartition("=")[::2] for e in entries(sums))
-    mixtures = []
+    mixtures: list[Mixture] = []
     for written, number in given:
         parts = list(Names(kinds).select(written, "--sum"))
         whole = float(pd.to_numeric(str(number), errors="coerce"))

@@ -66,7 +66,7 @@ class Inquiry:
             )
 
         odd = (p < _HINTED_BELOW) & ~cells.labels.censored & (hints == "")
-        for response in np.flatnonzero(odd.sum(axis=0) > 1):
+        for response in np.flatnonzero(odd.sum(axis=0) > 1).tolist():
             rows = _first(np.where(odd[:, response], -p[:, response], -np.inf))
             for row, score in _duplicates(found, response, rows, features):
                 p[row, response], odd[row, response] = screen.p_values(score), False
@@ -76,7 +76,7 @@ class Inquiry:
         ):
             hints[row, response] = _slip_hint(cells.values[row, response], int(power)) if power else ""
         odd &= ~common & (hints == "")
-        for response in np.flatnonzero(odd.sum(axis=0) > 1):
+        for response in np.flatnonzero(odd.sum(axis=0) > 1).tolist():
             rows = _first(np.where(odd[:, response], -p[:, response], -np.inf))
             own = found[rows, response]
             apart = (own.values[:, None] - own.centres) / own.deviations

@@ -6,6 +6,7 @@ interval are read, and the tails are Student's, scaled to the residuals by quant
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
@@ -54,7 +55,7 @@ class Residuals:
     def scores(self) -> Floats:
         return (self.values - self.centres) / self.deviations
 
-    def __getitem__(self, rows: Ints | tuple[Ints, ...]) -> "Residuals":
+    def __getitem__(self, rows: Any) -> "Residuals":
         return Residuals(self.values[rows], self.centres[rows], self.deviations[rows])
 
 
