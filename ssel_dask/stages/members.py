@@ -50,7 +50,7 @@ def baseline_members(
     molecules = bool(len(fingerprint_columns(kinds)))
     # Where pilots choose, a cheap kernel can take the place of the costly ones.
     names = dict.fromkeys(
-        [*default_learners(*x.shape, kinds, large), *[_CHEAP_KERNEL] * (piloted and not molecules)]
+        [*default_learners(len(x), x.shape[1], kinds, large), *[_CHEAP_KERNEL] * (piloted and not molecules)]
     )
     members = [_built_in(name, name, "features", target.log, *x.shape) for name in names]
     return list({member.name: member for member in [*members, *own]}.values())
@@ -60,7 +60,7 @@ def refitted_members(
     named: Named | None, target: Target, x: Features, kinds: Ints | None = None
 ) -> list[Member]:
     """ssel's sweep: every learner again, on features and companions."""
-    defaults = default_learners(*x.shape, kinds) if uses_default_mix(named) else {}
+    defaults = default_learners(len(x), x.shape[1], kinds) if uses_default_mix(named) else {}
     return _as_named({**defaults, **(named or {})}, "both", target)
 
 

@@ -60,18 +60,13 @@ def _embedding(fields: Fields, fingerprint: Ints = _NO_COLUMNS) -> Embedding:
 
 def _radials(terms: list[Fields]) -> Kernel:
     """Distances were sums over the coordinates, and are now means."""
-    return reduce(
-        Sum,
-        [
-            Radial(
-                term["amplitude"],
-                shape=term["shape"],
-                scale=len(term["scales"]) ** 0.5,
-                stretch=term["scales"],
-            )
-            for term in terms
-        ],
-    )
+    radials: list[Kernel] = [
+        Radial(
+            term["amplitude"], shape=term["shape"], scale=len(term["scales"]) ** 0.5, stretch=term["scales"]
+        )
+        for term in terms
+    ]
+    return reduce(Sum, radials)
 
 
 def _min_max(model: Fields) -> Fields:
