@@ -85,10 +85,11 @@ def test_errors_count_by_their_stated_precision(threads, tmp_path):
     cells = [
         f"{value:.3f} ± {error}" for value, error in zip(random.normal(50 + a, stated), stated, strict=True)
     ]
-    found = chain_pipeline(
-        pd.DataFrame({"a": a, "y": cells}), "y", tmp_path, client=threads, **QUICK
-    ).verdicts
-    assert found["verdict"][0] in ("good", "rough") and found["rrmse"][0] < 0.4
+    run = chain_pipeline(pd.DataFrame({"a": a, "y": cells}), "y", tmp_path, client=threads, **QUICK)
+    assert run.verdicts["verdict"][0] in ("good", "rough") and run.verdicts["rrmse"][0] < 0.4
+    found = run.predict(pd.DataFrame({"a": np.linspace(-1.5, 1.5, 200)}))
+    widths = found["y_upper"] - found["y_lower"]
+    assert widths.max() < 3 * widths.median()
 
 
 def test_yes_or_no_is_judged_against_the_base_rate(threads, tmp_path):

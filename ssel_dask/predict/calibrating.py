@@ -12,6 +12,7 @@ from ssel_dask.features import take_rows
 from ssel_dask.stack.datasets import DatasetEstimates, TrainingRows, first_available
 from ssel_dask.stack.domain import (
     Domain,
+    Growth,
     Measured,
     Selection,
     Sources,
@@ -33,6 +34,8 @@ from ssel_dask.store import Store
 _IMPORTANCES_AVERAGED = 64
 _MOST_SELECTORS, _MOST_COMPARED_ROWS = 16, 2_000
 _MEASURED_ROWS_KEPT = 4
+_LEAST_WEIGHT = 0.1
+"""Of the mean. A label that counts for less shows its own noise, and not how error grows."""
 
 
 class Calibrator:
@@ -95,14 +98,20 @@ class Calibrator:
             groups = tried if dataset.groups is None else dataset.groups[tried]
             fill = family.calibrate(filled, labels[tried], groups, bounds, weights(tried))
 
-        growth = fit_growth(
+        return DatasetCalibration(chain, fill, self._growth(response, target, dataset, fit), left), scores
+
+    def _growth(self, response: int, target: Target, dataset: TrainingRows, fit: DatasetResult) -> Growth:
+        rows = np.flatnonzero(target.measured)
+        if target.weights is not None:
+            precise = rows[target.weights[rows] >= _LEAST_WEIGHT]
+            rows = precise if np.ptp(dataset.folds[precise]) else rows
+        return fit_growth(
             self._measured_rows(fit.dataset, dataset, rows),
             target.values[rows],
-            labels[rows].errors(estimates.values),
+            target.labels[rows].errors(fit.estimates.values[rows]),
             fit.score.rmse**2,
             _importances(self._store, response, fit.dataset),
         )
-        return DatasetCalibration(chain, fill, growth, left), scores
 
     def _measured_rows(self, index: int, dataset: TrainingRows, rows: Ints) -> Measured:
         domain = self._domains[index]
