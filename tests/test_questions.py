@@ -122,6 +122,16 @@ def test_evaluate_scores_a_large_table_on_each_responses_own_rows(threads, monke
     assert small["n"].tolist() == [80] * 3 + [120] * 3
 
 
+def test_a_noisy_rock_type_gets_wide_intervals(threads, tmp_path):
+    random = np.random.default_rng(0)
+    x, noisy = random.normal(size=2_600), random.random(2_600) < 0.3
+    y = random.normal(20 + 3 * x, np.where(noisy, 2, 0.3))
+    table = pd.DataFrame({"x": x, "rock": np.where(noisy, "B", "A"), "y": y})
+    found = chain_pipeline(table[:600], "y", tmp_path, client=threads, **QUICK).predict(table[600:])
+    covered = (found["y_lower"] <= y[600:]) & (y[600:] <= found["y_upper"])
+    assert covered.groupby(noisy[600:]).mean().between(0.84, 0.96).all()
+
+
 def ore(rows, seed=0):
     """A quiet background, and a zone of high and erratic grades."""
     random = np.random.default_rng(seed)

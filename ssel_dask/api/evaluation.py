@@ -137,8 +137,8 @@ def evaluate(
 
         samples = _rows(samples, samples.training)
         held_out, reported = _cross_validate(samples, outer, fit, level, listener)
-        responses = range(len(samples.responses))
-        results = [_Results.of(samples, whole.inputs.schema, response, held_out) for response in responses]
+        schema, count = whole.inputs.schema, len(samples.responses)
+        results = [_Results.of(samples, schema, response, held_out) for response in range(count)]
         evaluation = Evaluation(_scores(results, level), _verdicts(results, reported))
         scores.write([evaluation.scores])
         verdicts.write([evaluation.verdicts])
@@ -187,7 +187,7 @@ def _predict(store: Store, test: Samples, level: float) -> dict[str, Floats]:
     if store.settings.fill:
         asked["fill"] = chain, Question(level, fill=True, hide_each=True)
     figures = {model: np.full((len(_Figures._fields), len(records)), np.nan) for model in ("mean", *asked)}
-    for response in np.flatnonzero(records.counts):
+    for response in np.flatnonzero(records.counts).tolist():
         labels = records.column(response)[1]
         figures["mean"][:, records.span(response)] = _figures(
             *_guess(store, response, len(labels)), labels, level

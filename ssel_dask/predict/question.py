@@ -84,7 +84,7 @@ def _terms(text: str, responses: Sequence[str], levels: Levels) -> list[Term]:
 def _complaint(text: str, part: str, responses: Sequence[str], levels: Levels) -> str:
     for written, operator, value in _readings(part) if "&" not in part else ():
         name = Names(responses).find([written]).get(written)
-        if name in levels:
+        if name is not None and name in levels:
             return f"{value!r} is not a level of {name!r}. Its levels are {', '.join(levels[name])}."
         if name is None and (math.isfinite(_number(value)) if operator[0] != "=" else levels):
             problem = f"The condition {text!r} names {written!r}, which is not a response."

@@ -51,7 +51,7 @@ class Conformal(Struct, frozen=True):
         values = estimates.values[:, None]
         found = self._scores_at(estimates.values)
         below, above = (
-            sum(map(np.multiply, slopes, _covariates(estimates, self.knots, side)))[:, None]
+            (slopes[:, None] * _covariates(estimates, self.knots, side)).sum(axis=0)[:, None]
             for slopes, side in zip(self.slopes, (-1, 1), strict=True)
         )
         found *= np.where(found > 0, above, below)
