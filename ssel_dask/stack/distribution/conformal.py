@@ -4,6 +4,8 @@ An error is divided by the size that was expected of it (Papadopoulos, Gammerman
 quantiles of these scores are taken among rows with similar predictions (Guan 2023).
 """
 
+from functools import reduce
+
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,7 +26,7 @@ from ssel_dask.stack.weights import independent_rows
 
 _KNOTS = (0.02, 0.15, 0.5, 0.85, 0.98)
 """Quantiles of the predictions: closer toward the ends, where a response's shape changes fastest."""
-_POOLED_ROWS = 100
+_POOLED_ROWS = 30
 """In rows' worth: how much all the scores count among those near one knot."""
 _PRIOR_ROWS = 10
 """In rows' worth: the pull toward giving each covariate an equal part of the expected error."""
@@ -51,7 +53,7 @@ class Conformal(Struct, frozen=True):
         values = estimates.values[:, None]
         found = self._scores_at(estimates.values)
         below, above = (
-            (slopes[:, None] * _covariates(estimates, self.knots, side)).sum(axis=0)[:, None]
+            reduce(np.add, map(np.multiply, slopes, _covariates(estimates, self.knots, side)))[:, None]
             for slopes, side in zip(self.slopes, (-1, 1), strict=True)
         )
         found *= np.where(found > 0, above, below)

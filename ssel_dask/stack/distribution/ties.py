@@ -10,7 +10,7 @@ from ssel_dask.labels import Labels
 from ssel_dask.stack.distribution.quantiles import SHARES
 
 # Rounding alone repeats a value less than this, and a rarer one would seldom span two levels.
-_FEWEST_GROUPS, _LEAST_SHARE = 3, 0.02
+_FEWEST_GROUPS, _LEAST_SHARE = 5, 0.02
 
 
 class Ties(Struct, frozen=True):
