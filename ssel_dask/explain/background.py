@@ -29,14 +29,21 @@ def representative_rows(x: Floats, count: int) -> Ints:
 
 
 def _kernel(x: Floats) -> Floats:
-    """Centred. Its sum over some rows is how far their means and distributions lie from the whole's."""
-    ranks = np.nan_to_num(pd.DataFrame(x).rank().to_numpy() / (len(x) + 1))
-    values = np.nan_to_num(x - np.nansum(x, axis=0) / np.maximum((~np.isnan(x)).sum(axis=0), 1))
-    values /= np.where((deviations := values.std(axis=0)) > 0, deviations, 1)
-    kernel = values @ values.T
+    """Centred. Its sum over some rows is how far their moments and distributions lie from the whole's."""
+    values = _standardised(x)
+    # A 0/1 column's square is itself, and would count it twice.
+    squares = _standardised(values**2) * (pd.DataFrame(x).nunique().to_numpy() > 2)
+    kernel = values @ values.T + squares @ squares.T
     # The terms of the Cramér–von Mises distance.
+    ranks = np.nan_to_num(pd.DataFrame(x).rank().to_numpy() / (len(x) + 1))
     for order in range(1, _COSINES + 1):
         terms = np.cos(order * np.pi * ranks)
         terms = 2 * (terms - terms.mean(axis=0)) / order
         kernel += terms @ terms.T
     return kernel
+
+
+def _standardised(x: Floats) -> Floats:
+    """A gap stands at the mean."""
+    centred = np.nan_to_num(x - np.nansum(x, axis=0) / np.maximum((~np.isnan(x)).sum(axis=0), 1))
+    return centred / np.where((deviations := centred.std(axis=0)) > 0, deviations, 1)

@@ -21,7 +21,8 @@ from ssel_dask.store import Store
 from ssel_dask.tables import NewRows
 
 _REFERENCE_ROWS = 1_000
-_FEWEST_WALKS, _MOST_WALKS, _STEPS_PER_ROW = 8, 32, 1_024
+_WALKS_OF_ONE_VARIABLE, _FEWEST_WALKS = 128, 8
+"""A walk takes a step for each variable, so there are fewer walks as the variables grow."""
 _CELLS_AT_ONCE = 4_000_000
 
 
@@ -99,7 +100,7 @@ class Explainer:
 
     @cached_property
     def _background(self) -> Floats:
-        walks = np.clip(_STEPS_PER_ROW // len(self.variables), _FEWEST_WALKS, _MOST_WALKS)
+        walks = max(_WALKS_OF_ONE_VARIABLE / np.sqrt(len(self.variables)), _FEWEST_WALKS)
         return self.reference[representative_rows(self.reference, int(walks))]
 
     def rows_at_once(self, responses: int) -> int:

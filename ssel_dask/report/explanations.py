@@ -16,7 +16,7 @@ from ssel_dask.store import Store
 _CURVES, _CANDIDATES = 8, 10
 _STEPS, _FEWEST_ROWS_PER_STEP, _MOST_ROWS_PER_STEP = 10, 2, 16
 # A fit's budget. Predicting a few rows for each one trained on takes a small share of the training's time.
-_PREDICTED_PER_TRAINED, _FEWEST_PREDICTED, _MOST_PREDICTED = 6, 960, 4_800
+_PREDICTED_PER_TRAINED, _FEWEST_PREDICTED, _MOST_PREDICTED = 4, 960, 2_400
 _MOST_RESPONSES = 24
 _ALL_SHOWN_UP_TO, _FEATURE_CELLS = 60, 200_000
 _NEIGHBOURS = 5
