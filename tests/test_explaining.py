@@ -157,9 +157,10 @@ def test_molecules_are_explained_by_descriptor_and_substructure(fit):
     run = fit(table, ["y"], smiles="smiles")
     found = run.explain(table[4:5])
     assert_sums_to_predictions(run, found, table[4:5])
-    chlorine = found.set_index("feature").loc[["smiles: fr_halogen", "smiles: [Cl]"]]
-    assert chlorine["value"].tolist() == [2, 2]
-    assert (chlorine["contribution"] > found["contribution"].quantile(0.75)).all()
+    lines = found.set_index("feature")
+    assert lines.loc["smiles: MolWt", "value"] == pytest.approx(98.96, abs=0.01)
+    assert lines.loc["smiles: [Cl]", "value"] == 2
+    assert lines.loc["smiles: [Cl]", "contribution"] > lines["contribution"].quantile(0.75)
 
 
 def test_a_yes_or_no_response_is_explained_as_its_probability(fit):
