@@ -99,11 +99,11 @@ class Target:
     def training_rows(self, dataset: TrainingRows, held_out: int | None) -> Ints:
         return np.flatnonzero(self.measured & (dataset.folds != held_out))
 
-    def stand_ins(self, rows: Ints) -> Floats:
+    def substituted(self, rows: Ints) -> Floats:
         """Like ``values``, from these rows alone."""
         labels = self.labels[rows]
         return (
-            Marginal.of(labels, self.log).stand_ins(labels, self.bounds)
+            Marginal.of(labels, self.log).substituted(labels, self.bounds)
             if labels.censored.any()
             else labels.lower
         )
@@ -115,7 +115,7 @@ class Target:
             labels, values = self.labels[rows], self.values[rows]
             if labels.censored.any():
                 marginal = Marginal.of(labels, self.log)
-                values = marginal.stand_ins(labels, self.bounds)
+                values = marginal.substituted(labels, self.bounds)
                 room = np.max(labels.upper.clip(*self.bounds) - labels.lower.clip(*self.bounds))
                 if len(rows) >= _FEWEST_TOBIT_ROWS and (self.log or room > _NARROW * values.std()):
                     x, kinds = (dataset.features, dataset.kinds) if self.hints is None else (self.hints, None)

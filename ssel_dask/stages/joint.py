@@ -80,7 +80,7 @@ def fit_joint(
         places = positions(own[measured], dataset.rows, ascending=True)
         measured, places = measured[places >= 0], places[places >= 0]
         learnt = dataset.folds[places] != fold
-        y = target.stand_ins(measured[learnt])
+        y = target.substituted(measured[learnt])
         precision = target.sample_weights(measured[learnt]) if len(y) else None
         rows.append(places[learnt])
         values.append(LogScale.of(y).forward(y) if target.log and len(y) else y)

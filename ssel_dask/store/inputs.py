@@ -201,7 +201,7 @@ class Inputs:
     def _substituted(self, labels: Labels, response: int) -> Floats:
         if not self.estimates_limits:
             return legacy.format_1.substituted(labels)
-        return self.manifest.marginals[response].stand_ins(labels, self.shown_bounds(response))
+        return self.manifest.marginals[response].substituted(labels, self.shown_bounds(response))
 
     @cached_property
     def plausible(self) -> Floats:
