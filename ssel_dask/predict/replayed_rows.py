@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints
+from ssel_dask.features import FeatureMatrix
 from ssel_dask.labels import LabelRecords, Labels
 from ssel_dask.predict.question import Question
 from ssel_dask.predict.recall import Recall
@@ -23,7 +24,11 @@ class ReplayedRows(Rows):
         self, store: Store, last_iteration: int, rows: NewRows, trust: bool, question: Question
     ) -> None:
         super().__init__(store, last_iteration)
-        self.count, self.datasets = len(rows.keys), [DatasetRows(*pair) for pair in rows.features]
+        self.count = len(rows.keys)
+        self.datasets = [
+            DatasetRows(present, x if stored.is_sparse is None else FeatureMatrix.of(x, stored.is_sparse))
+            for (present, x), stored in zip(rows.features, store.inputs.manifest.datasets, strict=True)
+        ]
         self._labels = rows.labels if question.fill else None
         self._trust, self._recall = trust, not question.hide_each and self._labels is not None
         self._walk = Walk(store, FinalModels(store), self.datasets, self.count, trust, question.responses)

@@ -23,7 +23,6 @@ from ssel_dask.store.codec import unpack
 from ssel_dask.store.formats import FORMAT
 from ssel_dask.store.groups import Checksums, Group
 from ssel_dask.store.manifest import LABEL_ARRAYS, SPARSE_ARRAYS, Manifest
-from ssel_dask.store.new_inputs import NAMES, NewInputs  # noqa: F401
 
 _VIEWS_KEPT = 4
 
