@@ -1,6 +1,6 @@
 """Later tables that list results: the file that ``suggest`` wrote, and others with a line for each result."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from shlex import quote
 
@@ -8,7 +8,7 @@ from ssel_dask.errors import InputError, some
 from ssel_dask.options import Columns
 from ssel_dask.tables.columns.names import Names
 from ssel_dask.tables.exports.long import Long
-from ssel_dask.tables.exports.sample_columns import cell_codes, count
+from ssel_dask.tables.exports.sample_columns import cell_codes, count, holds_results
 from ssel_dask.tables.formats.table import Table
 
 _MARK = ["response", "cost", "gain"]
@@ -54,7 +54,9 @@ def by_response(table: Table, key: Sequence[str], known: Names, responses: Colum
     return Long(table, [names], values[0], None).widened(own_key, None, features, optional=())
 
 
-def _names_responses(table: Table, name: str, known: Names, responses: Collection[str] | str) -> bool:
+def _names_responses(table: Table, name: str, known: Names, responses: Columns) -> bool:
+    if holds_results(table, name):
+        return False
     texts = table.text(name).drop_null().unique().to_pylist()
     asked = Names(texts).matching(responses)
     return bool(asked) and all(text in asked or known.like(text) for text in texts)
