@@ -73,7 +73,6 @@ class FitFinished:
         return f"{said}. The table is large. Run.report(products=...) writes {', '.join(self.left_out)}."
 
 
-KINDS = (Notice, Caution, StageStarted, TasksFinished, IterationFinished, FitFinished)
 Event: TypeAlias = Notice | StageStarted | TasksFinished | IterationFinished | FitFinished
 Listener: TypeAlias = Callable[[Event], None]
 

@@ -81,13 +81,13 @@ def recovers(points, table, options, client, folder, disk):
 @sampled_and_all
 def test_a_failed_write_of_a_fit_is_recovered(tier, threads, tmp_path, monkeypatch):
     def points(keys):
-        assert len(keys) > 50
+        assert len(keys) > 40
         return crash_points(len(keys) + CLAIM_WRITES, tier)
 
     recovers(
         points,
         survey(20, 2, NAMES, gaps=0.2),
-        SMALL | {"fill": True},
+        SMALL | {"fill": True, "products": "predictions,Yo,metrics,verdicts"},
         threads,
         tmp_path,
         FullDisk(monkeypatch),

@@ -1,6 +1,5 @@
 """One piece of a table, predicted: read, encoded, answered and formatted. It runs in a task or at home."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -9,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ssel_dask.api.tally import RowTally
-from ssel_dask.errors import InputError
 from ssel_dask.execution.session import Job, open_session
 from ssel_dask.predict.question import Answer, Question, column_names
 from ssel_dask.predict.replay import Replay
@@ -72,7 +70,7 @@ def answer(replay: Replay, schema: Schema, order: Order, number: int, piece: Pie
         names = schema.key_frame(rows.keys)
         if rows.kept is not None:
             names = pd.concat([names, rows.kept.reset_index(drop=True)], axis=1)
-        frames.append(_frame(replay, schema, order, rows, names, tally))
+        frames.append(predicted_frame(replay, schema, order, rows, names, tally))
     if order.ranking:
         return Answered([order.ranking.merged(frames)], tally)
     if isinstance(order.form, PartsFolder):
@@ -85,7 +83,7 @@ def in_form(frame: pd.DataFrame, order: Order) -> pd.DataFrame | Encoded:
     return frame if order.form == "frames" else encoded(frame, order.form == "parquet")
 
 
-def _frame(
+def predicted_frame(
     replay: Replay, schema: Schema, order: Order, rows: NewRows, names: pd.DataFrame, tally: RowTally
 ) -> pd.DataFrame:
     if rows.keys:
@@ -98,53 +96,3 @@ def _frame(
     if order.ranking:
         return order.ranking.of(schema, order.question, names, found)
     return beside(names, answer_columns(schema, order.question, found.columns.T, found.reasons))
-
-
-@dataclass(frozen=True)
-class PartitionAnswers:
-    """A function from a lazy table's partition to its predictions, under the same index.
-
-    It opens the run where it is called, so it holds no models and no credentials.
-    """
-
-    job: Job
-    order: Order
-    keys: list[str]
-    """The key's columns, as far as the table has them."""
-    join: Any
-    on: Any
-
-    @describing_on(map)
-    def __call__(self, partition: pd.DataFrame) -> pd.DataFrame:
-        session, order = open_session(self.job), self.order
-        schema = session.store.inputs.schema
-        tally = RowTally.empty(len(schema.responses))
-        chunks = read_new_rows(
-            with_every_row(partition),
-            schema,
-            measured=order.question.fill,
-            chunk_rows=order.chunk_rows,
-            join=self.join,
-            on=self.on,
-            report=tally.summaries.append,
-        )
-        frames = []
-        for rows in chunks:
-            own = partition.iloc[tally.rows : tally.rows + len(rows.keys)]
-            names = schema.key_frame(rows.keys)[self.keys].set_axis(own.index)
-            names = names.assign(**{name: own[name].array for name in order.keep})
-            frames.append(_frame(session.replay, schema, order, rows, names, tally))
-        require_row_for_row(tally.rows, partition)
-        for warning in tally.summary.warnings:
-            logging.getLogger("ssel_dask").warning("%s", warning)
-        return order.ranking.merged(frames) if order.ranking else pd.concat(frames)
-
-
-def with_every_row(table: pd.DataFrame) -> pd.DataFrame:
-    """The reader drops a row that is wholly empty."""
-    return table.assign(__position__=np.arange(len(table)))
-
-
-def require_row_for_row(predicted: int, table: pd.DataFrame) -> None:
-    if predicted != len(table):
-        raise InputError("A Dask dataframe or a Dataset must have one row for each sample. Give a DataFrame.")

@@ -13,7 +13,7 @@ from ssel_dask.fit import lifecycle
 from ssel_dask.fit.request import grouped, prepare
 from ssel_dask.options import Columns, Options
 from ssel_dask.options.checks import split_options
-from ssel_dask.products.catalogue import product_choice
+from ssel_dask.products.catalogue import chosen_files, product_choice
 from ssel_dask.products.destination import input_fingerprints, paths_among, protect_inputs
 from ssel_dask.store import folder_at
 from ssel_dask.tables import Samples, Tables, load_samples
@@ -78,6 +78,7 @@ def chain_pipeline(
     with OnDemand(client, cluster, listener) as workers:
         with reading_on(workers, table) as tables:
             request = prepare(read_samples(tables, chosen, listener), chosen)
+        chosen_files(request.inputs.is_large, choice)  # Refuses before the fit, and not after it.
         store = lifecycle.fit(
             request,
             folder,

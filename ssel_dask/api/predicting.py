@@ -2,12 +2,10 @@
 
 import math
 import os
-import uuid
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -16,21 +14,17 @@ import pandas as pd
 from ssel_dask.api.answering import (
     Answered,
     Order,
-    PartitionAnswers,
     Piece,
     answer,
     answer_task,
-    in_form,
-    require_row_for_row,
-    with_every_row,
 )
 from ssel_dask.api.fitted import FittedRun
 from ssel_dask.api.remarks import Remarks
 from ssel_dask.api.tally import RowTally
-from ssel_dask.errors import InputError, SselError
+from ssel_dask.errors import SselError
 from ssel_dask.events import Listener, log_event
 from ssel_dask.execution import collections
-from ssel_dask.execution.session import Job, code_identity
+from ssel_dask.execution.session import Job
 from ssel_dask.options import Columns
 from ssel_dask.options.checks import cluster_options
 from ssel_dask.predict.question import DEFAULT_LEVEL, Question, conditions, quantile_levels
@@ -39,9 +33,7 @@ from ssel_dask.products.kept import with_kept_numbers
 from ssel_dask.products.parts import PartsFolder
 from ssel_dask.products.ranking import Ranking
 from ssel_dask.products.table_files import is_parquet
-from ssel_dask.products.wide import REASON
 from ssel_dask.store import MemoryFolder
-from ssel_dask.store.folders import HEADER
 from ssel_dask.tables import NewRows, read_new_rows
 from ssel_dask.tables.columns.names import Names, match_responses
 from ssel_dask.tables.formats.parquet import ParquetPart, parquet_parts, read_part
@@ -106,21 +98,12 @@ class Prediction:
 
     def result(self, file: Destination | PartsFolder | None) -> Any:
         """Of the same kind as the table. A folder of parts is given back as a Dask dataframe."""
-        if collections.is_cube(self._table):
-            if file or self._order.ranking:
-                raise InputError(
-                    "A Dataset's predictions are a Dataset: save it with its own to_zarr or to_netcdf. "
-                    "For out, top or bottom, give dataset.to_dask_dataframe()."
-                )
-            return self._cube()
-        is_lazy = collections.is_dask_frame(self._table)
         if isinstance(file, PartsFolder):
             self.write(file)
             return collections.read_parts(file.folder.location)
-        if file and is_lazy:
-            self.write(file)
-        if is_lazy:
-            return self._lazy_frame()
+        return self._whole(file)
+
+    def _whole(self, file: Destination | None) -> Any:
         predictions = pd.concat(self.chunks(), ignore_index=True)
         if file:
             file.write([predictions])
@@ -139,10 +122,6 @@ class Prediction:
                 file.write(0, ranked)
 
     def _chunks(self, order: Order) -> Iterator[Any]:
-        if collections.is_dask_frame(self._table):
-            finished = collections.each_partition(self._lazy_frame(), partial(_finish, order), self._client)
-            yield from chain.from_iterable(finished)
-            return
         chunks = (chunk for answered in self._answers(order) for chunk in self._counted(answered))
         if order.ranking:
             yield order.ranking.merged(chunks).reset_index(drop=True)
@@ -230,59 +209,6 @@ class Prediction:
         long = self._schema.form.long
         return bool(long) and len(Names(columns).find(long)) == len(long)
 
-    def _partition_answers(self, columns: Iterable[str]) -> PartitionAnswers:
-        run, names = self._run, Names(columns)
-        if isinstance(run.store.folder, MemoryFolder):
-            raise InputError("An estimator's run has no folder for tasks to read. Use chain_pipeline.")
-        if any(map(holds_secrets, paths_among(self._join))):
-            raise InputError("A signed URL cannot be sent to workers. Give join as a DataFrame.")
-        if self._is_long(names.known):
-            raise InputError(
-                "A long table's samples may straddle partitions. Give it as a DataFrame or a file."
-            )
-        order = replace(self._order, keep=tuple(names.select(self._order.keep, "--keep")))
-        keys = [] if self._schema.numbered else list(names.find(self._schema.key_names))
-        header = run.store.header
-        job = Job(
-            uuid.uuid4().hex[:12],
-            run.location,
-            HEADER,
-            code_identity(),
-            trust=run._trust,
-            result=(header.run_id, run.store.last_iteration),
-        )
-        return PartitionAnswers(job, order, keys, self._join, self._on)
-
-    def _lazy_frame(self) -> Any:
-        ranking = self._order.ranking
-        function = self._partition_answers(map(str, self._table.columns))
-        return collections.map_partitions(self._table, function, ranking.narrowed if ranking else None)
-
-    def _cube(self) -> Any:
-        cube, schema, order = self._table, self._schema, self._order
-        names = Names(map(str, cube.variables))
-        features = [name for encoding in schema.encodings for name in encoding.features]
-        wanted = [
-            *features,
-            *(schema.responses if order.question.fill else ()),
-            *(schema.key_names if schema.form.joins else ()),
-        ]
-        layers = list(dict.fromkeys(names.find(wanted).values()))
-        kept = cube[[name for name in names.select(order.keep, "--keep") if name in cube.data_vars]]
-        self._order = replace(order, keep=())
-        on_workers = self._partition_answers(layers)
-        meta = on_workers(pd.DataFrame({name: pd.Series(dtype=cube[name].dtype) for name in layers}))
-        meta = meta.drop(columns=[*on_workers.keys, REASON])
-        is_lazy = any(cube[name].chunks for name in layers)
-        mapped = collections.map_pixels(cube, layers, on_workers if is_lazy else self._pixels, meta)
-        return mapped.assign({f"{name}_" if name in mapped else name: kept[name] for name in kept.data_vars})
-
-    def _pixels(self, pixels: pd.DataFrame) -> pd.DataFrame:
-        self._table = with_every_row(pixels)
-        predictions = pd.concat(self.chunks(), ignore_index=True)
-        require_row_for_row(len(predictions), pixels)
-        return predictions
-
 
 def _can_read(job: Job, part: ParquetPart) -> bool:
     """Whether the workers see the table, which may be on the client's own disk."""
@@ -290,14 +216,3 @@ def _can_read(job: Job, part: ParquetPart) -> bool:
         read_part(part.pieces(1)[0])
         return True
     return False
-
-
-def _finish(order: Order, predictions: pd.DataFrame, number: int) -> list[Any]:
-    """A Dask dataframe's partition. In a file, its index is a column if it has a name."""
-    predictions = predictions.reset_index(
-        drop=None in predictions.index.names or bool(set(predictions.index.names) & set(predictions))
-    )
-    if isinstance(order.form, PartsFolder):
-        order.form.write(number, [predictions])
-        return []
-    return [in_form(predictions, order)]

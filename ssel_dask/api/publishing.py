@@ -1,8 +1,9 @@
 """Writing a finished run's tables and report, as tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,12 +36,18 @@ from ssel_dask.store.folders import SCRATCH
 _PIECES = f"{SCRATCH}/products"
 _RESPONSES_PER_PIECE = 250
 _SHOW_SUSPECTS = {"suspects.csv", REPORT}
-_READ_BY_THE_REPORT = ("verdicts.csv", "suspects.csv", "predictions.csv", REPORT)
+_READ_BY_THE_REPORT = ("verdicts.csv", "suspects.csv", REPORT)
 
 
 def products(choice: Sequence[str], refresh: bool = False) -> Products:
     """With ``refresh``, also those that are there, which would otherwise be out of date."""
-    return Products(PRODUCT_FILES, partial(publish, choice=tuple(choice), refresh=refresh))
+    return Products(PRODUCT_FILES, partial(_end_fit, tuple(choice), refresh))
+
+
+def _end_fit(choice: Sequence[str], refresh: bool, store: Store, runner: Runner, emit: Listener) -> None:
+    if choice := [*choice, *(set(PRODUCT_FILES).intersection(store.folder.names()) if refresh else ())]:
+        emit(Notice("Writing the tables and the report."))
+    publish(store, runner, emit, choice)
 
 
 def publish(
@@ -48,17 +55,14 @@ def publish(
     runner: Runner,
     emit: Listener,
     choice: Sequence[str],
-    refresh: bool = False,
     effects: bool = False,
 ) -> None:
     """Whatever shares a costly step is written by one task, and long files in pieces that are then joined."""
-    files = chosen_files(store, [*choice, *(store.folder.names() if refresh else ())])
-    if files:
-        emit(Notice("Writing the tables and the report."))
+    files = chosen_files(store.inputs.is_large, choice)
     task, large = runner.task, store.inputs.is_large
     by_row = [file for file in files if large and product_name(file) in BY_ROWS]
     by_response = [file for file in files if product_name(file) in LONG_PRODUCTS and file not in by_row]
-    together = [file for file in files if file in _READ_BY_THE_REPORT and file not in by_row]
+    together = [file for file in files if file in _READ_BY_THE_REPORT]
 
     blocks = suspect_blocks(store) if _SHOW_SUSPECTS.intersection(files) else []
     needed = [task(_screen, (number,), block) for number, block in enumerate(blocks)]
@@ -67,21 +71,25 @@ def publish(
     wanted += [
         task(_write_table, (file,), file) for file in files if file not in {*by_row, *by_response, *together}
     ]
-    fitted, step = store.fitted, _RESPONSES_PER_PIECE
-    responses = [fitted[start : start + step] for start in range(0, len(fitted), step)]
-    for function, names, pieces in (
-        (_write_responses, by_response, responses),
-        *((_write_rows, [file], row_blocks(store, product_name(file))) for file in by_row),
-    ):
-        if names and len(pieces) == 1:
-            wanted.append(task(function, (names[0],), names, pieces[0]))
-        elif names:
-            parts = [
-                task(function, (names[0], number), [_piece(name, number) for name in names], piece)
-                for number, piece in enumerate(pieces)
-            ]
-            needed += parts
-            wanted += [task(_join, (name,), name, *(part.ref() for part in parts)) for name in names]
+
+    def in_pieces(write: Callable[..., None], names: list[str], pieces: Sequence[Any]) -> None:
+        if len(pieces) == 1:
+            wanted.append(task(write, (names[0],), names, pieces[0]))
+            return
+        parts = [
+            task(write, (names[0], number), [_piece(name, number) for name in names], piece)
+            for number, piece in enumerate(pieces)
+        ]
+        needed.extend(parts)
+        wanted.extend(task(_join, (name,), name, *(part.ref() for part in parts)) for name in names)
+
+    if by_response:
+        fitted, step = store.fitted, _RESPONSES_PER_PIECE
+        in_pieces(
+            _write_responses, by_response, [fitted[at : at + step] for at in range(0, len(fitted), step)]
+        )
+    for file in by_row:
+        in_pieces(_write_rows, [file], row_blocks(store, product_name(file)))
     (verdicts, cautions), *_ = runner.run(wanted, needed)
     store.folder.remove(_PIECES)
 

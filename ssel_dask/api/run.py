@@ -114,7 +114,7 @@ class Run(FittedRun):
         from ssel_dask.fit.lifecycle import SHARE_OF_PRODUCTS, demand_of
 
         store, choice = self._on_disk(), product_choice(products)
-        files = chosen_files(store, choice)
+        files = chosen_files(store.inputs.is_large, choice)
         store.last_iteration  # noqa: B018  Refuses an unfinished run.
         predicts = effects or (store.inputs.is_large and not set(files).isdisjoint(DENSE_FILES))
         demand = demand_of(store, 1 if predicts else SHARE_OF_PRODUCTS)
@@ -192,6 +192,7 @@ class Run(FittedRun):
             Add this quantile of the out-of-fold residuals, as ssel does.
         client, **cluster
             Where a large table is predicted. Default: the current Dask client, or else all cores.
+            A lazy result runs wherever Dask computes it.
 
         Returns
         -------
@@ -201,17 +202,17 @@ class Run(FittedRun):
             ``prediction``, ``lower`` and ``upper``. A Dask dataframe or a folder of parts gives a lazy Dask
             dataframe, and a Dataset gives a Dataset.
         """
-        from ssel_dask.api.predicting import Prediction
+        from ssel_dask.api.collections import prediction_of
 
         inputs = [table, options.get("join")]
         file = None if out is None else prediction_destination(out, self._folder, inputs, overwrite)
-        return Prediction(self, table, **options).result(file)
+        return prediction_of(self, table, **options).result(file)
 
     def predict_chunks(self, table: Tables, **options: Any) -> Iterator[pd.DataFrame]:
         """Like `predict`, a chunk at a time, in memory that does not grow with the rows."""
-        from ssel_dask.api.predicting import Prediction
+        from ssel_dask.api.collections import prediction_of
 
-        return Prediction(self, table, **options).chunks()
+        return prediction_of(self, table, **options).chunks()
 
     def _on_disk(self) -> Store:
         if isinstance(self.store.folder, MemoryFolder):

@@ -101,7 +101,7 @@ def gateway_client(options: ClusterOptions, left_running: Event) -> Iterator[Cli
             else:
                 _choose(offered, options.gateway_option)
                 name = gateway.submit(offered)
-                stack.callback(lambda: left_running.is_set() or _stop(gateway, name))
+                stack.callback(_stop, gateway, name, left_running)
             cluster = gateway.connect(name)
             stack.callback(_close_once, cluster, cluster.gateway)
             if not options.gateway_cluster:
@@ -123,9 +123,10 @@ def _close_once(owner: Any, gateway: Any) -> None:
     gateway.close = lambda: None
 
 
-def _stop(gateway: Any, name: str) -> None:
+def _stop(gateway: Any, name: str, left_running: Event) -> None:
     try:
-        gateway.stop_cluster(name)
+        if not left_running.is_set():
+            gateway.stop_cluster(name)
     except Exception as error:
         logger.warning("The Gateway cluster %s may still run (%s). Stop it there.", name, plain_cause(error))
 

@@ -127,7 +127,7 @@ class Runner:
             key: Task(key, _in_turn, *bundle) if len(bundle) > 1 else bundle[0]
             for key, bundle in bundles.items()
         }
-        keys = [*bundles, *(task.key for task in needed if title)]
+        keys: list[Any] = [*bundles, *(task.key for task in needed if title)]
         futures = self.client.get(graph, keys, sync=False)
         pace = Pace([key[0] for key in keys], time.monotonic())
         try:

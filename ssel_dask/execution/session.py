@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -86,7 +87,7 @@ class Session:
             raise StoreError(f"The run in {job.location} has been replaced or resumed. Call predict again.")
 
     @cached_property
-    def learners(self) -> dict[str, Learner] | None:
+    def learners(self) -> Mapping[str, Learner | None] | None:
         return build_learners(self._job.learners.load(trust=True)) if self._job.learners else None
 
     def finished_store(self) -> Store:

@@ -73,13 +73,13 @@ def product_choice(given: str | Sequence[str] | None) -> tuple[str, ...]:
     return tuple(known[name] for name in names if name != NONE)
 
 
-def chosen_files(store: Store, choice: Sequence[str]) -> list[str]:
+def chosen_files(is_large: bool, choice: Sequence[str]) -> list[str]:
     chosen = set(choice)
-    if DEFAULT in chosen and store.inputs.is_large:
+    if DEFAULT in chosen and is_large:
         chosen |= set(PRODUCT_FILES) - {*DENSE_FILES, MEMBERS_PREDICTIONS, "residuals_oof.csv"}
     elif DEFAULT in chosen:
         chosen |= set(_SMALL_TABLES_FILES)
-    if store.inputs.is_large and MEMBERS_PREDICTIONS in chosen:
+    if is_large and MEMBERS_PREDICTIONS in chosen:
         raise InputError(
             "A large table's fit does not keep each learner's predictions, so there is no response_long. "
             "The products predictions and Yo have the ensemble's."

@@ -39,7 +39,7 @@ class Ranking:
                 # Thousands of rows share their likeliest level. The mean level tells them apart.
                 own[0] = family.numbers @ np.array([columns[f"P({name}={each})"] for each in family.names])
             rows.append(chosen := self._chosen(own[0]))
-            parts.append(np.array([each[chosen] for each in (*own, *map(columns.get, shared))]).T)
+            parts.append(np.array([each[chosen] for each in (*own, *(columns[each] for each in shared))]).T)
         responses = np.repeat(
             [schema.responses[each] for each in question.asked(schema)], list(map(len, rows))
         )

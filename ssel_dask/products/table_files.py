@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from typing import IO
+from typing import IO, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +12,7 @@ from pyarrow.parquet import ParquetFile, ParquetWriter
 from ssel_dask.products.csv_writer import CsvText, csv_text
 from ssel_dask.store import Folder
 
-Encoded = CsvText | pa.Table
+Encoded: TypeAlias = CsvText | pa.Table
 
 
 def is_parquet(name: str) -> bool:

@@ -3,12 +3,13 @@
 import time
 from contextlib import suppress
 from threading import Lock
+from typing import get_args
 
 import msgspec
 from msgspec import Struct
 
-from ssel_dask import errors, events
-from ssel_dask.events import Event, TasksFinished
+from ssel_dask import errors
+from ssel_dask.events import Caution, Event, TasksFinished
 from ssel_dask.store.folders import SCRATCH, Folder
 
 _KEY = f"{SCRATCH}/journal"
@@ -42,7 +43,7 @@ class Entries(Struct):
     failure: Failure | None = None
 
     def events(self, start: int) -> list[Event]:
-        kinds = {kind.__name__: kind for kind in events.KINDS}
+        kinds = {kind.__name__: kind for kind in (Caution, *get_args(Event))}
         return [msgspec.convert(fields, kinds[name]) for name, fields in self.said[start:] if name in kinds]
 
 

@@ -115,7 +115,7 @@ def test_there_is_no_default_password():
 def test_the_image_installs_an_extra_that_exists_and_is_not_root():
     dockerfile = (DEPLOY / "Dockerfile").read_text()
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    assert re.findall(r'pip install .*"/src\[(\w+)\]"', dockerfile) == ["cloud"]
+    assert re.findall(r'pip install .*"/src\[([\w,]+)\]"', dockerfile) == ["chem,cloud"]
     assert "cloud" in project["optional-dependencies"]
     assert int(re.findall(r"^USER (\d+)$", dockerfile, re.M)[-1]) > 0
     assert all(container["securityContext"]["runAsNonRoot"] for container in CONTAINERS)

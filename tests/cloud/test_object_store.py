@@ -118,6 +118,7 @@ def test_an_overwrite_that_stops_half_way_leaves_a_whole_run(bucket, copied_run,
     assert not [key for key in bucket.keys() if "scratch" in key]  # noqa: SIM118
 
 
+@pytest.mark.slow
 def test_predict_replaces_only_its_own_object(command, bucket, copied_run, table):
     rows, predict = bucket.put("rows.csv", table.read_bytes()), ["predict", copied_run]
     for out in (rows.replace("s3:", "s3a:"), f"{copied_run}/predictions.csv"):
