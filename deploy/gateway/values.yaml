@@ -15,7 +15,7 @@ gateway:
   backend:
     image:
       name: registry.example.org/ssel-dask
-      tag: 0.2.0
+      tag: 0.3.0
     worker:
       extraContainerConfig:
         envFrom:

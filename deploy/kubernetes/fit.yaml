@@ -34,7 +34,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: fit
-          image: &image registry.example.org/ssel-dask:0.2.0
+          image: &image registry.example.org/ssel-dask:0.3.0
           # The operator sets DASK_SCHEDULER_ADDRESS here and on the workers.
           command: [ssel-dask, fit, "s3://lab/soil.csv", --responses, "Cd,Co,Cu", --out, "s3://lab/run"]
           env:

@@ -104,7 +104,9 @@ class _OfPixels(_OfCollection):
         function = lazily if any(cube[name].chunks for name in layers) else self._at_once
         mapped = collections.map_pixels(cube, layers, function, meta.drop(columns=[*lazily.keys, REASON]))
         kept = [name for name in names.select(order.keep, "--keep") if name in cube.data_vars]
-        return mapped.assign({f"{name}_" if name in mapped else name: cube[name] for name in kept})
+        return mapped.assign(
+            {f"{name}_" if name in mapped else name: cube[name].drop_encoding() for name in kept}
+        )
 
     def _at_once(self, pixels: pd.DataFrame) -> pd.DataFrame:
         """As any table in memory, and so on all cores if it is long."""

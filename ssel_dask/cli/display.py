@@ -48,8 +48,8 @@ _VERDICT_COLUMNS = {
     "rmse": ("error", "the root mean square error on measured samples that the model had not seen."),
     "rmse_new": ("on your rows", "the error to expect on the rows to predict, by how unlike those they are."),
     "rrmse_new": ("relative", "the error over that of guessing the mean. 0 is perfect, and 1 is no help."),
-    "auc": ("AUC", "how often a positive sample is ranked above a negative one. 0.5 is chance."),
     "rrmse_fill": ("with other values", "the same, when a sample's other measured values are used too."),
+    "auc": ("AUC", "how often a positive sample is ranked above a negative one. 0.5 is chance."),
 }
 
 

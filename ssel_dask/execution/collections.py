@@ -27,7 +27,7 @@ def is_cube(table: object) -> bool:
 def map_partitions(frame: Any, function: Tabular, ranked: Tabular | None = None) -> Any:
     """Lazily. ``function`` keeps the index, and is first tried on no rows. ``ranked`` reduces the results."""
     meta = function(frame._meta)
-    mapped = frame.map_partitions(function, meta=meta, clear_divisions=ranked is not None)
+    mapped = frame.map_partitions(function, meta=meta, token="predict", clear_divisions=ranked is not None)
     return mapped.repartition(npartitions=1).map_partitions(ranked, meta=meta) if ranked else mapped
 
 
