@@ -21,6 +21,8 @@ from ssel_dask.tables.readings import Reading
 
 Levels = tuple[str, ...]
 
+_FEWEST_VALUES = 20
+"""By the rule of succession, a third number then has a chance of under one in twenty."""
 _LOWER, _HIGHER = (frozenset(side) for side in zip(*OPPOSITES, strict=True))
 
 
@@ -73,14 +75,14 @@ def declared_levels(cells: Cells) -> Levels:
 
 
 def two_numbers(read: Values) -> Levels:
-    """The two numbers that a response consists of. Two or three measurements may be alike by chance."""
+    """The two numbers that a response consists of. Other than 0 and 1, a few may be alike by chance."""
     values = np.asarray(read.values)
     values = values[~np.isnan(values)]
     if len(values) < 3 or read.variance is not None or (read.sides is not None and read.sides.any()):
         return ()
     ends = values.min(), values.max()
     counts = [np.count_nonzero(values == end) for end in ends]
-    is_yes_or_no = sum(counts) == len(values) and (ends == (0, 1) or min(counts) > 1)
+    is_yes_or_no = sum(counts) == len(values) and (ends == (0, 1) or (min(counts) > 1 and len(values) >= _FEWEST_VALUES))
     return tuple(map(cell_text, ends)) if is_yes_or_no else ()
 
 
