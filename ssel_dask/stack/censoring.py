@@ -39,8 +39,6 @@ class Marginal(Struct, frozen=True):
         """Measured values as they are, and for a limit the mean of what lies beyond it."""
         return self.given(labels, np.full(len(labels), self.centre), self.spread, bounds)
 
-    stand_ins = substituted
-
     def given(self, labels: Labels, centres: Floats, spread: float, bounds: tuple[float, float]) -> Floats:
         """The same, if each row's value is normal on this scale about its own centre."""
         values, rows = labels.stated, labels.censored
