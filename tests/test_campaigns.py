@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.campaigns import hypervolume
+from benchmarks.campaigns import at_random, hypervolume, mixture_campaign, ours
 from ssel_dask import InputError, chain_pipeline
 from ssel_dask.decisions.campaign import Design, Goal
 from ssel_dask.decisions.campaign.improvement import Improvement
@@ -187,3 +187,9 @@ def test_the_file_goes_back_into_a_fit(run, fit, tmp_path):
     again = fit([OLD, tmp_path / "next.csv"])
     assert again.verdicts["n"].tolist() == [33, 33]
     assert not set(again.suggest(budget=6, goal="max YS & El>25", **SPACE)["id"]) & set(picks["id"])
+
+
+@pytest.mark.slow
+def test_a_campaign_on_a_mixture_beats_random_recipes():
+    with ours(max_iter=0, fill=False) as suggest:
+        assert mixture_campaign(suggest, 0) > 1.1 * mixture_campaign(at_random, 0)
