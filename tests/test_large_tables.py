@@ -1,14 +1,19 @@
 """A large table's fit predicts only the cells that it needs. Small ones are made to count as large here."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from ssel_dask import chain_pipeline
+from ssel_dask import chain_pipeline, open_run
 from ssel_dask.labels import LabelRecords, Labels
+from ssel_dask.learners.foreign import Pickled
 from ssel_dask.predict.rows import OwnRows
+from ssel_dask.stack.cross_fit import MemberFit
 from ssel_dask.store.manifest import is_large
 from tests.support import survey
 
@@ -48,7 +53,7 @@ def test_the_recurrences_give_the_numbers_of_a_fit_that_predicts_every_cell(fit,
     table = survey(90, 20, NAMES, gaps=0.6)
     whole, sparse = (fit(table, large=large, sweep=sweep, max_iter=2, **SSEL) for large in (False, True))
     assert len(sparse.store.inputs.probe) <= 24
-    for run in (whole, sparse):  # The folds' models are gone, and are fitted again.
+    for run in (whole, sparse):
         run.resume(1, client=threads)
     for name in ("stitch", "residuals", "importance"):
         pd.testing.assert_frame_equal(getattr(sparse, name), getattr(whole, name), rtol=1e-7)
@@ -56,6 +61,7 @@ def test_the_recurrences_give_the_numbers_of_a_fit_that_predicts_every_cell(fit,
         sparse.convergence.drop(columns="delta"), whole.convergence.drop(columns="delta")
     )
     assert (sparse.convergence["delta"] <= whole.convergence["delta"] + 1e-7).all()
+    pd.testing.assert_frame_equal(sparse.predictions[NAMES], whole.predictions[NAMES], rtol=1e-7)
     pd.testing.assert_frame_equal(sparse.predict(table)[NAMES], whole.predict(table)[NAMES], rtol=1e-7)
 
 
@@ -87,3 +93,33 @@ def test_noise_shows_no_skill(fit):
     verdicts = fit(table.dropna(subset=NAMES, how="all"), large=True).verdicts
     assert not verdicts["verdict"].isin(["good", "rough"]).any()
     assert min(verdicts["rrmse"].mean(), verdicts["rrmse_fill"].mean()) > 0.95
+
+
+class Marker:
+    def __init__(self, file):
+        self.file = file
+
+    def __reduce__(self):
+        return Path.touch, (self.file,)
+
+
+def test_a_fold_model_is_never_unpickled_in_a_run_that_declares_no_estimators(
+    fit, threads, tmp_path, monkeypatch
+):
+    def planted(fit, fold=None):
+        own = honest(fit, fold)
+        return own if fold is None else replace(own, model=Pickled.of(Marker(tmp_path / "ran")))
+
+    honest = MemberFit.predictor
+    monkeypatch.setattr(MemberFit, "predictor", planted)
+    run = fit(survey(60, 0, NAMES, gaps=0.5), large=True, learners=["ridge"], max_iter=0, fill=False)
+    with pytest.raises(ValueError, match="trust"):
+        open_run(run.location).resume(1, client=threads)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_training_row_is_known_again_whichever_responses_it_has(fit):
+    table = survey(60, 0, NAMES, gaps=0.5)
+    run = fit(table, large=True, learners=["ridge"], max_iter=0)
+    own = run.predictions.set_index("id")[NAMES]
+    pd.testing.assert_frame_equal(run.predict(table, fill=True).set_index("id").loc[own.index, NAMES], own)

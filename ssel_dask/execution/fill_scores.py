@@ -28,7 +28,12 @@ class FillScores:
         scales, measured, predicted = self._scaled(unskewed)
         inputs, spread = self._store.inputs, self._records.spreader(rows, responses)
         if inputs.is_large:
-            return Scores(scales.about(responses), spread(measured), np.nan_to_num(spread(predicted)))
+            return Scores(
+                scales.about(responses),
+                spread(measured),
+                np.nan_to_num(spread(predicted)),
+                predicts_gaps=False,
+            )
         chain = predicted[responses]
         return Scores(
             scales.about(responses),

@@ -1,10 +1,9 @@
 """What one response's fit reads in an iteration, gathered from the store.
 
 On a large table a companion was predicted only on its own rows. On other training rows it is predicted by
-its folds' models, which are kept while the fit lasts, and fitted again if they are needed after that.
+its folds' models.
 """
 
-from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
@@ -13,17 +12,16 @@ from ssel_dask.arrays import Floats, Ints, positions
 from ssel_dask.chain.plan import Step
 from ssel_dask.execution.session import Session
 from ssel_dask.execution.shared_work import Baseline
-from ssel_dask.learners.joint import JointModel
 from ssel_dask.predict.walk import Walk
 from ssel_dask.stack.effort import Effort
 from ssel_dask.stack.seeds import derive_seed
-from ssel_dask.stages.iteration.records import JointColumns, JointPlace, ResponseModel, Result
+from ssel_dask.stages.iteration.records import JointColumns, JointPlace, Result
 from ssel_dask.stages.iteration.response import ResponseFit, Sweep
-from ssel_dask.stages.joint import JointBlock, JointValues, StoredJoint, fit_joint, joint_key
+from ssel_dask.stages.joint import JointBlock, JointValues, StoredJoint, fit_joint, values_key
 from ssel_dask.store import Store
 from ssel_dask.store.inputs import View
 
-_ROWS_AT_ONCE = 20_000
+_ROWS_AT_ONCE = 4_000
 
 
 class Delivered(Struct, frozen=True):
@@ -37,33 +35,35 @@ def delivered_key(companion: int) -> str:
     return f"delivered-{companion}"
 
 
-def keeps_folds(store: Store, iteration: int) -> bool:
-    """Whether a later fit may read this iteration's deliveries on rows that it does not predict."""
-    read_later = iteration < sum(store.header.legs) or (iteration > 0 and store.settings.sweep != "jacobi")
-    return store.inputs.is_large and read_later
-
-
-def response_fit(session: Session, step: Step, effort: Effort | None, with_folds: bool) -> ResponseFit:
+def response_fit(session: Session, step: Step, effort: Effort | None) -> ResponseFit:
     store, settings = session.store, session.store.settings
     view, sweep = store.inputs.view(step.target), None
     if step.iteration:
         sweep = Sweep(
-            *(step.iteration, step.companions, _companions(session, step, view), sorted(step.fresh)),
+            iteration=step.iteration,
+            companions=step.companions,
+            deliveries=_companions(session, step, view),
+            fresh=sorted(step.fresh),
             baseline=store.iteration(0).result(step.target, Result),
             shadowed=settings.gate == "shadow",
             joint=_joint_columns(store, step, view),
         )
     return ResponseFit(
-        *(view.target, view.datasets, session.learners, settings.ensemble, settings.seed, sweep, effort),
-        large=store.inputs.is_large,
-        keeps_folds=with_folds,
+        view.target,
+        view.datasets,
+        session.learners,
+        settings.ensemble,
+        settings.seed,
+        sweep,
+        effort,
+        store.inputs.is_large,
     )
 
 
 def joint_fit(store: Store, block: JointBlock, learner: str, fold: int) -> tuple[StoredJoint, JointValues]:
     inputs, seed = (
         store.inputs,
-        derive_seed(store.settings.seed, joint_key(block.dataset, block.number, learner, fold)),
+        derive_seed(store.settings.seed, values_key(block.dataset, block.number, learner, fold)),
     )
     targets = ((view.rows, view.target) for view in map(inputs.view, block.responses))
     return fit_joint(learner, inputs.datasets[block.dataset], inputs.probe, targets, fold, seed)
@@ -76,9 +76,8 @@ def predict_deliveries(session: Session, iteration: int, response: int, rows: In
     for fold in np.unique(folds).tolist():
         own = np.flatnonzero(folds == fold)
         for part in np.split(own, range(_ROWS_AT_ONCE, len(own), _ROWS_AT_ONCE)):
-            walk = Walk(
-                store, _FoldModels(session, fold), store.inputs.datasets_on(rows[part]), len(part), trust=True
-            )
+            datasets = store.inputs.datasets_on(rows[part])
+            walk = Walk(store, datasets, len(part), trust=session.trust, fold=fold, expected=[response])
             values[part] = walk.deliveries(iteration, response)
     return values
 
@@ -89,11 +88,7 @@ def _companions(session: Session, step: Step, view: View) -> Floats:
     probed = store.iteration(step.prediction_iteration).lines("delivery", step.companions)
     for line, companion in zip(probed, step.companions, strict=True):
         if companion in step.fresh:
-            fresh = (
-                stage.lines("delivery", [companion])[0]
-                if stage.committed
-                else stage.saved_line("delivery", companion)
-            )
+            fresh = stage.saved_line("delivery", companion)
             np.copyto(line, fresh, where=inputs.training[inputs.probe])
     deliveries = np.empty((len(view.rows), len(step.companions)))
     deliveries[view.probed] = probed.T[inputs.companion_rows]
@@ -112,9 +107,9 @@ def _companions(session: Session, step: Step, view: View) -> Floats:
 def _joint_columns(store: Store, step: Step, view: View) -> dict[int, JointColumns]:
     """From a sweep that already has them, or else from this sweep's joint fits."""
     stage, found = store.iteration(step.iteration), {}
-    if stage.committed or step.iteration > 1:
-        fits = store.iteration(step.iteration - (not stage.committed)).result(step.target, Result).datasets
-        if (carried := {fit.dataset: fit.joint for fit in fits if fit.joint}) or stage.committed:
+    if step.iteration > 1:
+        fits = store.iteration(step.iteration - 1).result(step.target, Result).datasets
+        if carried := {fit.dataset: fit.joint for fit in fits if fit.joint}:
             return carried
     for block in store.derived(Baseline, 0).joint_blocks:
         if step.target in block.responses:
@@ -123,37 +118,7 @@ def _joint_columns(store: Store, step: Step, view: View) -> dict[int, JointColum
             columns = {learner: np.empty(len(probed)) for learner in block.learners}
             for learner, column in columns.items():
                 for fold in block.folds:
-                    saved = stage.needed(joint_key(block.dataset, block.number, learner, fold), JointValues)
+                    saved = stage.needed(values_key(block.dataset, block.number, learner, fold), JointValues)
                     column[dataset.folds == fold] = saved.of(output, probed[dataset.folds == fold])
             found[block.dataset] = JointColumns(JointPlace(step.iteration, block.number, output), columns)
     return found
-
-
-@dataclass(frozen=True)
-class _FoldModels:
-    """The models that were fitted without one fold."""
-
-    session: Session
-    fold: int
-
-    def response(self, iteration: int, response: int) -> ResponseModel:
-        store = self.session.store
-        kept, stage = store.fold_models(iteration), store.iteration(iteration)
-        if (models := kept.shared(str(response), dict[int, ResponseModel])) is None:
-            result = (
-                stage.result(response, Result) if stage.committed else stage.saved_result(response, Result)
-            )
-            step = Step(response, iteration, tuple(result.companions), frozenset(result.fresh))
-            models = response_fit(self.session, step, result.effort, with_folds=True).run()[1]
-            kept.save(response, models)
-        return models.get(self.fold, models[-1])
-
-    def joint(self, iteration: int, dataset: int, block: int, learner: str) -> JointModel:
-        store, key = self.session.store, joint_key(dataset, block, learner, self.fold)
-        if (stored := store.fold_models(iteration).shared(key, StoredJoint)) is None:
-            own = next(
-                each for each in store.derived(Baseline, 0).joint_blocks if each[:2] == (dataset, block)
-            )
-            stored = joint_fit(store, own, learner, self.fold)[0]
-            store.fold_models(iteration).save(key, stored)
-        return stored.model

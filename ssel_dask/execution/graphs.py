@@ -73,9 +73,7 @@ class Graphs:
         )
         fits = {target: partial(fit, step) for target, step in by_target.items()}
         receipts, effort = self._piloted(title, store.iteration(iteration), fits, pilots, needed)
-        shared = [
-            joint_key(block.dataset, block.number, learner) for block in blocks for learner in block.learners
-        ]
+        shared = [key for block in blocks for key in block.model_keys(with_folds=store.inputs.is_large)]
         return SavedStage(receipts, tasks.ITERATION_LINES, shared, effort)
 
     def fill(self, store: Store, last_iteration: int) -> SavedStage:

@@ -98,7 +98,12 @@ class Session:
 
     @cached_property
     def replay(self) -> Replay:
-        return Replay(self.store, self._job.trust)
+        return Replay(self.store, self.trust)
+
+    @property
+    def trust(self) -> bool:
+        """A run that declares no estimators was not asked about, so none that is found in it is loaded."""
+        return self._job.trust and self.store.inputs.manifest.estimators is not None
 
 
 class _Sessions:

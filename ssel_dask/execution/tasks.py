@@ -17,7 +17,6 @@ from ssel_dask.execution.fitting import (
     Delivered,
     delivered_key,
     joint_fit,
-    keeps_folds,
     predict_deliveries,
     response_fit,
 )
@@ -35,7 +34,7 @@ from ssel_dask.stages.fill.records import FillResult, ResponseFill
 from ssel_dask.stages.fill.response import fit_fill
 from ssel_dask.stages.iteration.cells import Cell
 from ssel_dask.stages.iteration.records import Result
-from ssel_dask.stages.joint import JointBlock, JointValues, StoredJoint, joint_key
+from ssel_dask.stages.joint import JointBlock, JointValues, StoredJoint, joint_key, values_key
 from ssel_dask.store.groups import Checksums
 from ssel_dask.store.importance import importance_frame
 from ssel_dask.store.stages import Block, Outcome, Receipt, SavedFit
@@ -54,10 +53,10 @@ def fit_response(
     job: Job, step: Step, effort: Effort | None, shared_out: bool, *waited_for: object
 ) -> Receipt:
     store = open_session(job).store
-    stage, with_folds = store.iteration(step.iteration), keeps_folds(store, step.iteration)
+    stage = store.iteration(step.iteration)
     if saved := stage.saved(step.target, SavedFit):
         return saved.receipt
-    fit, view = response_fit(open_session(job), step, effort, with_folds), store.inputs.view(step.target)
+    fit, view = response_fit(open_session(job), step, effort), store.inputs.view(step.target)
 
     def cells(dataset: int, members: Sequence[Member]) -> list[Cell | Problem]:
         saved = (stage.saved(_cell_key(step, dataset, member), _SavedCell) for member in members)
@@ -67,8 +66,6 @@ def fit_response(
         ]
 
     result, models = fit.run(cells if shared_out else None)
-    if with_folds:
-        store.fold_models(step.iteration).save(step.target, models)
     delivery = result.deliveries(view.datasets, len(view.rows), view.target.bounds)
     outcome = Outcome(problems=tuple(result.problems))
     if result.datasets:
@@ -89,7 +86,8 @@ def fit_response(
         "delivery": delivery[view.probed],
         "prediction": result.values(view.datasets, len(view.rows))[view.probed],
     }
-    return stage.save_fit(step.target, outcome, lines, result, models[-1])
+    records = {"result": result, "model": models.pop(-1)} | ({"folds": models} if fit.large else {})
+    return stage.save_fit(step.target, outcome, lines, **records)
 
 
 def fit_share(job: Job, step: Step, effort: Effort | None, share: int, shares: int) -> None:
@@ -98,7 +96,7 @@ def fit_share(job: Job, step: Step, effort: Effort | None, share: int, shares: i
     stage = session.store.iteration(step.iteration)
     if stage.saved(step.target, SavedFit):
         return
-    fit = response_fit(session, step, effort, keeps_folds(session.store, step.iteration))
+    fit = response_fit(session, step, effort)
     for dataset, member in [(index, member) for index in fit.targets for member in fit.members(index)][
         share::shares
     ]:
@@ -126,14 +124,13 @@ def deliver(job: Job, iteration: int, companion: int, readers: Ints) -> None:
 def fit_joint_fold(job: Job, iteration: int, block: JointBlock, learner: str, fold: int) -> None:
     store = open_session(job).store
     stage = store.iteration(iteration)
-    key, model_key = (joint_key(block.dataset, block.number, learner, each) for each in (fold, None))
-    if stage.saved(key, JointValues) and (fold >= 0 or stage.saved(model_key, StoredJoint)):
+    key, model_key = (name(block.dataset, block.number, learner, fold) for name in (values_key, joint_key))
+    kept = fold < 0 or store.inputs.is_large
+    if stage.saved(key, JointValues) and (not kept or stage.saved(model_key, StoredJoint)):
         return
     model, values = joint_fit(store, block, learner, fold)
-    if fold < 0:
+    if kept:
         stage.save(model_key, model)
-    elif keeps_folds(store, iteration):
-        store.fold_models(iteration).save(key, model)
     stage.save(key, values)
 
 
@@ -211,7 +208,11 @@ def fill_response(job: Job, last_iteration: int, response: int, effort: Effort |
     found = view.target.score(values)
     outcome = Outcome(found.r2, found.rmse, problems=tuple(each for some in problems for each in some))
     return stage.save_fit(
-        response, outcome, {"prediction": values[view.probed]}, FillResult(trials, gaps, errors), model
+        response,
+        outcome,
+        {"prediction": values[view.probed]},
+        result=FillResult(trials, gaps, errors),
+        model=model,
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
@@ -60,17 +60,27 @@ class Variable:
 
 
 def find_variables(schema: Schema, reference: Floats) -> list[Variable]:
-    """``reference`` is some training rows. A feature that several datasets have is one variable."""
+    """``reference`` is some training rows. A feature that several datasets have alike is one variable."""
     found: dict[tuple[str, Kind], Variable] = {}
     start = 0
     for dataset, encoding in enumerate(schema.encodings):
         for each in _of_dataset(schema, dataset, start, reference):
-            if earlier := found.get((each.name, each.kind)):
+            earlier = found.get((each.name, each.kind))
+            if earlier and not _agree(earlier, each, reference):
+                each = replace(each, name=f"{schema.datasets[dataset]}: {each.name}")
+            elif earlier:
                 columns = np.append(earlier.columns, each.columns)
                 each = Variable(each.name, each.kind, columns, earlier.levels + each.levels)
             found[each.name, each.kind] = each
         start += len(encoding.names)
     return list(found.values())
+
+
+def _agree(one: Variable, other: Variable, reference: Floats) -> bool:
+    """On the rows that have both."""
+    values = [each.values(reference) for each in (one, other)]
+    both = ~np.isnan(values[0] + values[1])
+    return np.array_equal(one.shown(values[0][both]), other.shown(values[1][both]))
 
 
 def _of_dataset(schema: Schema, dataset: int, start: int, reference: Floats) -> Iterator[Variable]:

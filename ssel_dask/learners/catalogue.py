@@ -77,11 +77,12 @@ def default_learners(
     """The mix for a response with so many measured rows. A ``large`` table has hundreds of thin responses."""
     names = ["ridge", "extra_trees", "lightgbm" if rows >= MANY_ROWS else "lightgbm_huber"]
     if len(fingerprint_columns(kinds)):
-        if large and rows < MANY_ROWS:
-            # The joint process reads the other columns, once for all responses.
-            names = ["gp_tanimoto"]
+        if rows >= MANY_ROWS:
+            # On thousands of rows and columns, ridge and a second process take half the time and gain little.
+            names = ["extra_trees", "lightgbm", "gp_min_max"]
         else:
-            names += ["gp_min_max", "gp_rough"] if rows < _HUGE_ROWS else ["gp_min_max"]
+            # On a large table the joint process reads the other columns, once for all responses.
+            names = ["gp_tanimoto"] if large else [*names, "gp_min_max", "gp_rough"]
     elif rows >= _HUGE_ROWS:
         # Boosting overtakes the kernels as rows grow, and their variety stops paying for its time.
         names.append("gp_smooth")

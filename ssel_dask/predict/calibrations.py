@@ -98,7 +98,7 @@ class Calibrations:
             return saved.receipt
         calibration, scores = self._calibrator.calibrate(response)
         result = CalibrationResult(self._assessor.assess(response, calibration), scores)
-        return self._stage.save_fit(response, Outcome(), {}, result, calibration)
+        return self._stage.save_fit(response, Outcome(), {}, result=result, model=calibration)
 
     def _dependence(self, scores_of: Callable[[int], Scores]) -> FactorGaussian:
         inputs, found = self._store.inputs, {response: scores_of(response) for response in self._store.fitted}

@@ -18,7 +18,7 @@ _ROUNDING = 0.02
 _AXES = 8
 """Few enough for a tree."""
 _CANDIDATES = 16
-_MOST_RESPONSES, _MOST_SAMPLED = 256, 3_000
+_MOST_SAMPLED = 3_000
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,14 @@ class _Lookup:
 class Recall:
     def __init__(self, store: Store, last_iteration: int) -> None:
         self._inputs = inputs = store.inputs
-        self.responses = np.sort(np.argsort(-inputs.label_counts, kind="stable")[:_MOST_RESPONSES])
-        """The ones that are compared."""
         self._tolerance = _ROUNDING if inputs.recalls_rounded else 0.0
         self._lookups: dict[int, _Lookup] = {}
-        labels = (inputs.training_records.column(response)[1] for response in self.responses)
+        labels = (inputs.training_records.column(response)[1] for response in range(len(inputs.responses)))
         self._spreads = np.array([own.stated.std() if len(own) else 0 for own in labels])
 
-    def matches(self, dataset: int, features: Features, measured: Floats) -> tuple[Ints, Ints]:
+    def matches(
+        self, dataset: int, features: Features, responses: Ints, measured: Floats
+    ) -> tuple[Ints, Ints]:
         """Positions among these rows, and in the stored dataset. ``measured`` is (rows, responses).
 
         A match has the same features, and the same value wherever both rows have one. The closest wins.
@@ -54,19 +54,22 @@ class Recall:
             new, old = compared[near], lookup.rows[candidates[near]]
             x, known_x = features[new], stored.features[old]
             apart = np.nan_to_num(np.abs(x - known_x) / lookup.spread).max(axis=1, initial=0)
-            known = self._values(stored.rows[old])
+            known = self._values(stored.rows[old], responses)
             change = np.abs(measured[new] - known)
-            agreeing = (change <= self._tolerance * self._spreads).sum(axis=1)
+            agreeing = (change <= self._tolerance * self._spreads[responses]).sum(axis=1)
             same = (apart <= self._tolerance) & (np.isnan(x) == np.isnan(known_x)).all(axis=1)
             same &= (agreeing > 0) & (agreeing == (~np.isnan(change)).sum(axis=1))
-            unlike = (np.isnan(measured[new]) != np.isnan(known)).sum(axis=1) + apart
+            counts = (~np.isnan(measured[new])).sum(axis=1) + self._inputs.records.row_counts[
+                stored.rows[old]
+            ]
+            unlike = counts - 2 * agreeing + apart
             better = same & (unlike < closest[new])
             best[new[better]], closest[new[better]] = old[better], unlike[better]
         return np.flatnonzero(best >= 0), best[best >= 0]
 
-    def _values(self, rows: Ints) -> Floats:
+    def _values(self, rows: Ints, responses: Ints) -> Floats:
         distinct, places = np.unique(rows, return_inverse=True)
-        return self._inputs.values(self.responses, distinct).T[places]
+        return self._inputs.values(responses, distinct).T[places]
 
     def _lookup(self, dataset: int) -> _Lookup:
         if dataset not in self._lookups:

@@ -10,7 +10,7 @@ from ssel_dask.labels import LabelRecords, Labels
 from ssel_dask.predict.question import Question
 from ssel_dask.predict.recall import Recall
 from ssel_dask.predict.rows import OwnRows, Rows
-from ssel_dask.predict.walk import FinalModels, Walk
+from ssel_dask.predict.walk import Walk
 from ssel_dask.stack.datasets import DatasetRows
 from ssel_dask.stack.estimates import Estimates
 from ssel_dask.store import Store
@@ -31,7 +31,7 @@ class ReplayedRows(Rows):
         ]
         self._labels = rows.labels if question.fill else None
         self._trust, self._recall = trust, not question.hide_each and self._labels is not None
-        self._walk = Walk(store, FinalModels(store), self.datasets, self.count, trust, question.responses)
+        self._walk = Walk(store, self.datasets, self.count, trust=trust, expected=question.responses)
         self._chains: dict[int, dict[int, Estimates]] = {}
 
     @cached_property
@@ -64,10 +64,10 @@ class ReplayedRows(Rows):
         """For each dataset: rows among these, and the same rows in the stored dataset."""
         if not self._recall:
             return [(np.empty(0, int), np.empty(0, int))] * len(self.datasets)
-        recall = self.store.derived(Recall, self.last)
-        measured = self.measured(recall.responses).T
+        lookup, responses = self.store.derived(Recall, self.last), np.flatnonzero(self.records.counts)
+        measured = self.measured(responses).T
         return [
-            recall.matches(index, rows.features[:], measured[rows.rows])
+            lookup.matches(index, rows.features, responses, measured[rows.rows])
             for index, rows in enumerate(self.datasets)
         ]
 

@@ -12,7 +12,7 @@ from ssel_dask.features import take_rows
 from ssel_dask.labels import LabelRecords, Labels
 from ssel_dask.predict.calibrations import Calibrations
 from ssel_dask.predict.limits import DRAWS, draws_within
-from ssel_dask.predict.walk import FinalModels, Walk
+from ssel_dask.predict.walk import Walk
 from ssel_dask.stack.datasets import DatasetEstimates, DatasetRows, TrainingRows, first_available
 from ssel_dask.stack.domain import Location
 from ssel_dask.stack.estimates import Estimates
@@ -141,8 +141,7 @@ def _pooled(imputations: Sequence[DatasetEstimates]) -> DatasetEstimates:
 class OwnRows(Rows):
     """Ascending rows of the fitted table, by default all. A training row's estimates are out of fold.
 
-    On a large table most cells were not predicted by the fit. A training row's then come from iteration 0's
-    final model, which alone is sure to have seen no label of that row.
+    On a large table most cells were not predicted by the fit. They are now, by the models of each row's fold.
     """
 
     datasets: Sequence[TrainingRows]
@@ -155,6 +154,7 @@ class OwnRows(Rows):
         self.count, self.datasets = len(self.rows), store.inputs.datasets_on(self.rows)
         self._trust, self._probed = trust, positions(self.rows, store.inputs.probe, ascending=True)
         self._training = store.inputs.training[self.rows]
+        self._walks: dict[int, Walk] = {}
 
     @cached_property
     def complete(self) -> Mask:
@@ -186,11 +186,10 @@ class OwnRows(Rows):
             seen, own = view.datasets[fit.dataset], self.datasets[fit.dataset]
             stored = positions(own.positions, seen.positions, ascending=True)
             parts = [(np.flatnonzero(stored >= 0), fit.estimates[stored[stored >= 0]])]
-            for training, iteration in ((True, 0), (False, self.store.stitch(self.last)[response])):
-                if len(lacking := np.flatnonzero((stored < 0) & (own.training == training))):
-                    walk, places = self._walks[training]
-                    estimates = walk.estimates(iteration, response)[fit.dataset]
-                    parts.append((lacking, estimates[places[fit.dataset][lacking]]))
+            for fold in np.unique(own.folds[stored < 0]).tolist():
+                estimates = self._walk(fold).estimates(self.store.stitch(self.last)[response], response)
+                rows = np.flatnonzero(own.folds == fold)
+                parts.append((rows[stored[rows] < 0], estimates[fit.dataset][stored[rows] < 0]))
             order = np.argsort(np.concatenate([rows for rows, _ in parts]))
             found[fit.dataset] = (
                 Estimates.concatenated([each for _, each in parts])[order] if parts[1:] else parts[0][1]
@@ -229,16 +228,11 @@ class OwnRows(Rows):
             *(super().fills(response, False) if result.gaps is None else []),
         ]
 
-    @cached_property
-    def _walks(self) -> dict[bool, tuple[Walk, list[Ints]]]:
-        """For training rows and for prediction rows: a walk, and where each dataset's rows stand in it."""
-        walks = {}
-        for training in (True, False):
-            kept = [dataset.training == training for dataset in self.datasets]
+    def _walk(self, fold: int) -> Walk:
+        if fold not in self._walks:
             parts = [
-                DatasetRows(each.rows[own], take_rows(each.features, own))
-                for each, own in zip(self.datasets, kept, strict=True)
+                DatasetRows(each.rows[each.folds == fold], take_rows(each.features, each.folds == fold))
+                for each in self.datasets
             ]
-            walk = Walk(self.store, FinalModels(self.store), parts, self.count, self._trust)
-            walks[training] = walk, [own.cumsum() - 1 for own in kept]
-        return walks
+            self._walks[fold] = Walk(self.store, parts, self.count, trust=self._trust, fold=fold)
+        return self._walks[fold]

@@ -1,12 +1,10 @@
 """Rows, walked through just the stored models that a prediction depends on."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints
-from ssel_dask.learners.joint import JointModel
 from ssel_dask.stack.datasets import DatasetRows, first_available
 from ssel_dask.stack.estimates import Estimates
 from ssel_dask.stages.iteration.records import DatasetModel, JointPlace, ResponseModel
@@ -17,41 +15,25 @@ Node = tuple[int, int]
 """An iteration and a response."""
 
 
-class Models(Protocol):
-    def response(self, iteration: int, response: int) -> ResponseModel: ...
-
-    def joint(self, iteration: int, dataset: int, block: int, learner: str) -> JointModel: ...
-
-
-class FinalModels:
-    """Those for new rows."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-
-    def response(self, iteration: int, response: int) -> ResponseModel:
-        return self._store.iteration(iteration).model(response, ResponseModel)
-
-    def joint(self, iteration: int, dataset: int, block: int, learner: str) -> JointModel:
-        return self._store.iteration(iteration).needed(joint_key(dataset, block, learner), StoredJoint).model
-
-
 class Walk:
     """Each model is applied once, when it is first needed."""
 
     def __init__(
         self,
         store: Store,
-        models: Models,
         datasets: Sequence[DatasetRows],
         count: int,
+        *,
         trust: bool,
+        fold: int = -1,
         expected: Sequence[int] | None = None,
     ) -> None:
-        """If only some responses are ``expected``, a joint model first predicts just those."""
-        self._expected, self._fitted = expected, set(store.fitted if expected else ())
-        self._inputs, self._models, self._trust = store.inputs, models, trust
-        self._datasets, self._count = datasets, count
+        """Training rows of a large table take the models that were fitted without their ``fold``.
+
+        If only some responses are ``expected``, a joint model first predicts just those.
+        """
+        self._store, self._inputs, self._datasets, self._count = store, store.inputs, datasets, count
+        self._trust, self._fold, self._expected = trust, fold, expected
         self._estimates: dict[Node, dict[int, Estimates]] = {}
         self._deliveries: dict[Node, Floats] = {}
         self._joint: dict[tuple[int, int, int, str], dict[int, Floats]] = {}
@@ -63,7 +45,7 @@ class Walk:
         while waiting:
             node = waiting.pop()
             if node not in self._estimates:
-                model = self._models.response(*node)
+                model = self._model(*node)
                 reads = [*_companions(node, model), *[(0, node[1])] * model.carries]
                 if lacking := [each for each in reads if each not in self._estimates]:
                     waiting += [node, *lacking]
@@ -74,7 +56,13 @@ class Walk:
 
     def deliveries(self, iteration: int, response: int, level: float = 0.5) -> Floats:
         self.estimates(iteration, response)
-        return self._delivered((iteration, response), self._models.response(iteration, response), level)
+        return self._delivered((iteration, response), self._model(iteration, response), level)
+
+    def _model(self, iteration: int, response: int) -> ResponseModel:
+        stage = self._store.iteration(iteration)
+        by_fold = stage.model(response, dict[int, ResponseModel], "folds") if self._fold >= 0 else {}
+        # A fold with no model of its own holds none of the response's labels.
+        return by_fold.get(self._fold) or stage.model(response, ResponseModel)
 
     def _apply(self, node: Node, model: ResponseModel) -> dict[int, Estimates]:
         companions = np.array([self._deliveries[each] for each in _companions(node, model)])
@@ -110,7 +98,9 @@ class Walk:
             key = place.iteration, fit.dataset, place.block, name
             if place.output not in self._joint.get(key, {}):
                 outputs = None if key in self._joint else self._expected_outputs(fit.dataset, place)
-                values = self._models.joint(*key).predict(self._datasets[fit.dataset].features, outputs).T
+                stage = self._store.iteration(place.iteration)
+                stored = stage.needed(joint_key(fit.dataset, place.block, name, self._fold), StoredJoint)
+                values = stored.model.predict(self._datasets[fit.dataset].features, outputs).T
                 self._joint[key] = dict(
                     enumerate(values) if outputs is None else zip(outputs.tolist(), values, strict=True)
                 )
@@ -120,8 +110,8 @@ class Walk:
     def _expected_outputs(self, dataset: int, place: JointPlace) -> Ints | None:
         if self._expected is None:
             return None
-        fitted = self._fitted.intersection(self._expected)
-        fits = (fit for each in fitted for fit in self._models.response(place.iteration, each).datasets)
+        fitted = [each for each in self._expected if self._store.iteration(0).outcomes[each].r2 is not None]
+        fits = (fit for each in fitted for fit in self._model(place.iteration, each).datasets)
         places = [place, *(fit.joint for fit in fits if fit.joint and fit.dataset == dataset)]
         return np.unique([each.output for each in places if each.block == place.block])
 

@@ -12,7 +12,7 @@ from ssel_dask.stack.censoring import Marginal, tobit_values
 from ssel_dask.stack.datasets import TrainingRows
 from ssel_dask.stack.precision import precisions
 from ssel_dask.stack.quick import from_the_others
-from ssel_dask.stack.scores import Score, score
+from ssel_dask.stack.scores import Score, out_of_fold_mean, score
 from ssel_dask.stack.seeds import derive_seed
 
 FEWEST_LABELS = 5
@@ -73,6 +73,14 @@ class Target:
         """On the measured rows that have a prediction."""
         rows = self.measured & ~np.isnan(predicted)
         return score(self.labels[rows], predicted[rows], None if self.weights is None else self.weights[rows])
+
+    def fold_means(self, folds: Ints) -> Floats:
+        """For each row, the mean label of the other folds, or of all on a prediction row."""
+        means = out_of_fold_mean(self.values, folds, self.weights)
+        for fold in np.unique(folds[folds >= 0]).tolist() if self.labels.censored.any() else ():
+            rows = np.flatnonzero(self.measured & (folds != fold))
+            means[folds == fold] = np.average(self.substituted(rows), weights=self.sample_weights(rows))
+        return means
 
     def mean(self) -> float:
         weights = None if self.weights is None else self.weights[self.measured]

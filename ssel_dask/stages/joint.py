@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints, Mask, positions
 from ssel_dask.features import take_rows
-from ssel_dask.learners.joint import JOINT, JointModel, JointSample, block_size, default_joint_learners
+from ssel_dask.learners.joint import JOINT, MOST_RESPONSES, JointModel, JointSample, default_joint_learners
 from ssel_dask.learners.log_scale import LogScale
 from ssel_dask.stack.datasets import TrainingRows
 from ssel_dask.stack.target import Target
@@ -21,6 +21,10 @@ class JointBlock(NamedTuple):
     learners: tuple[str, ...]
     folds: tuple[int, ...]
     """And -1, for the final model."""
+
+    def model_keys(self, with_folds: bool) -> list[str]:
+        folds = self.folds if with_folds else [-1]
+        return [joint_key(self.dataset, self.number, each, fold) for each in self.learners for fold in folds]
 
 
 class JointValues(Struct, frozen=True):
@@ -44,9 +48,13 @@ class StoredJoint(Struct, frozen=True):
     model: JointModel
 
 
-def joint_key(dataset: int, block: int, learner: str, fold: int | None = None) -> str:
-    """Of the model, or of its values on a fold."""
-    return f"{learner}_{dataset}_{block}" + ("" if fold is None else f".{fold}")
+def joint_key(dataset: int, block: int, learner: str, fold: int = -1) -> str:
+    """Of the model that was fitted without this fold."""
+    return f"{learner}_{dataset}_{block}" + ("" if fold < 0 else f"_without_{fold}")
+
+
+def values_key(dataset: int, block: int, learner: str, fold: int) -> str:
+    return f"{joint_key(dataset, block, learner)}.{fold}"
 
 
 def joint_blocks(
@@ -56,7 +64,7 @@ def joint_blocks(
         rows, columns = int(dataset.training.sum()), dataset.features.shape[1]
         if learners := tuple(default_joint_learners(rows, columns, len(responses), labels)):
             folds = tuple(np.union1d(dataset.folds, [-1]).tolist())
-            count = -(-len(responses) // block_size(rows, columns))
+            count = -(-len(responses) // MOST_RESPONSES)
             for index, block in enumerate(np.array_split(responses, count)):
                 yield JointBlock(position, index, tuple(block.tolist()), learners, folds)
 

@@ -18,12 +18,6 @@ class Cache:
         self._entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(_BYTES, getsizeof=lambda pair: pair[1])
         self._lock = Lock()
 
-    def make_room(self, size: int) -> None:
-        """In bytes. Tasks that each read much of a large table would otherwise evict it in turn."""
-        with self._lock:
-            if size > self._entries.maxsize:
-                self._entries = LRUCache(size, getsizeof=self._entries.getsizeof)
-
     def get(self, key: Hashable, load: Callable[[], tuple[T, int]]) -> T:
         """``load`` returns the value and its size in bytes."""
         with self._lock:

@@ -64,10 +64,6 @@ class Store:
     def calibration(self, last_iteration: int) -> Stage:
         return self.stage(f"calibration/{last_iteration}")
 
-    def fold_models(self, iteration: int) -> Stage:
-        """Only ever saved, and so gone when the fit ends."""
-        return self.stage(f"folds/{iteration}")
-
     def stitched(self, response: int, last_iteration: int | None = None) -> Result:
         return self.iteration(self.stitch(last_iteration)[response]).result(response, Result)
 

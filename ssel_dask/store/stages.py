@@ -25,7 +25,6 @@ from ssel_dask.store.formats import FORMAT
 from ssel_dask.store.groups import METADATA, Checksums, Group, Layout
 from ssel_dask.store.inputs import Inputs
 
-_RECORDS = ("result", "model")
 _RECORD_BYTES_PER_CHUNK = 2**20
 _SHARED_BYTES_PER_CHUNK = 2**24
 
@@ -96,10 +95,9 @@ class Stage:
             return unpack(data, kind)[0] if (data := self._folder.read(f"{self._scratch}/{key}")) else None
         return None
 
-    def save_fit(
-        self, response: int, outcome: Outcome, lines: dict[str, Floats], result: Any, model: Any
-    ) -> Receipt:
-        records = dict(zip(_RECORDS, (pack(result), pack(model)), strict=True))
+    def save_fit(self, response: int, outcome: Outcome, lines: dict[str, Floats], **given: Any) -> Receipt:
+        """``given`` are its ``result``, its ``model`` and, on a large table, its ``folds``' models."""
+        records = {name: pack(record) for name, record in given.items()}
         receipt = Receipt(outcome, {name: len(data) for name, data in records.items()})
         self.save(response, SavedFit(receipt, lines, records))
         return receipt
@@ -128,7 +126,7 @@ class Stage:
         members = self._by_block(receipts)
         widths = {
             name: max(sum(receipts[response].sizes[name] for response in block) for block in members)
-            for name in _RECORDS
+            for name in next(iter(receipts.values())).sizes
         }
         return [Block(index, block, widths) for index, block in enumerate(members)]
 
@@ -252,14 +250,21 @@ class Stage:
     def result(self, response: int, kind: type[T]) -> T:
         return self._record("result", response, kind)[0]
 
-    def model(self, response: int, kind: type[T]) -> T:
-        return self._cache.get((self.name, "model", response), lambda: self._record("model", response, kind))
+    def model(self, response: int, kind: type[T], name: str = "model") -> T:
+        """Also while the stage is under way, since a Gauss–Seidel sweep reads its own fits."""
+
+        def load() -> tuple[T, int]:
+            if self.committed:
+                return self._record(name, response, kind)
+            return unpack(self.saved_fit(response).records[name], kind)
+
+        return self._cache.get((self.name, name, response), load)
 
     @cached_property
     def _starts(self) -> dict[tuple[str, int], int]:
         starts = {}
         for block in self._by_block(self.commit.receipts):
-            for name in _RECORDS:
+            for name in self.commit.receipts[block[0]].sizes if block else ():
                 position = 0
                 for response in block:
                     starts[name, response] = position

@@ -39,7 +39,7 @@ _PROJECTED_CELLS, _FEWEST_INDUCING, _MOST_INDUCING = 12_000_000, 300, 1_500
 _MOST_LABELS, _FACTOR_CELLS, _POINT_CELLS = 2_500, 250_000_000, 100_000_000
 _SCALED_ROWS = 3_000
 # Their correlations take the square of this in memory, and its cube in time.
-_MOST_RESPONSES = 5_000
+MOST_RESPONSES = 5_000
 
 # With less of the table measured, other responses' labels say much about a response's gaps.
 _SPARSE = 0.7
@@ -93,11 +93,6 @@ def default_joint_learners(rows: int, columns: int, responses: int, labels: int)
         return []
     is_wide = responses >= (_SEVERAL_RESPONSES if rows >= _SEVERAL_ROWS else _MANY_RESPONSES)
     return list(JOINT) if is_wide or labels < _SPARSE * rows * responses else []
-
-
-def block_size(rows: int, columns: int) -> int:
-    """The most responses in one fit."""
-    return _MOST_RESPONSES
 
 
 def _affordable(sample: JointSample, width: int, random: np.random.Generator) -> JointSample:

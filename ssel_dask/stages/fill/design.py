@@ -79,6 +79,8 @@ class FillDesign:
         scores.measured[copies] = np.where(
             self._hidden[fold][:, conditional.responses], np.nan, scores.measured[copies]
         )
+        if not scores.predicts_gaps:
+            scores.predicted[np.isnan(scores.measured)] = 0
         inputs = conditional.read(
             readable_features(dataset.features)[read], own[read], scores.measured, scores.predicted
         )

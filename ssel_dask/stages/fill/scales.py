@@ -61,13 +61,20 @@ class Scores:
     measured: Floats
     predicted: Floats
     """The chain's. 0 where it has none."""
+    predicts_gaps: bool = True
+    """Whether it has any where a response is not measured."""
 
     @classmethod
     def of(cls, scales: Scales, measured: Floats, predicted: Floats) -> "Scores":
         return cls(scales, scales.scores(measured), np.nan_to_num(scales.scores(predicted)))
 
     def about(self, responses: Ints) -> "Scores":
-        return Scores(self.scales.about(responses), self.measured[:, responses], self.predicted[:, responses])
+        return Scores(
+            self.scales.about(responses),
+            self.measured[:, responses],
+            self.predicted[:, responses],
+            self.predicts_gaps,
+        )
 
     def take(self, rows: Ints) -> "Scores":
-        return Scores(self.scales, self.measured[rows], self.predicted[rows])
+        return Scores(self.scales, self.measured[rows], self.predicted[rows], self.predicts_gaps)

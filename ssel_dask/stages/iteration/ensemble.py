@@ -10,7 +10,6 @@ from ssel_dask.arrays import Floats
 from ssel_dask.chain.gates import normalise_importances
 from ssel_dask.stack.datasets import TrainingRows
 from ssel_dask.stack.effort import Effort
-from ssel_dask.stack.scores import out_of_fold_mean
 from ssel_dask.stack.ssel_weights import ENSEMBLE_NAMES, SSEL_WEIGHTS
 from ssel_dask.stack.stack import Stack, Stacking, certain, has_few_groups
 from ssel_dask.stack.target import Target
@@ -50,7 +49,7 @@ class Ensemble:
         """The models are by fold, and -1 is the one for new rows."""
         target, dataset, measured = self.target, self.dataset, self.target.measured
         carried = self.baseline if self.kind == "stacked" else None
-        means = out_of_fold_mean(target.values, dataset.folds, target.weights)
+        means = target.fold_means(dataset.folds)
         members, rows = [cell.member for cell in self.cells], np.arange(len(measured))
         stacking = Stacking(members, carried.estimates if carried else certain(means), target, dataset, rows)
         by_fold = stacking.weights(

@@ -8,7 +8,7 @@ from msgspec import Struct
 from ssel_dask.arrays import Floats
 from ssel_dask.features import Features
 from ssel_dask.stack.datasets import DatasetRows, first_available
-from ssel_dask.stack.effort import Effort, MemberErrors
+from ssel_dask.stack.effort import MemberErrors
 from ssel_dask.stack.estimates import Estimates
 from ssel_dask.stack.scores import Overfit, Score
 from ssel_dask.stack.stack import Stack, certain
@@ -74,9 +74,6 @@ class Result(Struct, frozen=True):
     datasets: list[DatasetResult]
     """Highest R² first. Empty if the response could not be fitted."""
     problems: list[Problem]
-    fresh: list[int] = []
-    effort: Effort | None = None
-    """With ``companions`` and ``fresh``, all that it takes to fit this again."""
 
     @property
     def scored(self) -> DatasetResult:

@@ -59,8 +59,7 @@ class ResponseFit:
     effort: Effort | None = None
     """None where the run has no pilots. A pilot itself gets one that leaves nothing out."""
     large: bool = False
-    keeps_folds: bool = False
-    """Whether the folds' models are wanted too, to predict training rows that are not in ``datasets``."""
+    """If so, the folds' models are kept too, to predict training rows that are not in ``datasets``."""
 
     @cached_property
     def targets(self) -> dict[int, Target]:
@@ -123,7 +122,7 @@ class ResponseFit:
                 return ResponseModel([], models)
             return ResponseModel(companions, models, fresh if fold >= 0 else [])
 
-        result = Result(companions, [result for result, _ in fits], problems, fresh, self.effort)
+        result = Result(companions, [result for result, _ in fits], problems)
         return result, {fold: model(fold) for fold in sorted({-1}.union(*(by_fold for _, by_fold in fits)))}
 
     def _declared(self, index: int) -> list[Member]:
@@ -150,7 +149,7 @@ class ResponseFit:
 
     def _kept_folds(self, index: int) -> list[int]:
         dataset = self.datasets[index]
-        return np.unique(dataset.folds[dataset.training]).tolist() if self.keeps_folds else []
+        return np.unique(dataset.folds[dataset.training]).tolist() if self.large else []
 
     def _ensemble(
         self, index: int, found: list[Cell | Problem], effort: Effort | None
@@ -159,7 +158,10 @@ class ResponseFit:
         if not cells and not sweep:
             return None
         return Ensemble(
-            *(index, self.datasets[index], self.targets[index], cells),
+            position=index,
+            dataset=self.datasets[index],
+            target=self.targets[index],
+            cells=cells,
             # When every learner of a sweep fails, the response keeps iteration 0's ensemble.
             kind=self.ensemble if cells else "stacked",
             effort=effort or Effort(),

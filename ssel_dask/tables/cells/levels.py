@@ -82,7 +82,9 @@ def two_numbers(read: Values) -> Levels:
         return ()
     ends = values.min(), values.max()
     counts = [np.count_nonzero(values == end) for end in ends]
-    is_yes_or_no = sum(counts) == len(values) and (ends == (0, 1) or (min(counts) > 1 and len(values) >= _FEWEST_VALUES))
+    is_yes_or_no = sum(counts) == len(values) and (
+        ends == (0, 1) or (min(counts) > 1 and len(values) >= _FEWEST_VALUES)
+    )
     return tuple(map(cell_text, ends)) if is_yes_or_no else ()
 
 

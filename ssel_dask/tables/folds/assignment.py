@@ -15,6 +15,8 @@ from ssel_dask.tables.folds.random_folds import random_folds
 from ssel_dask.tables.folds.replicates import replicate_sets
 from ssel_dask.tables.samples import Samples
 
+_MOST_SPLIT_CELLS = 20_000_000
+
 
 def assign_folds(folds: Any, samples: Samples, seed: int) -> Ints:
     """Each training row's fold, from 0.
@@ -92,8 +94,17 @@ def _pairs(folds: Any, samples: Samples, groups: Ints | None) -> list[Any]:
     encoded = fit_encoding(dataset, samples.training).transform(dataset.features, dataset.descriptions)
     features = np.full((len(samples.keys), encoded.shape[1]), np.nan)
     features[dataset.rows] = encoded
-    labels = samples.records.dense(rows).stated
-    arguments = (features[rows], labels[:, 0] if labels.shape[1] == 1 else labels, groups)
+    # Thousands of sparse responses would not fit in memory, and no splitter stratifies by them.
+    labels = (
+        samples.records.dense(rows).stated
+        if len(rows) * len(samples.responses) <= _MOST_SPLIT_CELLS
+        else None
+    )
+    arguments = (
+        features[rows],
+        labels[:, 0] if labels is not None and labels.shape[1] == 1 else labels,
+        groups,
+    )
     try:
         return list(folds.split(*arguments))
     except ValueError as error:
