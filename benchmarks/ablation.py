@@ -61,9 +61,13 @@ def measure(data: Set, fold: int, client: object) -> Iterator[Row]:
         figures = [chain["rrmse"], fill["rrmse"]]
         figures += [each.get("interval_score", np.nan) / unit for each in (chain, fill)]
         yield {
-            "set": data.name, "fold": fold, "response": chain["response"], "rows": len(train),
+            "set": data.name,
+            "fold": fold,
+            "response": chain["response"],
+            "rows": len(train),
             **dict(zip(_FIGURES, [*figures, cpu], strict=True)),
-            "claimed": claimed.get(chain["response"], np.nan) / unit, "coverage": chain.get("coverage"),
+            "claimed": claimed.get(chain["response"], np.nan) / unit,
+            "coverage": chain.get("coverage"),
         }
 
 

@@ -48,7 +48,7 @@ def test_the_sweep_shares_labels_and_iteration_0_does_not(run, tables, threads, 
 
 
 def test_the_run_says_what_it_left_out(run, said):
-    left_out = run.store.iteration(0).commit.effort.left_out
+    left_out = run.store.iteration(0).commit.pruning.left_out
     assert left_out and any(", ".join(left_out) in str(event) for event in said)
     assert run.metrics["method"].str.removesuffix("@0").eq(left_out[0]).sum() <= 4
 

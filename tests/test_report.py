@@ -573,7 +573,7 @@ def test_without_scripts_every_verdict_shows_and_a_surprising_one_says_why(many,
 def test_the_members_that_the_pilots_left_out_are_named(fit):
     noises = {f"y{index}": 0.2 for index in range(12)}
     run = fit(survey(30, noises), list(noises), learners=None)
-    left_out = run.store.iteration(0).commit.effort.left_out
+    left_out = run.store.iteration(0).commit.pruning.left_out
     assert left_out
     assert f"<dt>Iteration 0</dt><dd>{', '.join(left_out)}</dd>" in render_report(run.store)
 

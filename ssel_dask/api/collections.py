@@ -16,7 +16,7 @@ import pandas as pd
 
 from ssel_dask.api.answering import Order, in_form, predicted_frame
 from ssel_dask.api.fitted import FittedRun
-from ssel_dask.api.predicting import Prediction
+from ssel_dask.api.predicting import PredictionJob
 from ssel_dask.api.tally import RowTally
 from ssel_dask.errors import InputError
 from ssel_dask.execution import collections
@@ -33,12 +33,12 @@ from ssel_dask.tables.given import joined_tables
 from ssel_dask.urls import holds_secrets
 
 
-def prediction_of(run: FittedRun, table: Any, **options: Any) -> Prediction:
-    kind = _OfPartitions if collections.is_dask_frame(table) else Prediction
+def prediction_of(run: FittedRun, table: Any, **options: Any) -> PredictionJob:
+    kind = _OfPartitions if collections.is_dask_frame(table) else PredictionJob
     return (_OfPixels if collections.is_cube(table) else kind)(run, table, **options)
 
 
-class _OfCollection(Prediction):
+class _OfCollection(PredictionJob):
     def _answers_for(self, columns: Iterable[str], keep: Sequence[str]) -> "_PartitionAnswers":
         run, names = self._run, Names(columns)
         if isinstance(run.store.folder, MemoryFolder):

@@ -18,7 +18,7 @@ from ssel_dask.decisions.candidates import Candidates, own_candidates
 from ssel_dask.decisions.fill_errors import FillErrors
 from ssel_dask.decisions.gaps import for_least_error
 from ssel_dask.decisions.known_samples import KnownSamples, Repeats
-from ssel_dask.decisions.panel import COLUMNS, Step, panel_steps, recommended, steps_table
+from ssel_dask.decisions.panel import COLUMNS, PanelStep, panel_steps, recommended, steps_table
 from ssel_dask.decisions.prices import Budget, Cost, read_prices
 from ssel_dask.decisions.recipes import feature_kinds
 from ssel_dask.errors import InputError, some
@@ -283,7 +283,7 @@ def _note_limits(store: Store, listener: Listener) -> None:
         )
 
 
-def _panel_sentence(names: list[str], steps: list[Step]) -> str:
+def _panel_sentence(names: list[str], steps: list[PanelStep]) -> str:
     if not steps:
         return "The budget buys no measurement."
     last, chosen = steps[-1], [names[step.response] for step in steps]

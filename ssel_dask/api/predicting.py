@@ -50,7 +50,7 @@ _MOST_CHUNKS_A_PART = 4
 """A task decodes its part's whole row group, so a long table's parts are longer than a chunk."""
 
 
-class Prediction:
+class PredictionJob:
     """A table and what is asked about it. Nothing is read until a result is asked for."""
 
     def __init__(

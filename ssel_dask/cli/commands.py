@@ -164,14 +164,14 @@ def predict(
       ssel-dask predict run library.parquet/ --responses EGFR --top 1000 --out hits.csv
     """
     from ssel_dask import open_run
-    from ssel_dask.api.predicting import Prediction
+    from ssel_dask.api.predicting import PredictionJob
     from ssel_dask.cli import display
     from ssel_dask.products.saving import prediction_destination
 
     out, opened = options.pop("out"), open_run(run, trust=trust)
     file = prediction_destination(out, opened.store.folder, [*tables, options.get("join")], overwrite)
     with display.progress(quiet) as listener:
-        prediction = Prediction(opened, list(tables), listener=listener, **options)
+        prediction = PredictionJob(opened, list(tables), listener=listener, **options)
         prediction.write(file)
     if not quiet:
         is_ranked = "top" in options or "bottom" in options

@@ -71,7 +71,7 @@ def _out_of_fold(store: Store, last: int, response: int, rows: Ints) -> tuple[Fl
     """The chain's errors on ``rows``, and then its RMSE and the mean's on all measured rows."""
     inputs = store.inputs
     measured, labels = inputs.training_records.column(response)
-    values = inputs.stand_ins(labels[None], np.array([response]))[0]
+    values = inputs.substituted_lines(labels[None], np.array([response]))[0]
     errors = labels.errors(store.out_of_fold(response, last)[1])
     guessed = labels.errors(out_of_fold_mean(values, inputs.folds[measured]))
     rmse, mean_rmse = (float(np.sqrt(np.nanmean(each**2))) for each in (errors, guessed))

@@ -12,7 +12,7 @@ from ssel_dask.errors import some
 from ssel_dask.events import Caution, Listener
 from ssel_dask.features import FeatureMatrix
 from ssel_dask.labels import Labels
-from ssel_dask.predict.recall import Recall
+from ssel_dask.predict.duplicates import DuplicateLookup
 from ssel_dask.store import Store
 from ssel_dask.tables import NewRows
 from ssel_dask.tables.columns.keys import key_level, key_parts
@@ -26,7 +26,7 @@ class KnownSamples:
     """Get one from ``store.derived(KnownSamples)``."""
 
     def __init__(self, store: Store, last_iteration: int) -> None:
-        self._inputs, self._recall = store.inputs, store.derived(Recall, last_iteration)
+        self._inputs, self._duplicates = store.inputs, store.derived(DuplicateLookup, last_iteration)
 
     def by_key(self, rows: NewRows) -> Ints:
         """The training row with each row's key, however it is spelt, or -1. It may be another sample."""
@@ -90,12 +90,13 @@ class KnownSamples:
     def _alike(self, rows: NewRows) -> Ints:
         """The training row with each row's features and values, or -1."""
         assert rows.labels is not None
-        inputs, responses, keys = self._inputs, self._recall.responses, np.array(rows.keys, object)
-        measured = inputs.stand_ins(rows.labels.T[responses], responses).T
+        inputs, keys = self._inputs, np.array(rows.keys, object)
+        responses = np.flatnonzero(rows.labels.measured.any(axis=0))
+        measured = inputs.substituted_lines(rows.labels.T[responses], responses).T
         found = np.full(len(keys), -1)
         for dataset, (places, features) in enumerate(rows.features):
             if (~np.isnan(measured[places])).any():
-                new, old = self._recall.matches(dataset, features, measured[places])
+                new, old = self._duplicates.matches(dataset, features, responses, measured[places])
                 new, own = places[new], inputs.datasets[dataset].rows[old]
                 # Where many samples look alike, a new one may well equal an old one.
                 same = self._unique[own] | (keys[new] == inputs.keys[own])

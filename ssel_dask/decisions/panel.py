@@ -21,7 +21,7 @@ _MOST_OF_THE_HELP = 0.8
 _FEWEST_STEPS = 8
 
 
-class Step(NamedTuple):
+class PanelStep(NamedTuple):
     """One more response is measured. Errors are RMSE over that of guessing the mean."""
 
     response: int
@@ -34,7 +34,7 @@ class Step(NamedTuple):
     """Their mean error from the features alone."""
 
 
-def panel_steps(store: Store, prices: Floats | None = None, budget: float = math.inf) -> Iterator[Step]:
+def panel_steps(store: Store, prices: Floats | None = None, budget: float = math.inf) -> Iterator[PanelStep]:
     """The responses that have a model, each taking most off the summed error for its price.
 
     ``prices`` has one for each of the run's responses. The last part of an exact total is never a step.
@@ -55,15 +55,15 @@ def panel_steps(store: Store, prices: Floats | None = None, budget: float = math
         known = with_last_parts(measured, totals)
         given, others = Conditioned(errors.dependence, known), int((~measured).sum())
         sums = np.array([loss(given.variances)[~known].sum(), errors.rrmse[~measured].sum()])
-        yield Step(int(errors.responses[pick]), prices[pick], others, *(sums / max(others, 1)).tolist())
+        yield PanelStep(int(errors.responses[pick]), prices[pick], others, *(sums / max(others, 1)).tolist())
 
 
-def recommended(steps: Iterable[Step]) -> list[Step]:
+def recommended(steps: Iterable[PanelStep]) -> list[PanelStep]:
     """The first steps, up to where fill gives most of the help that it ever gives.
 
     Its help rises and then falls, as fewer responses are left. So the steps are read only well past its peak.
     """
-    read: list[Step] = []
+    read: list[PanelStep] = []
     helped: list[float] = []
     for step in steps:
         read.append(step)
@@ -74,7 +74,7 @@ def recommended(steps: Iterable[Step]) -> list[Step]:
     return read[: enough.argmax() + 1] if read else []
 
 
-def steps_table(store: Store, steps: Iterable[Step]) -> pd.DataFrame:
+def steps_table(store: Store, steps: Iterable[PanelStep]) -> pd.DataFrame:
     """Its error is the mean over all fitted responses, of which a measured one has none."""
     names, count = store.inputs.responses, len(store.fitted)
     return frame(COLUMNS, [(names[s.response], s.cost, s.error * s.others / count) for s in steps])

@@ -4,7 +4,6 @@ On a large table a companion was predicted only on its own rows. On other traini
 its folds' models.
 """
 
-
 import numpy as np
 from msgspec import Struct
 
@@ -13,7 +12,7 @@ from ssel_dask.chain.plan import Step
 from ssel_dask.execution.session import Session
 from ssel_dask.execution.shared_work import Baseline
 from ssel_dask.predict.walk import Walk
-from ssel_dask.stack.effort import Effort
+from ssel_dask.stack.pruning import Pruning
 from ssel_dask.stack.seeds import derive_seed
 from ssel_dask.stages.iteration.records import JointColumns, JointPlace, Result
 from ssel_dask.stages.iteration.response import ResponseFit, Sweep
@@ -35,7 +34,7 @@ def delivered_key(companion: int) -> str:
     return f"delivered-{companion}"
 
 
-def response_fit(session: Session, step: Step, effort: Effort | None) -> ResponseFit:
+def response_fit(session: Session, step: Step, pruning: Pruning | None) -> ResponseFit:
     store, settings = session.store, session.store.settings
     view, sweep = store.inputs.view(step.target), None
     if step.iteration:
@@ -55,7 +54,7 @@ def response_fit(session: Session, step: Step, effort: Effort | None) -> Respons
         settings.ensemble,
         settings.seed,
         sweep,
-        effort,
+        pruning,
         store.inputs.is_large,
     )
 

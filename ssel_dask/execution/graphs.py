@@ -17,7 +17,7 @@ from ssel_dask.execution.runner import Runner
 from ssel_dask.execution.shared_work import Baseline
 from ssel_dask.learners.naming import uses_default_mix
 from ssel_dask.predict.calibrations import DEPENDENCE, DOMAINS, Calibrations
-from ssel_dask.stack.effort import Effort, pilot_count
+from ssel_dask.stack.pruning import Pruning, pilot_count
 from ssel_dask.stack.target import FEWEST_LABELS
 from ssel_dask.stages.joint import JointBlock, joint_key
 from ssel_dask.store import Store
@@ -38,7 +38,7 @@ class SavedStage:
     lines: Sequence[str]
     shared: Sequence[str] = ()
     """The keys of the records that its responses share."""
-    effort: Effort | None = None
+    pruning: Pruning | None = None
 
 
 class Graphs:
@@ -54,16 +54,16 @@ class Graphs:
         blocks = self._joint_blocks(store, iteration)
         needed, joint = self._joint_tasks(iteration, blocks)
 
-        def fit(step: Step, effort: Any) -> Task:
+        def fit(step: Step, pruning: Any) -> Task:
             parts = [
-                task(tasks.fit_share, (step.target, share), step, effort, share, shares)
+                task(tasks.fit_share, (step.target, share), step, pruning, share, shares)
                 for share in range(shares)
             ]
             needed.extend(parts)
             fresh = [self._runner.key(tasks.fit_response, (iteration, other)) for other in sorted(step.fresh)]
             waits = [*fresh, *(each.key for each in (*parts, *joint.get(step.target, ())))]
             return task(
-                tasks.fit_response, (iteration, step.target), step, effort, bool(parts), *map(TaskRef, waits)
+                tasks.fit_response, (iteration, step.target), step, pruning, bool(parts), *map(TaskRef, waits)
             )
 
         by_target = {step.target: step for step in steps}
@@ -72,19 +72,19 @@ class Graphs:
             _pilots(store, list(by_target), in_order=any(step.fresh for step in steps)) if default else []
         )
         fits = {target: partial(fit, step) for target, step in by_target.items()}
-        receipts, effort = self._piloted(title, store.iteration(iteration), fits, pilots, needed)
+        receipts, pruning = self._piloted(title, store.iteration(iteration), fits, pilots, needed)
         shared = [key for block in blocks for key in block.model_keys(with_folds=store.inputs.is_large)]
-        return SavedStage(receipts, tasks.ITERATION_LINES, shared, effort)
+        return SavedStage(receipts, tasks.ITERATION_LINES, shared, pruning)
 
     def fill(self, store: Store, last_iteration: int) -> SavedStage:
         fits = {
             response: partial(self._runner.task, tasks.fill_response, (response,), last_iteration, response)
             for response in store.fitted
         }
-        receipts, effort = self._piloted(
+        receipts, pruning = self._piloted(
             "Fill", store.fill(last_iteration), fits, _pilots(store, store.fitted), []
         )
-        return SavedStage(receipts, tasks.FILL_LINES, effort=effort)
+        return SavedStage(receipts, tasks.FILL_LINES, pruning=pruning)
 
     def calibration(self, store: Store, last_iteration: int) -> SavedStage:
         task = self._runner.task
@@ -121,25 +121,25 @@ class Graphs:
         fits: Mapping[int, Callable[[Any], Task]],
         pilots: list[int],
         needed: list[Task],
-    ) -> tuple[dict[int, Receipt], Effort | None]:
+    ) -> tuple[dict[int, Receipt], Pruning | None]:
         """The pilots get every member, and the other responses wait to hear which were worth it."""
-        wanted = {pilot: fits[pilot](Effort()) for pilot in pilots}
-        effort = None
+        wanted = {pilot: fits[pilot](Pruning()) for pilot in pilots}
+        pruning = None
         if pilots:
             waits = (each.ref() for each in wanted.values())
-            effort = self._runner.task(
+            pruning = self._runner.task(
                 tasks.weigh_pilots, (stage.name,), stage.name, pilots, len(fits), *waits
             )
-            needed.append(effort)
+            needed.append(pruning)
         wanted |= {
-            response: fit(effort.ref() if effort else None)
+            response: fit(pruning.ref() if pruning else None)
             for response, fit in fits.items()
             if response not in wanted
         }
         receipts = dict(
             sorted(zip(wanted, self._runner.run(list(wanted.values()), needed, title), strict=True))
         )
-        return receipts, stage.saved(tasks.EFFORT, Effort) if pilots else None
+        return receipts, stage.saved(tasks.PRUNING, Pruning) if pilots else None
 
     def _joint_blocks(self, store: Store, iteration: int) -> list[JointBlock]:
         """They are fitted in one sweep, and carried through the later ones."""

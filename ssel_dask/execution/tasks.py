@@ -27,7 +27,7 @@ from ssel_dask.predict.calibrations import Calibrations
 from ssel_dask.predict.rows import OwnRows
 from ssel_dask.stack.cross_fit import Member
 from ssel_dask.stack.datasets import first_available
-from ssel_dask.stack.effort import Effort, choose_effort
+from ssel_dask.stack.pruning import Pruning, choose_pruning
 from ssel_dask.stack.seeds import derive_seed
 from ssel_dask.stack.target import Problem
 from ssel_dask.stages.fill.records import FillResult, ResponseFill
@@ -41,7 +41,7 @@ from ssel_dask.store.stages import Block, Outcome, Receipt, SavedFit
 
 ITERATION_LINES = ("delivery", "prediction")
 FILL_LINES = ("prediction",)
-EFFORT = "effort"
+PRUNING = "pruning"
 
 
 class _SavedCell(Struct):
@@ -50,13 +50,13 @@ class _SavedCell(Struct):
 
 
 def fit_response(
-    job: Job, step: Step, effort: Effort | None, shared_out: bool, *waited_for: object
+    job: Job, step: Step, pruning: Pruning | None, shared_out: bool, *waited_for: object
 ) -> Receipt:
     store = open_session(job).store
     stage = store.iteration(step.iteration)
     if saved := stage.saved(step.target, SavedFit):
         return saved.receipt
-    fit, view = response_fit(open_session(job), step, effort), store.inputs.view(step.target)
+    fit, view = response_fit(open_session(job), step, pruning), store.inputs.view(step.target)
 
     def cells(dataset: int, members: Sequence[Member]) -> list[Cell | Problem]:
         saved = (stage.saved(_cell_key(step, dataset, member), _SavedCell) for member in members)
@@ -90,13 +90,13 @@ def fit_response(
     return stage.save_fit(step.target, outcome, lines, **records)
 
 
-def fit_share(job: Job, step: Step, effort: Effort | None, share: int, shares: int) -> None:
+def fit_share(job: Job, step: Step, pruning: Pruning | None, share: int, shares: int) -> None:
     """Some of a response's cells, so that a few responses can keep many cores busy."""
     session = open_session(job)
     stage = session.store.iteration(step.iteration)
     if stage.saved(step.target, SavedFit):
         return
-    fit = response_fit(session, step, effort)
+    fit = response_fit(session, step, pruning)
     for dataset, member in [(index, member) for index in fit.targets for member in fit.members(index)][
         share::shares
     ]:
@@ -140,7 +140,7 @@ def gather(job: Job, *waited_for: object) -> None:
 
 def weigh_pilots(
     job: Job, stage_name: str, pilots: Sequence[int], responses: int, *waited_for: object
-) -> Effort:
+) -> Pruning:
     stage = open_session(job).store.stage(stage_name)
     if stage_name.startswith("fill"):
         errors = [each for pilot in pilots for each in stage.saved_result(pilot, FillResult).errors]
@@ -148,8 +148,8 @@ def weigh_pilots(
         errors = [
             fit.errors for pilot in pilots for fit in stage.saved_result(pilot, Result).datasets if fit.errors
         ]
-    stage.save(EFFORT, effort := choose_effort(errors, responses))
-    return effort
+    stage.save(PRUNING, pruning := choose_pruning(errors, responses))
+    return pruning
 
 
 def choose_companions(job: Job, targets: list[int], active: Ints, cap: int) -> dict[int, list[int]]:
@@ -173,7 +173,7 @@ def passing(settings: Settings, importance: Any, scheduler: Any = None) -> list[
     return active_by_importance(importance, thresh=settings.threshold, scheduler=scheduler)
 
 
-def fill_response(job: Job, last_iteration: int, response: int, effort: Effort | None) -> Receipt:
+def fill_response(job: Job, last_iteration: int, response: int, pruning: Pruning | None) -> Receipt:
     store = open_session(job).store
     inputs, stage, scores = (
         store.inputs,
@@ -191,7 +191,13 @@ def fill_response(job: Job, last_iteration: int, response: int, effort: Effort |
         target = view.target.on(dataset)
         fits.append(
             fit_fill(
-                position, dataset, target, own[dataset.rows], others, effort or Effort(), store.settings.seed
+                position,
+                dataset,
+                target,
+                own[dataset.rows],
+                others,
+                pruning or Pruning(),
+                store.settings.seed,
             )
         )
     models, trials, errors, problems = map(list, zip(*fits, strict=True))

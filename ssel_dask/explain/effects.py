@@ -12,7 +12,7 @@ from ssel_dask.explain.variables import Variable
 
 
 @dataclass(frozen=True)
-class Curve:
+class EffectCurve:
     variable: Variable
     values: Floats
     """Ascending, except that a category's levels come in order of likeness."""
@@ -74,10 +74,10 @@ class LocalSteps:
             x[:, columns] = self._grid[ends, None]
         return x
 
-    def curve(self, predictions: Floats) -> Curve:
+    def curve(self, predictions: Floats) -> EffectCurve:
         """From one response's predictions of `rows`."""
         starts, ends = np.split(predictions, 2)
         by_step = np.split(ends - starts, np.cumsum(list(map(len, self._moved)))[:-1])
         effects = np.cumsum([0, *(changes.mean() for changes in by_step)])
         by_row = np.interp(self._places[~np.isnan(self._places)], np.arange(len(effects)), effects)
-        return Curve(self.variable, self._grid, effects - by_row.mean(), float(by_row.std()))
+        return EffectCurve(self.variable, self._grid, effects - by_row.mean(), float(by_row.std()))

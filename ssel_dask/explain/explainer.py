@@ -10,7 +10,7 @@ import pandas as pd
 
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.explain.background import representative_rows
-from ssel_dask.explain.effects import Curve, LocalSteps
+from ssel_dask.explain.effects import EffectCurve, LocalSteps
 from ssel_dask.explain.shapley import shapley_values
 from ssel_dask.explain.variables import Variable, find_variables
 from ssel_dask.predict.question import Question
@@ -136,13 +136,13 @@ class Explainer:
 
     def curves(
         self, wanted: Mapping[int, Sequence[int]], steps: int, rows_per_step: int
-    ) -> dict[int, list[Curve]]:
+    ) -> dict[int, list[EffectCurve]]:
         """For each response, the curves of the variables that it wants, the one that matters most first."""
         readers: dict[int, list[int]] = {}
         for response, places in wanted.items():
             for place in places:
                 readers.setdefault(place, []).append(response)
-        found: dict[int, list[Curve]] = {response: [] for response in wanted}
+        found: dict[int, list[EffectCurve]] = {response: [] for response in wanted}
         for batch in self._batches(list(readers), steps, rows_per_step):
             responses = sorted({response for place in batch for response in readers[place]})
             predicted = self.predict(np.vstack([each.rows() for each in batch.values()]), responses)

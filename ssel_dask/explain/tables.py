@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from ssel_dask.explain.effects import Curve
+from ssel_dask.explain.effects import EffectCurve
 from ssel_dask.explain.explainer import Explainer
 from ssel_dask.products.keyed import KEY, with_key
 from ssel_dask.stack.family import Ordinal, family_of
@@ -48,7 +48,7 @@ def contribution_table(
     return with_key(schema, pd.DataFrame(table))
 
 
-def effect_table(schema: Schema, curves: Mapping[int, Sequence[Curve]]) -> pd.DataFrame:
+def effect_table(schema: Schema, curves: Mapping[int, Sequence[EffectCurve]]) -> pd.DataFrame:
     lines = [
         (schema.responses[response], curve.variable.name, value, effect)
         for response, own in curves.items()

@@ -141,7 +141,7 @@ def resume(
         _note_other_versions(store, emit)
 
         def begin() -> Store:
-            store.update(legs=_legs_with(store, int(max_iter)))
+            store.update(sweep_limits=_sweep_limits_with(store, int(max_iter)))
             return store
 
         work = Work(folder, _stored_learners(store, trust), products)
@@ -156,18 +156,18 @@ def demand_of(store: Store, share: float) -> Demand:
     return Demand(share * seconds, memory_needed(inputs.records, features, inputs.is_large))
 
 
-def _legs_with(store: Store, max_iter: int) -> list[int]:
+def _sweep_limits_with(store: Store, max_iter: int) -> list[int]:
     """A resume takes the place of one that was interrupted, and keeps the sweeps that it had committed."""
     header = store.header
     if header.finish is None:  # The fit itself was interrupted, and is finished as it was asked for.
-        return header.legs
+        return header.sweep_limits
     if not header.done:
         return [
-            *header.legs[:-1],
+            *header.sweep_limits[:-1],
             max(max_iter, len(store.committed_iterations()) - 1 - store.last_iteration),
         ]
-    repeated = not header.published and len(header.legs) > 1 and header.legs[-1] == max_iter
-    return header.legs if repeated else [*header.legs, max_iter]
+    repeated = not header.published and len(header.sweep_limits) > 1 and header.sweep_limits[-1] == max_iter
+    return header.sweep_limits if repeated else [*header.sweep_limits, max_iter]
 
 
 def _note_other_versions(store: Store, emit: Listener) -> None:

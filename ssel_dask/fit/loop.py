@@ -30,8 +30,8 @@ class Pipeline:
     def run(self) -> None:
         store = self.store
         progress = self._iteration(None)
-        for leg, max_iter in enumerate(store.header.legs):
-            if leg:
+        for resumed, max_iter in enumerate(store.header.sweep_limits):
+            if resumed:
                 stitch = store.stitch(progress.iteration).items()
                 stitched_r2 = [
                     store.iteration(best).outcomes[response].r2 or 0.0 for response, best in stitch
@@ -101,7 +101,7 @@ class Pipeline:
     def _commit(self, stage: Stage, saved: SavedStage, progress: Progress | None) -> None:
         packed = self.graphs.pack(stage, saved)
         self.claim.confirm()
-        stage.write_commit(saved.receipts, packed, progress, saved.effort)
+        stage.write_commit(saved.receipts, packed, progress, saved.pruning)
         for description in describe_problems(self.store, stage.outcomes):
             self.emit(Caution(description))
 

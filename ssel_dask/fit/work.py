@@ -86,7 +86,7 @@ class Work:
                 raise
             store = Store(self.folder)
         discard_staging(self.folder)
-        store.update(published_legs=len(store.header.legs))
+        store.update(published_calls=len(store.header.sweep_limits))
         return store
 
     def _swap(self) -> None:

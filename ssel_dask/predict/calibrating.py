@@ -26,7 +26,7 @@ from ssel_dask.stack.family import family_of
 from ssel_dask.stack.stack import certain
 from ssel_dask.stack.target import Target
 from ssel_dask.stack.weights import independent_rows
-from ssel_dask.stages.calibration import DatasetCalibration, ResponseCalibration, Scores
+from ssel_dask.stages.calibration import DatasetCalibration, NormalScores, ResponseCalibration
 from ssel_dask.stages.fill.records import FillResult
 from ssel_dask.stages.iteration.records import DatasetResult, Result
 from ssel_dask.store import Store
@@ -44,7 +44,7 @@ class Calibrator:
         self._measured: LRUCache[tuple[int, bytes], Measured] = LRUCache(_MEASURED_ROWS_KEPT)
         self._lock = Lock()
 
-    def calibrate(self, response: int) -> tuple[ResponseCalibration, Scores]:
+    def calibrate(self, response: int) -> tuple[ResponseCalibration, NormalScores]:
         view, trials = self._inputs.view(response), self._fill_trials(response)
         parts, scores = {}, []
         for fit in self._store.stitched(response, self._last).datasets:
@@ -57,7 +57,7 @@ class Calibrator:
         scored = ~np.isnan(merged)
         return (
             ResponseCalibration(parts, self._selection(response, view.rows, view.target)),
-            Scores(view.rows[scored].astype(np.int32), merged[scored].astype(np.float32)),
+            NormalScores(view.rows[scored].astype(np.int32), merged[scored].astype(np.float32)),
         )
 
     def _on_dataset(

@@ -17,7 +17,7 @@ from ssel_dask.predict.assessing import Assessor
 from ssel_dask.predict.calibrating import Calibrator, domain_of
 from ssel_dask.stack.domain import Domain, Location
 from ssel_dask.stack.gaussian import FactorGaussian
-from ssel_dask.stages.calibration import Assessment, CalibrationResult, ResponseCalibration, Scores
+from ssel_dask.stages.calibration import Assessment, CalibrationResult, NormalScores, ResponseCalibration
 from ssel_dask.store import Store
 from ssel_dask.store.stages import Outcome, Receipt, SavedFit
 
@@ -33,7 +33,7 @@ class Calibrations:
     def __init__(self, store: Store, last_iteration: int) -> None:
         self._store, self._last = store, last_iteration
         self._stage = store.calibration(last_iteration)
-        self._worked_out: dict[int, tuple[ResponseCalibration, Scores]] = {}
+        self._worked_out: dict[int, tuple[ResponseCalibration, NormalScores]] = {}
         self._assessed: dict[int, Assessment] = {}
 
     # Reading.
@@ -100,7 +100,7 @@ class Calibrations:
         result = CalibrationResult(self._assessor.assess(response, calibration), scores)
         return self._stage.save_fit(response, Outcome(), {}, result=result, model=calibration)
 
-    def _dependence(self, scores_of: Callable[[int], Scores]) -> FactorGaussian:
+    def _dependence(self, scores_of: Callable[[int], NormalScores]) -> FactorGaussian:
         inputs, found = self._store.inputs, {response: scores_of(response) for response in self._store.fitted}
         counts = [len(found[at].rows) if at in found else 0 for at in range(len(inputs.responses))]
         values = np.concatenate([each.values for each in found.values()]).clip(
@@ -123,7 +123,7 @@ class Calibrations:
     def _assessor(self) -> Assessor:
         return Assessor(self._store, self._last, self.domains)
 
-    def _work_out(self, response: int) -> tuple[ResponseCalibration, Scores]:
+    def _work_out(self, response: int) -> tuple[ResponseCalibration, NormalScores]:
         if response not in self._worked_out:
             self._worked_out[response] = self._calibrator.calibrate(response)
         return self._worked_out[response]

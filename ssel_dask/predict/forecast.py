@@ -150,7 +150,7 @@ class Forecast:
             return Prediction(distribution.mean(), distribution, labels)
         if not labels.measured.any():
             return Prediction(values, distribution, labels)
-        substituted = inputs.stand_ins(labels[None], np.array([response]))[0]
+        substituted = inputs.substituted_lines(labels[None], np.array([response]))[0]
         # A response that was never detected has one value, whether or not this row says so again.
         as_constant = labels.censored & (not model.fitted) & (labels.nearest(values) == values)
         values = np.where(labels.measured & ~as_constant, substituted, values)

@@ -7,8 +7,8 @@ import numpy as np
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.features import FeatureMatrix
 from ssel_dask.labels import LabelRecords, Labels
+from ssel_dask.predict.duplicates import DuplicateLookup
 from ssel_dask.predict.question import Question
-from ssel_dask.predict.recall import Recall
 from ssel_dask.predict.rows import OwnRows, Rows
 from ssel_dask.predict.walk import Walk
 from ssel_dask.stack.datasets import DatasetRows
@@ -64,7 +64,10 @@ class ReplayedRows(Rows):
         """For each dataset: rows among these, and the same rows in the stored dataset."""
         if not self._recall:
             return [(np.empty(0, int), np.empty(0, int))] * len(self.datasets)
-        lookup, responses = self.store.derived(Recall, self.last), np.flatnonzero(self.records.counts)
+        lookup, responses = (
+            self.store.derived(DuplicateLookup, self.last),
+            np.flatnonzero(self.records.counts),
+        )
         measured = self.measured(responses).T
         return [
             lookup.matches(index, rows.features, responses, measured[rows.rows])

@@ -72,9 +72,9 @@ def _progress(store: Store) -> dict[str, Any]:
             line for stage in named.values() for line in describe_problems(store, stage.outcomes)
         ]
         progress["left_out"] = {
-            name: list(effort.left_out)
+            name: list(pruning.left_out)
             for name, stage in named.items()
-            if (effort := stage.commit.effort) and effort.left_out
+            if (pruning := stage.commit.pruning) and pruning.left_out
         }
     if store.header.done:
         return progress | {"stopped_because": REASONS[stages[last].progress.stop or "max_iter"]}
@@ -92,7 +92,7 @@ def _progress(store: Store) -> dict[str, Any]:
 def _under_way(store: Store, iterations: list[Stage]) -> tuple[str, Stage]:
     """The stage that an unfinished run has reached."""
     last = 0
-    for max_iter in store.header.legs:
+    for max_iter in store.header.sweep_limits:
         stops = (stage.progress.iteration for stage in iterations[last + 1 :] if stage.progress.stop)
         last = min([last + max_iter, *stops])
     if len(iterations) <= last:

@@ -20,7 +20,7 @@ _LONG_TAIL = 10
 _DIGITS_OF_THE_ERROR, _FEWEST_DIGITS, _MOST_DIGITS = 2, 3, 14
 
 
-class Points(Struct):
+class Scatter(Struct):
     """Measured rows, the worst misses first."""
 
     rows: Ints
@@ -45,7 +45,7 @@ class Band(Struct):
 class NumberScores(Struct):
     half_width: float
     log: bool
-    points: Points
+    points: Scatter
     coverage: Floats
     bands: list[Band]
 
@@ -102,13 +102,13 @@ class Accuracy:
         long_tailed = bool(self._observed.all() and positive.max() > _LONG_TAIL * _median(positive))
         return self._held_out.logged or long_tailed
 
-    def _points(self, most: int) -> Points:
+    def _points(self, most: int) -> Scatter:
         shown = np.argsort(-np.abs(self._errors), kind="stable")
         if len(shown) > most:
             others = np.random.default_rng(0).choice(shown[MOST_MISSES:], most - MOST_MISSES, replace=False)
             shown = np.append(shown[:MOST_MISSES], others)
         places, misses = self._scored[shown], np.count_nonzero(self._errors[shown[:MOST_MISSES]])
-        return Points(
+        return Scatter(
             rows=self._held_out.rows[places],
             observed=rounded(self._observed[shown], max(self.digits, MEASURED_DIGITS)),
             sides=sides(self._labels[shown]),

@@ -21,7 +21,10 @@ def command_lines(store: Store) -> list[str]:
     count = len(store.inputs.schema.datasets)
     tables = ["TABLE"] if count == 1 else [f"TABLE{number + 1}" for number in range(count)]
     fit = ["ssel-dask", "fit", *tables, "--out", "RUN", *_column_flags(store), *_setting_flags(store)]
-    return [shlex.join(fit), *(f"ssel-dask resume RUN --max-iter {leg}" for leg in store.header.legs[1:])]
+    return [
+        shlex.join(fit),
+        *(f"ssel-dask resume RUN --max-iter {limit}" for limit in store.header.sweep_limits[1:]),
+    ]
 
 
 def fold_count(store: Store) -> int:

@@ -15,7 +15,7 @@ from ssel_dask.report.embedding import embedded
 from ssel_dask.report.explanations import Explanations
 from ssel_dask.report.limits import limits
 from ssel_dask.report.panel import panel
-from ssel_dask.report.samples import Samples
+from ssel_dask.report.samples import ShownSamples
 from ssel_dask.report.templating import render, static
 from ssel_dask.store import Store
 
@@ -36,7 +36,7 @@ def render_report(
     training, most = inputs.rows - first_screen.to_predict, limits(inputs)
     doubted, routine = suspects.suspects(store), panel(store)
     suspect_rows = [suspect.row for suspect in doubted.listed]
-    samples, skilled = Samples(store, suspect_rows), with_skill(verdicts.sort_index())
+    samples, skilled = ShownSamples(store, suspect_rows), with_skill(verdicts.sort_index())
     detailed = [response for response in verdicts.index.tolist() if response in store.stitch()][
         : most.detailed
     ]

@@ -21,14 +21,14 @@ class Limit(Struct):
     """The lowest and the highest of the limits that were stated."""
 
 
-class Pattern(Struct):
+class GapPattern(Struct):
     strip: str
     """A digit for each row that is drawn: 0 is a gap, 1 a value and 2 a limit."""
     measured: int
     limits: list[Limit]
 
 
-def patterns(inputs: Inputs) -> Iterator[Pattern]:
+def patterns(inputs: Inputs) -> Iterator[GapPattern]:
     """For every response, on the same rows."""
     records, training = inputs.training_records, np.flatnonzero(inputs.training)
     training = training[evenly(len(training), _ROWS_SORTED)]
@@ -46,4 +46,4 @@ def patterns(inputs: Inputs) -> Iterator[Pattern]:
             for side in (-1, 1)
             if len(own := stated[span][all_sides[span] == side])
         ]
-        yield Pattern(strip.tobytes().decode(), int(span.stop - span.start), limits)
+        yield GapPattern(strip.tobytes().decode(), int(span.stop - span.start), limits)

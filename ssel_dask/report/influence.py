@@ -18,7 +18,7 @@ Shares = list[tuple[str, float]]
 """Names and percentages, largest first."""
 
 
-class Member(Struct, array_like=True):
+class ShownMember(Struct, array_like=True):
     name: str
     weight: float
     error: float
@@ -33,7 +33,7 @@ class Influence(Struct):
     features: Shares
     basis: str
     companions: Shares
-    members: list[Member]
+    members: list[ShownMember]
 
 
 def influence(chosen: Stitched, explainer: Explainer, skilled: bool) -> Influence:
@@ -47,7 +47,7 @@ def influence(chosen: Stitched, explainer: Explainer, skilled: bool) -> Influenc
         if method.weight is not None:
             share, flag = optimism(method.overfit) if method.overfit else (np.nan, "")
             error = float(f"{method.score.rmse:.3g}")
-            members.append(Member(method.name, round(method.weight, 3), error, round(share, 2), flag))
+            members.append(ShownMember(method.name, round(method.weight, 3), error, round(share, 2), flag))
     return Influence(
         dataset=inputs.schema.datasets[best.dataset],
         features=_largest(features, shares[:_MOST_FEATURES], _MOST_FEATURES, least),

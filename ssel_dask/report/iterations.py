@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ssel_dask.chain.stopping import REASONS, Progress
-from ssel_dask.report.influence import Member
+from ssel_dask.report.influence import ShownMember
 from ssel_dask.stages.iteration.records import CARRIED
 from ssel_dask.store import Store
 
@@ -24,7 +24,7 @@ class Loop(NamedTuple):
     """For each stage that had pilots: the members that they showed were not worth their time."""
 
 
-class Learner(NamedTuple):
+class ShownLearner(NamedTuple):
     name: str
     responses: int
     weight: float
@@ -47,13 +47,15 @@ def loop(store: Store) -> Loop:
         reason=REASONS[progress[-1].stop or "max_iter"],
         chosen=[counts[number] for number in range(len(progress))],
         dropped=dict(dropped),
-        left_out={name: effort.left_out for name, stage in stages.items() if (effort := stage.commit.effort)},
+        left_out={
+            name: pruning.left_out for name, stage in stages.items() if (pruning := stage.commit.pruning)
+        },
     )
 
 
-def learners(ensembles: Iterable[list[Member]]) -> list[Learner]:
+def learners(ensembles: Iterable[list[ShownMember]]) -> list[ShownLearner]:
     """Over all the responses, the heaviest first."""
-    fits: dict[str, list[Member]] = defaultdict(list)
+    fits: dict[str, list[ShownMember]] = defaultdict(list)
     users: Counter[str] = Counter()
     count = 0
     for members in ensembles:
@@ -62,7 +64,7 @@ def learners(ensembles: Iterable[list[Member]]) -> list[Learner]:
         for member in members:
             fits[member.name.removesuffix(CARRIED)].append(member)
     found = [
-        Learner(
+        ShownLearner(
             name=name,
             responses=users[name],
             weight=sum(member.weight for member in own) / count,

@@ -57,7 +57,7 @@ class Row(NamedTuple):
     fill_gain: str
 
 
-class Tally(NamedTuple):
+class VerdictCount(NamedTuple):
     verdict: str
     rank: int
     responses: int
@@ -79,7 +79,7 @@ class Overview:
     to_predict: int
     gaps: int
     outlook: Outlook | None
-    tallies: list[Tally]
+    tallies: list[VerdictCount]
     warnings: list[str]
     filled: bool
     with_levels: bool
@@ -121,7 +121,9 @@ def overview(store: Store, verdicts: pd.DataFrame) -> Overview:
         to_predict=to_predict,
         gaps=gaps,
         outlook=_outlook(verdicts[verdicts["rmse_new"].notna()], to_predict),
-        tallies=[Tally(name, _ORDER[name], counts.get(name, 0), text) for name, text in MEANINGS.items()],
+        tallies=[
+            VerdictCount(name, _ORDER[name], counts.get(name, 0), text) for name, text in MEANINGS.items()
+        ],
         warnings=_warnings(store),
         filled=store.settings.fill,
         with_levels=bool(inputs.schema.levels),

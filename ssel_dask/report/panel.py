@@ -3,18 +3,18 @@
 from itertools import islice, tee
 from typing import NamedTuple
 
-from ssel_dask.decisions.panel import Step, panel_steps, recommended
+from ssel_dask.decisions.panel import PanelStep, panel_steps, recommended
 from ssel_dask.store import Store
 
 _MOST_DRAWN = 40
 
 
 class Panel(NamedTuple):
-    steps: list[Step]
+    steps: list[PanelStep]
     """The first ones, while any response is left to predict."""
     size: int
     """Of the panel that ``ssel-dask panel`` recommends."""
-    last: Step
+    last: PanelStep
 
 
 def panel(store: Store) -> Panel | None:

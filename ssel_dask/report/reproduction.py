@@ -32,8 +32,8 @@ def recipe(store: Store) -> Recipe:
         "learners": list(learners) or "the default mix",
         "folds": fold_count(store),
     }
-    if resumes := header.legs[1:]:
-        settings["resumed for"] = [f"up to {counted(leg, 'iteration')}" for leg in resumes]
+    if resumes := header.sweep_limits[1:]:
+        settings["resumed for"] = [f"up to {counted(limit, 'iteration')}" for limit in resumes]
     return Recipe(
         commands=command_lines(store),
         learners={name: without_folders(_in_words(text)) for name, text in learners.items() if text != name},

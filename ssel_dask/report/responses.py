@@ -9,19 +9,19 @@ from ssel_dask.arrays import Floats, Mask
 from ssel_dask.products.stitched import Stitched, stitched_responses
 from ssel_dask.report.accuracy import Accuracy, NumberScores
 from ssel_dask.report.explanations import Effect, Explanations
-from ssel_dask.report.gaps import Pattern, patterns
+from ssel_dask.report.gaps import GapPattern, patterns
 from ssel_dask.report.held_out import HeldOut
 from ssel_dask.report.influence import Influence, influence
 from ssel_dask.report.levels import PROBABILITY_DIGITS, LevelScores, level_scores
 from ssel_dask.report.limits import limits
-from ssel_dask.report.samples import Cells, Samples
+from ssel_dask.report.samples import ShownCells, ShownSamples
 from ssel_dask.stack.family import Ordinal, family_of
 from ssel_dask.store import Store
 
 _FEWEST_POINTS, _MOST_POINTS = 40, 1_000
 
 
-class Fit(Struct):
+class ShownFit(Struct):
     iteration: int
     r2: list[float]
     """At each iteration."""
@@ -41,12 +41,12 @@ class Response(Struct):
     name: str
     unit: str
     levels: Levels | None
-    pattern: Pattern
+    pattern: GapPattern
     fitted: bool
     causes: list[str]
     """Why it is not."""
     skilled: bool
-    fit: Fit | None
+    fit: ShownFit | None
     """None too for the responses that a large run's page does not detail."""
 
 
@@ -57,8 +57,8 @@ def most_points(store: Store) -> int:
 
 
 def responses(
-    store: Store, samples: Samples, detailed: Set[int], skilled: Mask, explanations: Explanations
-) -> Iterator[tuple[Response, Cells]]:
+    store: Store, samples: ShownSamples, detailed: Set[int], skilled: Mask, explanations: Explanations
+) -> Iterator[tuple[Response, ShownCells]]:
     inputs, most, stitch = store.inputs, most_points(store), store.stitch()
     units, outcomes = inputs.schema.units, store.iteration(0).outcomes
     for response, pattern in enumerate(patterns(inputs)):
@@ -69,7 +69,7 @@ def responses(
             held_out = HeldOut(store, response, samples.shown(response))
             accuracy = None if levels else Accuracy(held_out)
             chosen = next(stitched_responses(store, [response]))
-            fit = Fit(
+            fit = ShownFit(
                 iteration=chosen.iteration,
                 r2=_r2_by_iteration(chosen),
                 digits=accuracy.digits if accuracy else PROBABILITY_DIGITS,

@@ -26,7 +26,7 @@ from ssel_dask.tables.columns.keys import key_parts
 _SHARE_FOR_SUSPECTS = 0.1
 
 
-class Cells(Struct):
+class ShownCells(Struct):
     """One response, on the rows that are held."""
 
     places: Ints | None
@@ -69,7 +69,7 @@ class Extrapolating(NamedTuple):
         return ", and ".join(part for part in parts if part)
 
 
-class Samples:
+class ShownSamples:
     def __init__(self, store: Store, suspects: Sequence[int]) -> None:
         """``suspects`` are rows, the most suspect first."""
         self._store = store
@@ -107,7 +107,7 @@ class Samples:
     def _own(self) -> OwnRows:
         return own_rows(self._store, self.held)
 
-    def cells(self, response: int, held_out: HeldOut | None, accuracy: Accuracy | None) -> Cells:
+    def cells(self, response: int, held_out: HeldOut | None, accuracy: Accuracy | None) -> ShownCells:
         """Beside a value that predictions.csv passes through stands what the features alone predict."""
         rows, only = self.shown(response), np.array([response])
         labels, found, beyond = self._inputs.labels(only, rows)[0], None, np.zeros(len(rows), bool)
@@ -132,7 +132,7 @@ class Samples:
                 beyond = held_out.model.beyond[places] & ~passed.measured
         digits = accuracy.digits if accuracy else PROBABILITY_DIGITS if held_out else MEASURED_DIGITS
         found = None if found is None else rounded(found, digits)
-        return Cells(
+        return ShownCells(
             np.searchsorted(self.held, rows) if self._inputs.is_large else None,
             rounded(labels.stated, max(digits, MEASURED_DIGITS)),
             sides(labels),

@@ -12,8 +12,8 @@ from ssel_dask.arrays import Floats, Ints
 from ssel_dask.features import Features
 from ssel_dask.stack.cross_fit import MemberFit, Predictor, fold_sets
 from ssel_dask.stack.datasets import TrainingRows
-from ssel_dask.stack.effort import MemberErrors
 from ssel_dask.stack.estimates import Estimates
+from ssel_dask.stack.pruning import MemberErrors
 from ssel_dask.stack.target import Target
 from ssel_dask.stack.weights import Evidence, Prior, Weights, fit_weights
 

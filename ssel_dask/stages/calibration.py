@@ -28,7 +28,7 @@ class ResponseCalibration(Struct, frozen=True):
     selection: Selection | None = None
 
 
-class Scores(Struct, frozen=True):
+class NormalScores(Struct, frozen=True):
     """The normal scores of a response's labels, out of fold."""
 
     rows: Ints
@@ -44,4 +44,4 @@ class Assessment(Struct, frozen=True):
 
 class CalibrationResult(Struct, frozen=True):
     assessment: Assessment
-    scores: Scores
+    scores: NormalScores

@@ -17,34 +17,35 @@ FORMAT_ATTRIBUTE = "ssel_dask_format"
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "lightgbm", "dask", "distributed", "zarr")
 
 
-class Finish(Struct, frozen=True):
-    legs: int
+class Finish(Struct, frozen=True, rename={"calls": "legs"}):
+    calls: int
+    """The fit, and each resume."""
     last_iteration: int
 
 
-class Header(Struct, frozen=True):
+class Header(Struct, frozen=True, rename={"sweep_limits": "legs", "published_calls": "published_legs"}):
     run_id: str
     data_digest: str
     settings: Settings
     versions: dict[str, str]
-    legs: list[int]
+    sweep_limits: list[int]
     """The most sweeps that the fit, and then each resume, may add."""
     checksums: Checksums | None = None
     """Of the inputs. None while they are being written."""
     finish: Finish | None = None
     """The latest complete result. It stays usable while a resume is under way."""
-    published_legs: int = 0
-    """How many legs had their products written too. Until then, the same resume again adds nothing."""
+    published_calls: int = 0
+    """How many of those had their products written too. Until then, the same resume again adds nothing."""
     format: int = 1
     """Of the inputs. Each stage states its own, since a later release may have resumed the run."""
 
     @property
     def done(self) -> bool:
-        return self.finish is not None and self.finish.legs == len(self.legs)
+        return self.finish is not None and self.finish.calls == len(self.sweep_limits)
 
     @property
     def published(self) -> bool:
-        return self.done and self.published_legs == len(self.legs)
+        return self.done and self.published_calls == len(self.sweep_limits)
 
 
 def read_header(root: Group) -> Header:

@@ -187,7 +187,7 @@ class Inputs:
             values[records.span(response)] = self._substituted(records.column(response)[1], response)
         return values
 
-    def stand_ins(self, labels: Labels, responses: Ints) -> Floats:
+    def substituted_lines(self, labels: Labels, responses: Ints) -> Floats:
         """`substituted`, for labels that are (responses, rows)."""
         values = labels.stated
         for line in np.flatnonzero(labels.censored.any(axis=1)):
@@ -195,7 +195,7 @@ class Inputs:
         return values
 
     def values(self, responses: Ints, rows: Ints | None = None) -> Floats:
-        return self.stand_ins(self.labels(responses, rows), responses)
+        return self.substituted_lines(self.labels(responses, rows), responses)
 
     def _substituted(self, labels: Labels, response: int) -> Floats:
         if not self.estimates_limits:

@@ -63,7 +63,7 @@ def examine(folder: Folder, inputs: NewInputs, settings: Settings, overwrite: bo
     if header.checksums is None:
         return Found.NOTHING
     differences = _differences(header, inputs, settings)
-    if overwrite and (differences or header.published_legs):
+    if overwrite and (differences or header.published_calls):
         return Found.RUN_TO_REPLACE
     if inputs.estimators and not differences:  # Their code may have changed, so no fit of theirs is reused.
         return Found.RUN_TO_REPLACE

@@ -135,7 +135,7 @@ class Store:
         self.header = header
 
     def finish(self, last_iteration: int) -> None:
-        self.update(finish=Finish(len(self.header.legs), last_iteration))
+        self.update(finish=Finish(len(self.header.sweep_limits), last_iteration))
 
     def clear_scratch(self) -> None:
         """Remove what a finished run no longer reads."""

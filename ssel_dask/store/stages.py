@@ -16,7 +16,7 @@ from msgspec import Struct
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.chain.stopping import Progress
 from ssel_dask.errors import StoreError
-from ssel_dask.stack.effort import Effort
+from ssel_dask.stack.pruning import Pruning
 from ssel_dask.stack.target import Problem
 from ssel_dask.store import legacy
 from ssel_dask.store.cache import Cache
@@ -54,13 +54,13 @@ class SavedFit(Struct, frozen=True):
     records: dict[str, bytes]
 
 
-class Commit(Struct, frozen=True):
+class Commit(Struct, frozen=True, rename={"pruning": "effort"}):
     run_id: str
     name: str
     receipts: dict[int, Receipt]
     checksums: Checksums
     progress: Progress | None
-    effort: Effort | None = None
+    pruning: Pruning | None = None
     format: int = 1
 
 
@@ -188,14 +188,14 @@ class Stage:
         receipts: dict[int, Receipt],
         packed: Sequence[Checksums],
         progress: Progress | None,
-        effort: Effort | None,
+        pruning: Pruning | None,
     ) -> None:
         checksums: Checksums = {}
         for part in packed:
             for name, objects in part.items():
                 checksums.setdefault(name, {}).update(objects)
         commit = Commit(
-            self._run_id, self.name, dict(sorted(receipts.items())), checksums, progress, effort, FORMAT
+            self._run_id, self.name, dict(sorted(receipts.items())), checksums, progress, pruning, FORMAT
         )
         self._group.commit(commit)
         self._commit = commit

@@ -13,7 +13,7 @@ from ssel_dask.tables.samples import NewRows
 
 
 @dataclass
-class Block:
+class ParsedRows:
     """Parsed rows, however many. Only a chunk of them has dense labels and encoded features."""
 
     keys: list[str]
@@ -24,14 +24,14 @@ class Block:
     columns: dict[str, pd.DataFrame] = field(default_factory=dict)
     """The ``given``, ``groups`` and ``kept`` of `NewRows`, if there are any."""
 
-    def sliced(self, start: int, stop: int) -> "Block":
+    def sliced(self, start: int, stop: int) -> "ParsedRows":
         frames = []
         for rows, frame in self.frames:
             first, last = np.searchsorted(rows, [start, stop])
             frames.append((rows[first:last] - start, frame.iloc[first:last]))
         records = None if self.records is None else self.records.take(np.arange(start, stop))
         columns = {purpose: frame.iloc[start:stop] for purpose, frame in self.columns.items()}
-        return Block(self.keys[start:stop], self.keyed[start:stop], frames, records, columns)
+        return ParsedRows(self.keys[start:stop], self.keyed[start:stop], frames, records, columns)
 
     def new_rows(self) -> NewRows:
         columns = {purpose: frame.reset_index(drop=True) for purpose, frame in self.columns.items()}
@@ -47,9 +47,9 @@ class Block:
         )
 
 
-def rechunked(blocks: Iterator[Block], size: int) -> Iterator[NewRows]:
+def rechunked(blocks: Iterator[ParsedRows], size: int) -> Iterator[NewRows]:
     """Chunks of ``size`` rows and then the rest. No rows at all make one empty chunk."""
-    held: list[Block] = []
+    held: list[ParsedRows] = []
     any_given = False
     for block in blocks:
         held.append(block)
@@ -70,7 +70,7 @@ def _trimmed(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(**{name: values.cat.remove_unused_categories() for name, values in text.items()})
 
 
-def _concatenated(blocks: list[Block]) -> Block:
+def _concatenated(blocks: list[ParsedRows]) -> ParsedRows:
     blocks = [block for block in blocks if block.keys] or blocks[:1]
     if len(blocks) == 1:
         return blocks[0]
@@ -87,7 +87,7 @@ def _concatenated(blocks: list[Block]) -> Block:
         [key for each in blocks for key in each.keys],
         np.concatenate([each.keyed for each in blocks]),
     )
-    whole = Block(keys, keyed, frames, None)
+    whole = ParsedRows(keys, keyed, frames, None)
     if records := [block.records for block in blocks if block.records is not None]:
         whole.records = LabelRecords.of(
             shifted([each.rows for each in records]),

@@ -11,7 +11,7 @@ from ssel_dask.errors import InputError, nearest, some
 from ssel_dask.options import Columns
 from ssel_dask.tables.cells.column import Missing
 from ssel_dask.tables.chemistry.notation import report_entries
-from ssel_dask.tables.chunks import Block, rechunked
+from ssel_dask.tables.chunks import ParsedRows, rechunked
 from ssel_dask.tables.columns.keys import read_keys
 from ssel_dask.tables.columns.names import Names
 from ssel_dask.tables.columns.roles import set_column_of, training_rows
@@ -197,7 +197,7 @@ class _Reader:
         key = self.key_in(own)
         return table if key is None or self.as_given else without_empty_rows(table, key)
 
-    def read(self, table: Table, own: dict[str, str], first_number: int = 1) -> tuple[Part, Block]:
+    def read(self, table: Table, own: dict[str, str], first_number: int = 1) -> tuple[Part, ParsedRows]:
         responses = self.schema.responses if self.measured else []
         records = self.columns.records(table, responses, own)
         if len(self.schema.datasets) == 1 and not self.as_given:
@@ -207,7 +207,7 @@ class _Reader:
         frames = [(np.empty(0, int), pd.DataFrame()) for _ in self.schema.datasets]
         frames[self.dataset] = (np.arange(len(table)), features)
         keys = read_keys(table, [own.get(name) for name in self.keys], first_number)
-        block = Block(keys, self.keyed(keys, own), frames, records if self.measured else None)
+        block = ParsedRows(keys, self.keyed(keys, own), frames, records if self.measured else None)
         if self.keep:
             block.columns["kept"] = _as_written(table, table.index.find(self.keep))
         if self.measured:
@@ -234,7 +234,7 @@ def _require_kept(keep: Sequence[str], tables: list[Table]) -> None:
             raise tables[0].index.unknown(name, f"{tables[0].source}, --keep")
 
 
-def _streamed(reader: _Reader, first_number: int) -> Iterator[Block]:
+def _streamed(reader: _Reader, first_number: int) -> Iterator[ParsedRows]:
     for table in reader.tables(whole=False):
         _require_kept(reader.keep, [table])
         own = reader.own_names(table)
@@ -243,7 +243,7 @@ def _streamed(reader: _Reader, first_number: int) -> Iterator[Block]:
         yield block
 
 
-def _joined(readers: list[_Reader]) -> Block:
+def _joined(readers: list[_Reader]) -> ParsedRows:
     schema, measured = readers[0].schema, readers[0].measured
     parts, blocks, keyless = [], [], []
     for reader in readers:
@@ -264,7 +264,7 @@ def _joined(readers: list[_Reader]) -> Block:
                 part.training = training_rows(part.table, name)
     joined = join_parts(parts, [] if keyless else schema.key_names, schema.responses if measured else [])
     records = joined.records if measured else None
-    whole = Block(joined.keys, reader.keyed(joined.keys, own), list(blocks[0].frames), records)
+    whole = ParsedRows(joined.keys, reader.keyed(joined.keys, own), list(blocks[0].frames), records)
     for reader, rows, block in zip(readers, joined.positions, blocks, strict=True):
         order = np.argsort(rows)
         whole.frames[reader.dataset] = (rows[order], block.frames[reader.dataset][1].iloc[order])

@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from ssel_dask.learners import BUILT_IN
-from ssel_dask.learners.gaussian.covariance import Covariance, Rows
+from ssel_dask.learners.gaussian.covariance import Covariance, TrainingPoints
 from ssel_dask.learners.gaussian.solving import invert, solve_exactly, solve_through
 from ssel_dask.learners.gaussian.tuning import leave_one_out, marginal_likelihood
 from ssel_dask.learners.models.kernels import Constant, Radial, Tanimoto
@@ -34,7 +34,9 @@ def radial(shape, deviation=0.0):
 def rows_of(count, width, grouped=False):
     (x, y), random = curved(count, width), np.random.default_rng(1)
     points = Points(x, csr_array(random.poisson(0.5, (count, 9)).astype(np.uint8)))
-    return Rows(Pairs(points), y, np.arange(count) // 2 if grouped else None, random.uniform(0.5, 1.5, count))
+    return TrainingPoints(
+        Pairs(points), y, np.arange(count) // 2 if grouped else None, random.uniform(0.5, 1.5, count)
+    )
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ssel_dask.learners.ridge import Ridge
 from ssel_dask.stack.cross_fit import cross_fit
-from ssel_dask.stack.effort import Effort
+from ssel_dask.stack.pruning import Pruning
 from ssel_dask.stack.scores import rmse
 from ssel_dask.stages.fill.design import FillDesign
 from ssel_dask.stages.fill.records import FillModel, Known
@@ -42,7 +42,7 @@ class Table:
     def fit(self, bounds=OPEN, log=False):
         labels = target(self.truth, self.rows, bounds=bounds, log=log)
         model, trials, _, problems = fit_fill(
-            0, self.dataset, labels, self.known.own, lambda unskewed: self.scores(unskewed, log), Effort(), 0
+            0, self.dataset, labels, self.known.own, lambda unskewed: self.scores(unskewed, log), Pruning(), 0
         )
         return model, trials.once_each().estimates.values, problems
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from ssel_dask.stack.effort import MemberErrors, choose_effort
+from ssel_dask.stack.pruning import MemberErrors, choose_pruning
 from ssel_dask.stack.scores import out_of_fold_mean, rmse
 from ssel_dask.stack.weights import Evidence, Prior, fit_weights, independent_rows, weigh
 from ssel_dask.stages.iteration.response import ResponseFit
@@ -90,9 +90,9 @@ def test_pilots_leave_out_what_is_useless_or_a_costly_twin_and_keep_what_is_free
         errors = np.column_stack([first, first, second, 3 * first, 4 * first, 2 * first + second])
         return MemberErrors.of({"cheap": 1, "twin": 5, "other": 5, "useless": 1, "free": 0}, evidence(errors))
 
-    effort = choose_effort([pilot(seed) for seed in range(4)], responses=100)
-    assert set(effort.left_out) == {"twin", "useless"}
-    assert effort.shares["cheap"] == pytest.approx(0.5, abs=0.05)
+    pruning = choose_pruning([pilot(seed) for seed in range(4)], responses=100)
+    assert set(pruning.left_out) == {"twin", "useless"}
+    assert pruning.shares["cheap"] == pytest.approx(0.5, abs=0.05)
 
 
 def default_stack(x, y, training=None):

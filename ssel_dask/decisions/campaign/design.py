@@ -40,7 +40,7 @@ class Mixture(NamedTuple):
     whole: float
 
 
-class Design:
+class DesignSpace:
     """Each row of ``table``, if there is one, is tried with the varied features."""
 
     def __init__(self, store: Store, vary: Vary, sums: Sums, table: Tables | None) -> None:

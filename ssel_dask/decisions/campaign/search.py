@@ -8,7 +8,7 @@ import pandas as pd
 from ssel_dask.arrays import Floats
 from ssel_dask.decisions.campaign.batch import Batch, choose
 from ssel_dask.decisions.campaign.bets import Bet, best_bets
-from ssel_dask.decisions.campaign.design import Design
+from ssel_dask.decisions.campaign.design import DesignSpace
 from ssel_dask.decisions.campaign.goal import Goal
 from ssel_dask.decisions.campaign.improvement import Improvement
 from ssel_dask.decisions.campaign.similarity import Geometry
@@ -23,7 +23,7 @@ _STEPS = (0.3, 0.15, 0.05)
 _LEADERS = 8
 
 
-class Search:
+class CandidateSearch:
     """Is shown the candidates a chunk at a time, and keeps the best in bounded memory."""
 
     def __init__(self, store: Store, goal: Goal, prices: Floats, budget: Budget) -> None:
@@ -56,7 +56,7 @@ class Search:
                 found = best_bets(chunk, goal, self._prices, self._improvement, self._geometry, most)
                 self._bets = heapq.nsmallest(most, [*self._bets, *found], key=lambda bet: bet.rank)
 
-    def explore(self, design: Design, read: Callable[[pd.DataFrame], Iterable[Candidates]]) -> None:
+    def explore(self, design: DesignSpace, read: Callable[[pd.DataFrame], Iterable[Candidates]]) -> None:
         """Fill the design's space evenly, and then search ever closer around the best so far."""
         self.consider(read(design.spread(self._most_picks)))
         for step in _STEPS:

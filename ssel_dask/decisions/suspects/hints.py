@@ -34,7 +34,7 @@ _DUPLICATE_RATIO = 1 / 3
 """A duplicate is this much nearer in its features than any sample with another value."""
 
 
-class Findings(NamedTuple):
+class Diagnoses(NamedTuple):
     expected: Floats
     p_values: Floats
     hints: np.ndarray
@@ -48,7 +48,7 @@ class Inquiry:
         self._fractions = (_fractional(training).sum(axis=0) + 1) / (exact.sum(axis=0) + 1)
         self._common = [_common(line[kept]) for line, kept in zip(training.values.T, exact.T, strict=True)]
 
-    def findings(self, cells: Cells, keys: np.ndarray, features: Callable[[Ints], Floats]) -> Findings:
+    def findings(self, cells: Cells, keys: np.ndarray, features: Callable[[Ints], Floats]) -> Diagnoses:
         screen, hints = self._screen, np.full(cells.values.shape, "", object)
         # A swapped sample's values agree with each other, and must not vouch for each other.
         swapped = dict(self._swapped_rows(screen.alone(cells)))
@@ -85,7 +85,7 @@ class Inquiry:
         hints[cells.labels.censored] = "a limit, not a value"
         for row, other in swapped.items():
             hints[row] = f"samples swapped with {keys[other]}: each row fits the other"
-        return Findings(expected, p, hints)
+        return Diagnoses(expected, p, hints)
 
     def _slips(self, values: Floats, found: Residuals, responses: Ints) -> Ints:
         """The power of ten by which each value is most likely too high, or 0."""

@@ -162,7 +162,7 @@ def _cells(
     for column, response in enumerate(responses.tolist()):
         if len(own := np.flatnonzero(labels.measured[:, column])):
             quantiles[:, own, column] = distributions(response, rows[own]).quantile(CENTRAL_LEVELS).T
-    values = np.where(np.isnan(quantiles[1]), np.nan, store.inputs.stand_ins(labels.T, responses).T)
+    values = np.where(np.isnan(quantiles[1]), np.nan, store.inputs.substituted_lines(labels.T, responses).T)
     return rows, Cells(labels, values, quantiles, folds[rows])
 
 

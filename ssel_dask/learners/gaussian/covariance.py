@@ -21,7 +21,7 @@ _NOISE_FOR_SINGLE = 2e-6
 
 
 @dataclass(frozen=True)
-class Rows:
+class TrainingPoints:
     """Training rows as a Gaussian process sees them."""
 
     pairs: Pairs
@@ -35,11 +35,11 @@ class Rows:
     def points(self) -> Points:
         return self.pairs.points
 
-    def take(self, rows: Ints) -> "Rows":
+    def take(self, rows: Ints) -> "TrainingPoints":
         groups, weights = (None if each is None else each[rows] for each in (self.groups, self.weights))
-        return Rows(self.pairs.among(rows), self.y[rows], groups, weights)
+        return TrainingPoints(self.pairs.among(rows), self.y[rows], groups, weights)
 
-    def distinct(self) -> "Rows":
+    def distinct(self) -> "TrainingPoints":
         """A row and its copy predict each other perfectly, which would pass for a response without noise."""
         keys = self.points.keys() + self.y.reshape(len(self.y), -1).sum(axis=1)
         first = np.unique(keys, return_index=True)[1]
@@ -103,17 +103,17 @@ class Covariance:
     def kernel(self) -> Kernel:
         return self.trend + self.signal
 
-    def noises(self, rows: Rows) -> Floats:
+    def noises(self, rows: TrainingPoints) -> Floats:
         least = _LEAST_NOISE * (1 + self.signal.variance(rows.points) + self.trend.amplitude)
         return self.noise / (np.ones(len(rows.y)) if rows.weights is None else rows.weights) + least
 
-    def precision(self, rows: Rows) -> type:
+    def precision(self, rows: TrainingPoints) -> type:
         """The narrowest floats in which it can be solved."""
         variance = 1 + self.group + self.kernel.variance(rows.points)
         noise = self.noise / (1 if rows.weights is None else rows.weights.max())
         return np.float32 if noise > _NOISE_FOR_SINGLE * variance * len(rows.y) else np.float64
 
-    def add_effects(self, kernel: Floats, rows: Rows) -> Floats | None:
+    def add_effects(self, kernel: Floats, rows: TrainingPoints) -> Floats | None:
         """Add the constant, noise and group effect to the kernel's matrix. Says which pairs share a group."""
         kernel += 1
         kernel.flat[:: len(kernel) + 1] += self.noises(rows)
@@ -123,7 +123,9 @@ class Covariance:
         kernel += self.group * together
         return together
 
-    def matrix(self, rows: Rows, dtype: type = np.float64) -> tuple[Floats, Callable[[Floats], Floats]]:
+    def matrix(
+        self, rows: TrainingPoints, dtype: type = np.float64
+    ) -> tuple[Floats, Callable[[Floats], Floats]]:
         """The labels' covariance, and a function from a loss's gradient in it to its gradient in ``logs``."""
         total, by_kernel = self.kernel.evaluate(rows.pairs, dtype)
         together = self.add_effects(total, rows)

@@ -10,7 +10,7 @@ from ssel_dask.arrays import Floats, Ints, evenly_spaced
 from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.learners.gaussian.coordinates import coordinate_columns, rescaled, rotated, symmetric_scale
-from ssel_dask.learners.gaussian.covariance import Covariance, Rows
+from ssel_dask.learners.gaussian.covariance import Covariance, TrainingPoints
 from ssel_dask.learners.gaussian.solving import Posterior, solve_exactly, solve_through
 from ssel_dask.learners.gaussian.tuning import Search
 from ssel_dask.learners.models import ProcessModel
@@ -62,7 +62,7 @@ class GaussianProcess(BuiltIn):
             )
         key = self.views, data.scaler.columns.tobytes(), len(data.fingerprint)
         embedding, pairs = sample.once(key, lambda: self._embedded(data), bulky=True)
-        rows, width = Rows(pairs, y, sample.groups, data.weights), pairs.points.width
+        rows, width = TrainingPoints(pairs, y, sample.groups, data.weights), pairs.points.width
 
         # Folds may keep different columns, so tunings are exchanged in a vector that has them all.
         full = Covariance.expected(self.kernel, sample.x.shape[1])
@@ -74,7 +74,9 @@ class GaussianProcess(BuiltIn):
         centres = self._centres(len(y), width, _FINAL_WORK if tunings else _FOLD_WORK)
         if centres < len(y):
             # After a shuffle, the first rows are a fair sample wherever one is needed.
-            rows = Rows(Pairs(pairs.points), y, sample.groups, data.weights).take(random.permutation(len(y)))
+            rows = TrainingPoints(Pairs(pairs.points), y, sample.groups, data.weights).take(
+                random.permutation(len(y))
+            )
             posterior = solve_through(rows.points[:centres], covariance, rows)
         else:
             posterior = solve_exactly(covariance, rows, self.robust, leave_out=link is not None)
@@ -119,7 +121,7 @@ class GaussianProcess(BuiltIn):
         return int(min(wanted, max(_STORED_NUMBERS // (width or 1), _FEWEST_STORED)))
 
 
-def _relevance(covariance: Covariance, posterior: Posterior, rows: Rows) -> Floats:
+def _relevance(covariance: Covariance, posterior: Posterior, rows: TrainingPoints) -> Floats:
     """Each coordinate's share of the fit: its own trend, and what remains in proportion to its scale."""
     points = rows.points.coordinates[: len(posterior.estimates)]
     radials = [leaf for leaf in covariance.signal.leaves() if isinstance(leaf, Radial)]

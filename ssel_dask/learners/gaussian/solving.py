@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ssel_dask.arrays import Floats
-from ssel_dask.learners.gaussian.covariance import Covariance, Rows
+from ssel_dask.learners.gaussian.covariance import Covariance, TrainingPoints
 from ssel_dask.learners.models.kernels import between
 from ssel_dask.learners.models.points import Points
 from ssel_dask.learners.spectrum import principal_axes
@@ -31,7 +31,9 @@ def invert(matrix: Floats) -> Floats:
     return inverse
 
 
-def solve_exactly(covariance: Covariance, rows: Rows, robust: bool, leave_out: bool = True) -> Posterior:
+def solve_exactly(
+    covariance: Covariance, rows: TrainingPoints, robust: bool, leave_out: bool = True
+) -> Posterior:
     """With ``robust``, rows that the others predict badly get more noise, as under Student's t."""
     matrix = covariance.matrix(rows, covariance.precision(rows))[0]
     factor = factored(matrix.copy() if robust else matrix)
@@ -51,7 +53,7 @@ def solve_exactly(covariance: Covariance, rows: Rows, robust: bool, leave_out: b
     return Posterior(rows.points, weights, slopes, weights.sum(), estimates)
 
 
-def solve_through(centres: Points, covariance: Covariance, rows: Rows) -> Posterior:
+def solve_through(centres: Points, covariance: Covariance, rows: TrainingPoints) -> Posterior:
     """The subset of regressors (Nyström): every row is fitted, in time and memory linear in the rows."""
     count, width = len(centres), centres.width
     # With more coordinates than centres, the trend too keeps to what the centres span.

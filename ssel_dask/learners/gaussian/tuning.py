@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ssel_dask.arrays import Floats
-from ssel_dask.learners.gaussian.covariance import Covariance, Rows
+from ssel_dask.learners.gaussian.covariance import Covariance, TrainingPoints
 from ssel_dask.learners.gaussian.solving import invert
 
 _LOWEST, _HIGHEST = -16.0, 7.0
@@ -52,12 +52,14 @@ class Search:
     batch: int = 192
     """A step costs the cube of its rows, so each reads a fresh sample of at most this many."""
 
-    def run(self, start: Covariance, rows: Rows, random: np.random.Generator, final: bool) -> Covariance:
+    def run(
+        self, start: Covariance, rows: TrainingPoints, random: np.random.Generator, final: bool
+    ) -> Covariance:
         """A final model starts from what the folds found, so its search is short and gentle."""
         rows = rows.distinct()
         count = len(rows.y)
 
-        def draw(size: int) -> list[Rows]:
+        def draw(size: int) -> list[TrainingPoints]:
             return [rows if count <= size else rows.take(random.choice(count, size, replace=False))]
 
         # A batch is a noisy picture of a long table, and steps are cheap beside its final solve.
@@ -70,7 +72,7 @@ class Search:
         return further.descend(found, draw, count)[0]
 
     def descend(
-        self, start: Covariance, draw: Callable[[int], list[Rows]], labels: int
+        self, start: Covariance, draw: Callable[[int], list[TrainingPoints]], labels: int
     ) -> tuple[Covariance, float]:
         """``draw`` gives independent batches of at most so many rows, which stand for so many ``labels``.
 

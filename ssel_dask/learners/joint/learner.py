@@ -14,7 +14,7 @@ from ssel_dask.features import take_rows
 from ssel_dask.learners.catalogue import LAPLACE, MATERN
 from ssel_dask.learners.columns import fingerprint_columns
 from ssel_dask.learners.gaussian.coordinates import rescaled
-from ssel_dask.learners.gaussian.covariance import GROUP, Covariance, Rows
+from ssel_dask.learners.gaussian.covariance import GROUP, Covariance, TrainingPoints
 from ssel_dask.learners.gaussian.tuning import Search
 from ssel_dask.learners.joint.model import JointModel, by_response
 from ssel_dask.learners.joint.sample import JointSample, Pattern, cells_of, standardised
@@ -131,8 +131,8 @@ def _tuned(
     """On the sum of the responses' separate marginal likelihoods."""
     sizes = np.array([pattern.scores.size for pattern in patterns])
 
-    def draw(size: int) -> list[Rows]:
-        batches: list[Rows] = []
+    def draw(size: int) -> list[TrainingPoints]:
+        batches: list[TrainingPoints] = []
         for index in np.argsort(random.exponential(size=len(sizes)) / sizes)[:_MOST_PATTERNS]:
             some = random.permutation(len(patterns[index].rows))[:size]
             batches.append(rows_of(patterns[index], points, sample.groups, some).distinct())

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ssel_dask.arrays import Floats, Ints
-from ssel_dask.learners.gaussian.covariance import Covariance, Rows
+from ssel_dask.learners.gaussian.covariance import Covariance, TrainingPoints
 from ssel_dask.learners.gaussian.solving import divided, factored
 from ssel_dask.learners.joint.sample import Pattern, cells_of
 from ssel_dask.learners.models.kernels import between
@@ -70,9 +70,13 @@ def solve(
     return csr_array((weights, (responses, rows)), shape, dtype=dtype), shared
 
 
-def rows_of(pattern: Pattern, points: Points, groups: Ints | None, some: Ints | slice = slice(None)) -> Rows:
+def rows_of(
+    pattern: Pattern, points: Points, groups: Ints | None, some: Ints | slice = slice(None)
+) -> TrainingPoints:
     rows, weights = pattern.rows[some], None if pattern.weights is None else pattern.weights[some]
-    return Rows(Pairs(points[rows]), pattern.scores[some], None if groups is None else groups[rows], weights)
+    return TrainingPoints(
+        Pairs(points[rows]), pattern.scores[some], None if groups is None else groups[rows], weights
+    )
 
 
 def _factors(

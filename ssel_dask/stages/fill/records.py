@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.learners.log_scale import LogScale
 from ssel_dask.stack.datasets import DatasetEstimates, DatasetRows
-from ssel_dask.stack.effort import MemberErrors
 from ssel_dask.stack.estimates import Estimates
+from ssel_dask.stack.pruning import MemberErrors
 from ssel_dask.stack.stack import Stack, certain
 from ssel_dask.stages.fill.columns import COLUMNS, readable_features
 from ssel_dask.stages.fill.conditional import Conditional, FillInputs

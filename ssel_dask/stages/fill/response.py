@@ -9,7 +9,7 @@ from ssel_dask.arrays import Floats
 from ssel_dask.stack.comparison import compare
 from ssel_dask.stack.cross_fit import centre_within_folds, cross_fit
 from ssel_dask.stack.datasets import DatasetEstimates, TrainingRows
-from ssel_dask.stack.effort import Effort, MemberErrors
+from ssel_dask.stack.pruning import MemberErrors, Pruning
 from ssel_dask.stack.scores import out_of_fold_mean
 from ssel_dask.stack.seeds import derive_seed
 from ssel_dask.stack.stack import MemberPredictions, Stack, Stacking, certain, has_few_groups
@@ -31,12 +31,12 @@ def fit_fill(
     target: Target,
     own: Floats,
     others: Callable[[bool], Scores],
-    effort: Effort,
+    pruning: Pruning,
     seed: int,
 ) -> tuple[FillModel, DatasetEstimates, MemberErrors, list[Problem]]:
     """``own`` is the chain's prediction. ``others`` gives the other responses, unskewed or not."""
     declared = fill_members(target)
-    members = [member for member in declared if effort.wants(member.name)] or declared[:1]
+    members = [member for member in declared if pruning.wants(member.name)] or declared[:1]
     scores = {log: others(log and not target.log) for log in {member.log for member in members}}
     if np.isnan(scores[members[0].log].measured[dataset.training]).all():
         members = []
@@ -55,7 +55,7 @@ def fit_fill(
     fallback = certain(own[design.trials], design.knowledge)
     even = Prior(np.full(len(fits), 1 / (len(fits) + 1)), _PRIOR_ROWS)
     stacking = Stacking(fits, fallback, target, dataset, design.trials, design.shares)
-    prior = effort.prior([fit.name for fit in fits], even)
+    prior = pruning.prior([fit.name for fit in fits], even)
     weights = stacking.weights(prior, doubtful=has_few_groups(target, dataset))
     return (
         FillModel(position, design.scales, Stack.of(fits, weights[-1])),

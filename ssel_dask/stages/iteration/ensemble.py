@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ssel_dask.arrays import Floats
 from ssel_dask.chain.gates import normalise_importances
 from ssel_dask.stack.datasets import TrainingRows
-from ssel_dask.stack.effort import Effort
+from ssel_dask.stack.pruning import Pruning
 from ssel_dask.stack.ssel_weights import ENSEMBLE_NAMES, SSEL_WEIGHTS
 from ssel_dask.stack.stack import Stack, Stacking, certain, has_few_groups
 from ssel_dask.stack.target import Target
@@ -34,7 +34,7 @@ class Ensemble:
     target: Target
     cells: Sequence[Cell]
     kind: str
-    effort: Effort
+    pruning: Pruning
     named: bool
     """A user's learner can set companions against their features. What is left betrays each fold's labels."""
     baseline: DatasetResult | None = None
@@ -111,7 +111,7 @@ class Ensemble:
 
     def _prior(self, carries: bool) -> Prior:
         names = [cell.member.name for cell in self.cells]
-        return self.effort.prior(names, sweep_prior(names) if carries else Prior.even(len(names)))
+        return self.pruning.prior(names, sweep_prior(names) if carries else Prior.even(len(names)))
 
     def _method(self, name: str, values: Floats, columns: int) -> Method:
         return Method(name, self.target.score(values), columns, values[~self.dataset.training])

@@ -8,8 +8,8 @@ from msgspec import Struct
 from ssel_dask.arrays import Floats
 from ssel_dask.features import Features
 from ssel_dask.stack.datasets import DatasetRows, first_available
-from ssel_dask.stack.effort import MemberErrors
 from ssel_dask.stack.estimates import Estimates
+from ssel_dask.stack.pruning import MemberErrors
 from ssel_dask.stack.scores import Overfit, Score
 from ssel_dask.stack.stack import Stack, certain
 from ssel_dask.stack.target import Problem

@@ -12,7 +12,7 @@ from ssel_dask.learners.naming import Named, uses_default_mix
 from ssel_dask.stack.comparison import compare
 from ssel_dask.stack.cross_fit import Member, MemberFit, cross_fit
 from ssel_dask.stack.datasets import TrainingRows
-from ssel_dask.stack.effort import Effort, challengers
+from ssel_dask.stack.pruning import Pruning, challengers
 from ssel_dask.stack.seeds import derive_seed
 from ssel_dask.stack.stack import has_few_groups
 from ssel_dask.stack.target import Problem, Target
@@ -56,7 +56,7 @@ class ResponseFit:
     ensemble: str
     seed: int
     sweep: Sweep | None = None
-    effort: Effort | None = None
+    pruning: Pruning | None = None
     """None where the run has no pilots. A pilot itself gets one that leaves nothing out."""
     large: bool = False
     """If so, the folds' models are kept too, to predict training rows that are not in ``datasets``."""
@@ -76,7 +76,7 @@ class ResponseFit:
         """Without those that the pilots left out."""
         declared = self._declared(index)
         return [
-            member for member in declared if not self.effort or self.effort.wants(member.name)
+            member for member in declared if not self.pruning or self.pruning.wants(member.name)
         ] or declared[:1]
 
     def cells(self, index: int, members: Sequence[Member]) -> list[Cell | Problem]:
@@ -102,7 +102,7 @@ class ResponseFit:
         for index in self.targets:
             members = self.members(index)
             found = (cells or self.cells)(index, members)
-            fit = self._ensemble(index, found, self.effort)
+            fit = self._ensemble(index, found, self.pruning)
             left_out = [member for member in self._declared(index) if member not in members]
             if left_out and not sweep and (not fit or self._challenger_wins(index, left_out, fit[0])):
                 found += self.cells(index, left_out)
@@ -130,7 +130,7 @@ class ResponseFit:
         x = take_rows(dataset.features, target.measured)
         if not sweep:
             return baseline_members(
-                self.learners, target, x, self.effort is not None, dataset.kinds, self.large
+                self.learners, target, x, self.pruning is not None, dataset.kinds, self.large
             )
         if self._refits:
             return refitted_members(self.learners, target, x, dataset.kinds)
@@ -152,7 +152,7 @@ class ResponseFit:
         return np.unique(dataset.folds[dataset.training]).tolist() if self.large else []
 
     def _ensemble(
-        self, index: int, found: list[Cell | Problem], effort: Effort | None
+        self, index: int, found: list[Cell | Problem], pruning: Pruning | None
     ) -> tuple[DatasetResult, dict[int, DatasetModel]] | None:
         sweep, cells = self.sweep, [each for each in found if isinstance(each, Cell)]
         if not cells and not sweep:
@@ -164,7 +164,7 @@ class ResponseFit:
             cells=cells,
             # When every learner of a sweep fails, the response keeps iteration 0's ensemble.
             kind=self.ensemble if cells else "stacked",
-            effort=effort or Effort(),
+            pruning=pruning or Pruning(),
             named=self._refits,
             baseline=next(fit for fit in sweep.baseline.datasets if fit.dataset == index) if sweep else None,
             companions=len(sweep.companions) if sweep else 0,

@@ -15,7 +15,7 @@ from ssel_dask.tables.formats.table import as_text, cell_text
 
 
 @dataclass
-class Block:
+class TextBlock:
     length: int
     header: list[str]
     columns: list[Filled]
@@ -24,7 +24,7 @@ class Block:
     has_fractions: bool = False
     """Whether a column of text was made of true numbers with decimals, and so has points."""
 
-    def compact(self) -> "Block":
+    def compact(self) -> "TextBlock":
         """Without its empty cells."""
         whole = FilledColumns(self.length, self.columns)
         columns = (whole.filled(position) for position in range(len(self.columns)))
@@ -33,7 +33,7 @@ class Block:
         )
 
 
-def frame_block(frame: pd.DataFrame, source: str) -> Block:
+def frame_block(frame: pd.DataFrame, source: str) -> TextBlock:
     """The frame is only read."""
     positions_by_type: dict[object, list[int]] = {}
     for position, dtype in enumerate(frame.dtypes):
@@ -50,7 +50,7 @@ def frame_block(frame: pd.DataFrame, source: str) -> Block:
         # Taking 10,000 columns one by one is slow.
         columns.update(zip(positions, frame.take(positions, axis=1).to_numpy().T, strict=True))
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    return Block(
+    return TextBlock(
         len(frame),
         [str(name) for name in frame.columns],
         [(None, columns[position]) for position in range(frame.shape[1])],
@@ -104,9 +104,11 @@ def _or_null(text: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(text, ""), None, text)
 
 
-def arrow_block(tables: Iterable[pa.Table], source: str, start: int = 0, total: int | None = None) -> Block:
+def arrow_block(
+    tables: Iterable[pa.Table], source: str, start: int = 0, total: int | None = None
+) -> TextBlock:
     """From tables of the same rows and different columns. They are rows ``start`` onwards of ``total``."""
-    block, indexes = Block(0, [], []), list[str | dict]()
+    block, indexes = TextBlock(0, [], []), list[str | dict]()
     for table in tables:
         block.length, indexes = len(table), indexes or _pandas_indexes(table.schema)
         for name, column in zip(table.column_names, table.columns, strict=True):
@@ -151,7 +153,7 @@ def _with_room_for_gaps(cells: Cells) -> Cells:
     return as_text(cells) if isinstance(cells, np.ndarray) and cells.dtype.kind in "iub" else cells
 
 
-def stacked(blocks: Sequence[Block]) -> Block:
+def stacked(blocks: Sequence[TextBlock]) -> TextBlock:
     """Their rows one after another. A column that a block lacks is empty there."""
     if len(blocks) == 1:
         return blocks[0]
@@ -172,7 +174,7 @@ def stacked(blocks: Sequence[Block]) -> Block:
     columns = [dict(zip(block.header, block.columns, strict=True)) for block in blocks]
     indexes = [block.index for block in blocks]
     header = list(dict.fromkeys(name for block in blocks for name in block.header))
-    return Block(
+    return TextBlock(
         length,
         header,
         [stack(columns, name) for name in header],

@@ -6,7 +6,7 @@ import pyarrow as pa
 from ssel_dask.tables.cells.marks import marks_in
 from ssel_dask.tables.columns.names import Names
 from ssel_dask.tables.findings import Findings
-from ssel_dask.tables.formats.blocks import Block
+from ssel_dask.tables.formats.blocks import TextBlock
 from ssel_dask.tables.formats.columns import FilledColumns, is_empty
 from ssel_dask.tables.formats.header import DEFAULT_KEYS, Wanted
 from ssel_dask.tables.formats.records import HEAD_ROWS, Records
@@ -17,7 +17,7 @@ from ssel_dask.tables.formats.top_of_file import read_top
 __all__ = ["DEFAULT_KEYS", "as_records", "block_table", "tidied", "without_empty_rows"]
 
 
-def block_table(block: Block, source: str, wanted: Wanted, as_given: bool, first_row: int = 1) -> Table:
+def block_table(block: TextBlock, source: str, wanted: Wanted, as_given: bool, first_row: int = 1) -> Table:
     header, columns = block.header, block.columns
     if not as_given:
         header = [unescaped(name.strip()) for name in header]

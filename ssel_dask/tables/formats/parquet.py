@@ -11,7 +11,7 @@ import fsspec
 import pyarrow as pa
 
 from ssel_dask.tables.formats import limits
-from ssel_dask.tables.formats.blocks import Block, arrow_block
+from ssel_dask.tables.formats.blocks import TextBlock, arrow_block
 from ssel_dask.tables.formats.files import files_in, shown, unreadable_as_input_error
 
 START = b"PAR1"
@@ -58,7 +58,7 @@ class Parts:
     """A Parquet table whose parts are read by ``map``, which may hand them to a cluster."""
 
     path: str
-    map: Callable[[Callable[[ParquetPart], Block], list[ParquetPart]], Iterable[Block]] = map
+    map: Callable[[Callable[[ParquetPart], TextBlock], list[ParquetPart]], Iterable[TextBlock]] = map
 
 
 def parquet_parts(path: str | os.PathLike[str]) -> list[ParquetPart] | None:
@@ -86,19 +86,19 @@ def parquet_parts(path: str | os.PathLike[str]) -> list[ParquetPart] | None:
     return parts or None
 
 
-def read_part(part: ParquetPart) -> Block:
+def read_part(part: ParquetPart) -> TextBlock:
     """Its filled cells."""
     with unreadable_as_input_error(part.source), _open(part.path) as stream:
         return _with_partition(_read_rows(_file(stream), part.source, part.start, part.stop), part)
 
 
-def stream_part(part: ParquetPart) -> Iterator[Block]:
+def stream_part(part: ParquetPart) -> Iterator[TextBlock]:
     with unreadable_as_input_error(part.source), _open(part.path) as stream:
         for block in _stream_rows(_file(stream), part.source, part.start, part.stop):
             yield _with_partition(block, part)
 
 
-def read_parquet(stream: IO[bytes], source: str, whole: bool) -> Iterator[Block]:
+def read_parquet(stream: IO[bytes], source: str, whole: bool) -> Iterator[TextBlock]:
     """A file that had to be downloaded or unpacked first."""
     file = _file(stream)
     rows = file.metadata.num_rows
@@ -129,7 +129,7 @@ def _groups(file: Any, start: int, stop: int) -> tuple[list[int], int]:
     return groups, edges[groups[0]] if groups else start
 
 
-def _read_rows(file: Any, source: str, start: int, stop: int) -> Block:
+def _read_rows(file: Any, source: str, start: int, stop: int) -> TextBlock:
     (groups, first), names = _groups(file, start, stop), file.schema_arrow.names
     step = max(1, CELLS_AT_ONCE // max(1, stop - first))
     lists = (
@@ -143,7 +143,7 @@ def _read_rows(file: Any, source: str, start: int, stop: int) -> Block:
     )
 
 
-def _stream_rows(file: Any, source: str, start: int, stop: int) -> Iterator[Block]:
+def _stream_rows(file: Any, source: str, start: int, stop: int) -> Iterator[TextBlock]:
     if start == stop:
         yield arrow_block([file.schema_arrow.empty_table()], source)
         return
@@ -157,7 +157,7 @@ def _stream_rows(file: Any, source: str, start: int, stop: int) -> Iterator[Bloc
             return
 
 
-def _with_partition(block: Block, part: ParquetPart) -> Block:
+def _with_partition(block: TextBlock, part: ParquetPart) -> TextBlock:
     for name, value in part.partition:
         block.header.append(name)
         cell = pa.scalar(None if value == HIVE_NULL else value, pa.large_string())

@@ -14,7 +14,7 @@ import pyarrow as pa
 from ssel_dask.errors import InputError
 from ssel_dask.tables.findings import Findings
 from ssel_dask.tables.formats import limits, parquet
-from ssel_dask.tables.formats.blocks import Block, arrow_block, frame_block, stacked
+from ssel_dask.tables.formats.blocks import TextBlock, arrow_block, frame_block, stacked
 from ssel_dask.tables.formats.delimited import read_delimited
 from ssel_dask.tables.formats.files import files_in, is_glob, opened, shown, unreadable_as_input_error
 from ssel_dask.tables.formats.frames import as_records, block_table, tidied
@@ -119,7 +119,7 @@ class _Reader:
     may_be_transposed: bool
 
     def from_memory(self, given: Any, as_given: bool) -> Iterator[Table]:
-        blocks: Iterable[Block]
+        blocks: Iterable[TextBlock]
         limits.check_shape(self.source, 0, len(given.columns))
         if isinstance(given, pa.Table):
             blocks = [arrow_block([given], self.source)]
@@ -145,7 +145,9 @@ class _Reader:
             blocks = chain.from_iterable(map(parquet.stream_part, parts))
         return self._from_blocks(blocks, parts[0].first_row)
 
-    def _from_blocks(self, blocks: Iterable[Block], row: int = 1, as_given: bool = False) -> Iterator[Table]:
+    def _from_blocks(
+        self, blocks: Iterable[TextBlock], row: int = 1, as_given: bool = False
+    ) -> Iterator[Table]:
         for block in [stacked(list(blocks))] if self.whole or self.may_be_transposed else blocks:
             limits.check_shape(self.source, block.length * self.whole, len(block.header))
             if self.may_be_transposed:

@@ -29,7 +29,7 @@ class _Lookup:
     spread: Floats
 
 
-class Recall:
+class DuplicateLookup:
     def __init__(self, store: Store, last_iteration: int) -> None:
         self._inputs = inputs = store.inputs
         self._tolerance = _ROUNDING if inputs.recalls_rounded else 0.0

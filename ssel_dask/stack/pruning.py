@@ -1,4 +1,4 @@
-"""Effort where it pays: a few pilot responses show which members are worth fitting for the rest."""
+"""Pruning: a few pilot responses show which members are worth fitting for the rest."""
 
 from collections.abc import Mapping, Sequence
 
@@ -37,7 +37,7 @@ class MemberErrors(Struct, frozen=True):
         return cls(seconds, products / max(products.diagonal().min(), 1e-12), float(evidence.counts.sum()))
 
 
-class Effort(Struct, frozen=True):
+class Pruning(Struct, frozen=True):
     """What the pilots of a stage showed."""
 
     left_out: tuple[str, ...] = ()
@@ -71,11 +71,11 @@ def challengers(left_out: Sequence[Member]) -> list[Member]:
     return [m for m in left_out if m.forest] + [m for m in left_out if m.name.startswith("gp_")][:1]
 
 
-def choose_effort(pilots: Sequence[MemberErrors], responses: int) -> Effort:
+def choose_pruning(pilots: Sequence[MemberErrors], responses: int) -> Pruning:
     """Drop the member that gains least for its time, again and again, until each one left earns its time."""
     pilots = [pilot for pilot in pilots if pilot.seconds]
     if not pilots:
-        return Effort()
+        return Pruning()
     names = list(dict.fromkeys(name for pilot in pilots for name in pilot.seconds))
     seconds = {name: sum(pilot.seconds.get(name, 0) for pilot in pilots) for name in names}
     own = [_among(pilot, names) for pilot in pilots]
@@ -104,7 +104,7 @@ def choose_effort(pilots: Sequence[MemberErrors], responses: int) -> Effort:
             break
         del kept[min(worth, key=lambda place: worth[place])]
     shares = _stacked(pooled, [*kept, -1])[0]
-    return Effort(
+    return Pruning(
         tuple(name for name in names if name not in kept.values()),
         dict(zip(kept.values(), shares[:-1].tolist(), strict=True)),
     )
