@@ -3,7 +3,7 @@
 from typing import TypeAlias
 
 import numpy as np
-from scipy.sparse import csc_array, issparse
+from scipy.sparse import csc_array
 
 from ssel_dask.arrays import Floats
 
@@ -20,7 +20,7 @@ def correlation_with_gaps(left: Gappy, right: Gappy, *, centred: bool = True) ->
 
     def sums(a: Gappy, b: Gappy) -> Floats:
         product = a.T @ b
-        return product.toarray() if issparse(product) else product
+        return product if isinstance(product, np.ndarray) else product.toarray()
 
     pairs, products = sums(has_x, has_y), sums(x, y)
     x_squares = sums(x * x, has_y)

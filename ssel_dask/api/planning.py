@@ -13,7 +13,7 @@ import pandas as pd
 
 from ssel_dask.api.fitted import FittedRun
 from ssel_dask.arrays import Floats
-from ssel_dask.decisions.campaign import Batch, Design, Goal, Search, Sums, Vary
+from ssel_dask.decisions.campaign import Batch, CandidateSearch, DesignSpace, Goal, Sums, Vary
 from ssel_dask.decisions.candidates import Candidates, own_candidates
 from ssel_dask.decisions.fill_errors import FillErrors
 from ssel_dask.decisions.gaps import for_least_error
@@ -155,9 +155,9 @@ def suggest(
         suggestions, sentence = with_key(store.inputs.schema, cells), _gaps_sentence(cells, budget, purse)
         _note_limits(store, listener)
     else:
-        search = Search(store, wanted, prices, purse)
+        search = CandidateSearch(store, wanted, prices, purse)
         if vary or sum:
-            design = Design(store, vary, sum, table)
+            design = DesignSpace(store, vary, sum, table)
             search.explore(design, partial(_drawn_candidates, run))
             if held := [f"{name}={value}" for name, value in design.held.items()]:
                 listener(Notice(f"Not varied, and so held at their usual values: {some(held, _MOST_NAMED)}."))
@@ -299,7 +299,7 @@ def _panel_sentence(names: list[str], steps: list[PanelStep]) -> str:
     )
 
 
-def _note_batch(search: Search, batch: Batch, listener: Listener) -> None:
+def _note_batch(search: CandidateSearch, batch: Batch, listener: Listener) -> None:
     if search.made:
         listener(Notice(f"Candidates left out because they were already made and measured: {search.made:,}."))
     if search.excluded and not search.allowed:

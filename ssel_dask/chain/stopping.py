@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from ssel_dask.arrays import Floats
 
 REASONS = {
-    "tol": "the predictions changed by less than tol",
-    "diverging": "the predictions changed more with each sweep",
+    "tol": "δ fell below tol",
+    "diverging": "δ kept growing",
     "not_improving": "the mean R² stopped improving",
     "max_iter": "all sweeps were done (max_iter)",
 }

@@ -64,7 +64,7 @@ class Request:
 
 
 def _mostly_outside(labels: Floats, low: float | None, high: float | None) -> bool:
-    return bool(2 * np.count_nonzero(labels.clip(low, high) != labels) > len(labels))
+    return bool(2 * np.count_nonzero(np.clip(labels, low, high) != labels) > len(labels))
 
 
 def rough_seconds(responses: int, labels: int, features: Sequence[Features]) -> float:

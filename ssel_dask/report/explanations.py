@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints
-from ssel_dask.explain import Curve, Explainer
+from ssel_dask.explain import EffectCurve, Explainer
 from ssel_dask.predict.calibrations import Calibrations
 from ssel_dask.predict.replay import Replay
 from ssel_dask.report.embedding import MEASURED_DIGITS, rounded
@@ -67,7 +67,7 @@ class Explanations:
             for response, own in curves.items()
         }
 
-    def _curves(self, responses: Sequence[int], on_request: bool) -> dict[int, list[Curve]]:
+    def _curves(self, responses: Sequence[int], on_request: bool) -> dict[int, list[EffectCurve]]:
         """Unless they are asked for, within a budget of rows to predict that only the table's size sets."""
         trained = int(self._store.inputs.training.sum())
         budget = int(np.clip(_PREDICTED_PER_TRAINED * trained, _FEWEST_PREDICTED, _MOST_PREDICTED))

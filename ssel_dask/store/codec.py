@@ -26,7 +26,7 @@ def unpack(data: bytes, kind: type[T]) -> tuple[T, int]:
 
 def unpack_plain(data: bytes) -> tuple[Any, int]:
     """As dicts, lists and arrays, for a record whose fields have changed since it was written."""
-    plain, size = unpack(data, Any)  # type: ignore[var-annotated,arg-type]
+    plain, size = unpack(data, Any)
     return _with_arrays(plain), size
 
 

@@ -252,7 +252,8 @@ class Inputs:
             line[places] = values
             return line
 
-        numbers, estimated, residuals = own.stated, {}, None
+        numbers, residuals = own.stated, None
+        estimated: dict[tuple[str, int | None], Floats] = {}
         if own.censored.any():
             numbers = self._substituted(own, response)
             size = numbers.nbytes * (int(self.folds.max()) + 2) * len(self.manifest.datasets)
