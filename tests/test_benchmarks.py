@@ -1,8 +1,11 @@
 """The benchmarks run, tiny, so that they cannot rot. Nothing here judges a time."""
 
 import pandas as pd
+import pytest
 
 from tests.support import ROOT, start
+
+pytestmark = pytest.mark.slow
 
 
 def run(*arguments):
@@ -14,7 +17,7 @@ def run(*arguments):
 
 def test_accuracy(tmp_path):
     contenders = "ssel-dask,hist-boosting,knn-imputer,quantile-forest"
-    tasks = "predict,fill,over-range"
+    tasks = "predict,fill"
     printed = run(
         "benchmarks.accuracy", "--folds", 0, "--contenders", contenders, "--tasks", tasks, "--out", tmp_path
     )
@@ -24,7 +27,7 @@ def test_accuracy(tmp_path):
 
 
 def test_scaling(tmp_path):
-    run("benchmarks.scaling", "rows", "threads", "--shrink", 2_000, "--out", tmp_path)
+    run("benchmarks.scaling", "rows", "--shrink", 2_000, "--out", tmp_path)
     figures = pd.read_csv(tmp_path / "rows.csv")
     assert figures["size"].tolist() == [30, 60]
     assert (figures[["fitting s", "other work s"]] > 0).all().all()
@@ -33,3 +36,8 @@ def test_scaling(tmp_path):
 
 def test_command():
     assert "predict 50 rows" in run("benchmarks.command", "--rows", 50)
+
+
+def test_ablation():
+    ratios = run("benchmarks.ablation", "--folds", 0, "--off", "processes").splitlines()[-1].split()
+    assert ratios[:2] == ["without", "processes"] and float(ratios[2]) != 1

@@ -30,6 +30,7 @@ class Failing(Ridge):
         raise ValueError("no")
 
 
+@pytest.mark.slow
 def test_a_fit_an_overwrite_and_a_resume_give_the_local_numbers(threads, tmp_path):
     def both(action):
         heard = {"here": [], "there": []}

@@ -19,6 +19,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_the_walkthrough(command):
     verdicts, suspects = [], []
     for line in "".join(blocks("docs/walkthrough.md", "sh")).splitlines():

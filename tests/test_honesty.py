@@ -29,7 +29,7 @@ def correlated_noise(rows, responses, gaps=0.0, group_size=1, seed=0):
         ({"rows": 100, "responses": 12}, {"folds": 20}),
         ({"rows": 100, "responses": 12}, {"folds": 20, "learners": ["ridge"], "sweep": "gauss-seidel"}),
         ({"rows": 240, "responses": 12, "gaps": 0.6, "group_size": 4}, {}),
-        ({"rows": 60, "responses": 300}, {}),
+        pytest.param({"rows": 60, "responses": 300}, {}, marks=pytest.mark.slow),
     ],
     ids=["5 folds", "20 folds", "a named learner", "sparse and grouped", "300 responses"],
 )
@@ -58,13 +58,14 @@ def test_ssels_ensemble_on_tiny_folds_earns_no_verdict(threads, tmp_path):
     assert any("too good" in str(event) for event in events)
 
 
-@pytest.mark.parametrize("rows", [6, 12])
+@pytest.mark.parametrize("rows", [6, pytest.param(12, marks=pytest.mark.slow)])
 def test_a_handful_of_rows_rarely_earns_a_verdict_by_chance(rows, threads, tmp_path):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 103))).add_prefix("c")
     run = chain_pipeline(table, list(table)[3:], tmp_path, client=threads, learners="ridge", max_iter=0)
     assert (run.verdicts["verdict"] != "no better than the mean").sum() <= 6
 
 
+@pytest.mark.slow
 def test_evaluate_tells_signal_from_noise(client):
     table = survey(150, 0, gaps=0.2).assign(noise=np.random.default_rng(5).normal(size=150))
     found = evaluate(table, [*RESPONSES, "noise"], outer_folds=3, client=client)
@@ -76,6 +77,7 @@ def test_evaluate_tells_signal_from_noise(client):
     assert 0.85 <= scores.loc[["chain", "fill"], "coverage"].mean() <= 0.96
 
 
+@pytest.mark.slow
 def test_outer_folds_keep_groups_whole_even_unnamed(threads):
     table, names = correlated_noise(120, 2, group_size=6)
     options = {"outer_folds": 3, "client": threads, "learners": ["extra_trees"], "max_iter": 0}
@@ -108,7 +110,7 @@ def test_a_hidden_cell_cannot_influence_its_own_fill_or_interval(threads, monkey
     before, after = seen[0], seen[2]
     for model in ("mean", "independent", "chain", "fill"):
         np.testing.assert_array_equal(before[model][:3, 0], after[model][:3, 0])
-    assert before["fill"][0, 1, 0] != after["fill"][0, 1, 0]
+    assert before["fill"][0, 30] != after["fill"][0, 30]  # The same row's next response.
 
 
 def test_log_estimates_the_mean_and_takes_zeros(threads, tmp_path):

@@ -47,9 +47,9 @@ def test_the_sweep_shares_labels_and_iteration_0_does_not(run, tables, threads, 
     np.testing.assert_array_equal(alone.stitch["rmse"], run.stitch["rmse_baseline"])
 
 
-def test_the_run_says_what_it_left_out(run, said):
+def test_the_run_says_what_it_left_out(run):
     left_out = run.store.iteration(0).commit.pruning.left_out
-    assert left_out and any(", ".join(left_out) in str(event) for event in said)
+    assert left_out and list(left_out) in run.status()["left_out"].values()
     assert run.metrics["method"].str.removesuffix("@0").eq(left_out[0]).sum() <= 4
 
 

@@ -49,3 +49,13 @@ def test_errors_that_only_follow_the_size_of_the_value_give_no_weights():
     random = np.random.default_rng(0)
     y = np.exp(random.normal(size=300))
     assert precisions(y, (y / 10) ** 2, y / 10 * random.normal(size=300)) is None
+
+
+@pytest.mark.parametrize("unstated", [slice(0, None, 2), slice(1, None, 2), slice(1, 2)])
+@pytest.mark.parametrize("written", [np.nan, 0])
+def test_labels_that_state_no_error_or_zero_get_the_weight_that_their_misses_show(unstated, written):
+    random, noise = np.random.default_rng(0), np.resize([0.05, 2.0], 100)
+    variance = noise**2
+    variance[unstated] = written
+    weights = precisions(random.normal(size=100), variance, noise * random.normal(size=100))
+    assert weights[::2].min() > 100 * weights[1::2].max()

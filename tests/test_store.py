@@ -38,8 +38,16 @@ def fit(threads, tmp_path):
     ("change", "message"),
     [
         ({"responses": ["Zn", "Cuu"]}, "Cuu.*'Cu'"),
-        ({"table": TABLE.assign(id=["same"] * 2 + list(TABLE["id"][2:]))}, "same"),
-        ({"table": {"a": TABLE, "b": TABLE.assign(Zn=TABLE["Zn"] + 1)}}, "Zn"),
+        ({"table": TABLE.assign(id=["same"] * 2 + list(TABLE["id"][2:]))}, "key is repeated"),
+        (
+            {
+                "table": {
+                    "a": TABLE.drop(columns="x1"),
+                    "b": TABLE.assign(Zn=TABLE["Zn"] + 1).drop(columns="x2"),
+                }
+            },
+            "Zn",
+        ),
         ({"table": TABLE.rename(columns={"x1": "Zn.o"})}, r"Zn\.o"),
         ({"table": TABLE.assign(Zn=1.0, cd=np.nan, Cu=2.0)}, "Zn is constant"),
         ({"bounds": (3, 1)}, "wrong order"),
@@ -135,7 +143,7 @@ def test_damage_to_any_object_never_gives_wrong_numbers(fit, tmp_path):
     assert noticed > 40
 
 
-@pytest.mark.parametrize("lost", ["label/c", "iterations/0/model/c", "iterations/1/zarr.json", "fill"])
+@pytest.mark.parametrize("lost", ["label_lower/c", "iterations/0/model/c", "iterations/1/zarr.json", "fill"])
 def test_the_same_fit_repairs_damage(lost, fit, tmp_path):
     expected = fit().predict(TABLE, fill=True)
     before, target = products(tmp_path / "run"), tmp_path / "run/store.zarr" / lost

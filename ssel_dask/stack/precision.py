@@ -15,12 +15,12 @@ _RATIOS = np.append(0, np.logspace(-1, 4, 21))
 _CLEAR_GAIN = 3.0
 """In log likelihood: chance gives it about once in a hundred times."""
 _ROUNDS = 3
-_FEWEST_ROWS, _MOST_ROWS = 12, 600
+_FEWEST_ROWS, _FEWEST_UNSTATED, _MOST_ROWS = 12, 5, 600
 
 
 def can_weigh(variance: Floats | None) -> bool:
-    stated = np.empty(0) if variance is None else variance[~np.isnan(variance)]
-    return len(stated) >= _FEWEST_ROWS and bool(np.ptp(stated))
+    """Whether enough labels differ in what they state."""
+    return variance is not None and len(variance) >= _FEWEST_ROWS and bool(np.ptp(np.nan_to_num(variance)))
 
 
 def misses(features: Features, rows: Ints, y: Floats, variance: Floats, kinds: Ints | None) -> Floats:
@@ -36,26 +36,29 @@ def misses(features: Features, rows: Ints, y: Floats, variance: Floats, kinds: I
 
 
 def precisions(y: Floats, variance: Floats, misses: Floats) -> Floats | None:
-    """None unless the stated errors clearly explain the misses. A label that states none is a typical one."""
-    stated = ~np.isnan(variance)
-    seen = stated & ~np.isnan(misses)
-    if not can_weigh(variance[seen]) or not misses[seen].any():
+    """None unless the stated errors clearly explain the misses.
+
+    An error of 0 is impossible, and counts as none. Labels that state none share a variance of their own.
+    """
+    stated, seen = variance > 0, ~np.isnan(misses)
+    if not (can_weigh(variance[seen]) and misses[stated & seen].any()):
         return None
-    relative = np.ones(len(y))
+    sizes, relative = np.abs(misses), np.ones(len(y))
     relative[stated] = _apart_from_size(y[stated], variance[stated])
-    spreads = np.sqrt(1 + np.outer(_RATIOS, relative[seen]))
+    spreads = np.sqrt(1 + np.outer(_RATIOS, relative))
+    own = stated if (seen & ~stated).sum() >= _FEWEST_UNSTATED else np.ones(len(y), bool)
+    spreads *= (sizes / spreads)[:, own & seen].mean(axis=1, keepdims=True)
+    if not own.all():
+        spreads[:, ~own] = max(sizes[seen & ~own].mean(), spreads.min() / 100)
     # Laplace's likelihood, so that a few wild misses do not decide it.
-    likelihood = -seen.sum() * np.log((np.abs(misses[seen]) / spreads).mean(axis=1)) - np.log(spreads).sum(
-        axis=1
-    )
-    if likelihood.max() < likelihood[0] + _CLEAR_GAIN:
-        return None
-    return 1 / (1 + _RATIOS[likelihood.argmax()] * relative)
+    gains = seen.sum() * np.log(sizes[seen].mean()) - np.log(spreads[:, seen]).sum(axis=1)
+    best = spreads[gains.argmax()]
+    return np.square(best.min() / best) if gains.max() >= _CLEAR_GAIN else None
 
 
 def _apart_from_size(y: Floats, variance: Floats) -> Floats:
     """Over their mean. Errors that grow with the value would favour low values, and so bias the fit."""
-    logs = np.log(np.maximum(variance, variance[variance > 0].min()))
+    logs = np.log(variance)
     if (y > 0).all():
         size = np.log(y) - np.log(y).mean()
         # From constant errors to proportional ones.

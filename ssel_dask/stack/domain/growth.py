@@ -12,7 +12,7 @@ from ssel_dask.stack.domain.location import FAR, MOST_ANCHORS, Domain, Location,
 
 _BUFFERED_ROWS = (200, 800)
 """A quarter of the measured rows are cross-validated with buffers, within these limits."""
-_MOST_TRENDS = 16
+_MOST_TRENDS, _EXTREMES = 16, 3
 _MOST_RANGES = 3.0
 """A value further outside its range is more likely a slip than a trend."""
 _BEYOND = 0.5
@@ -143,4 +143,12 @@ def _fit_trends(x: Floats, scores: Floats, explained: Floats) -> Trends:
     squared_correlations = (scores @ places) ** 2 / np.maximum(len(scores) * (places**2).sum(axis=0), 1e-12)
     shares = np.minimum(explained[columns], squared_correlations - 2**2 / len(scores))
     kept = shares > 0
-    return Trends(columns[kept], low[kept], span[kept], shares[kept])
+    # Another sample of the same rows would pass each end by about the spacing of its last few values.
+    ordered, last = np.sort(values[:, kept], axis=0), known[:, kept].sum(axis=0) - 1
+    inner = np.take_along_axis(
+        ordered, np.stack([np.minimum(_EXTREMES, last), np.maximum(last - _EXTREMES, 0)]), 0
+    )
+    low, span = low[kept], span[kept]
+    below, above = inner[0] - low, low + span - inner[1]
+    wider = span + below + above
+    return Trends(columns[kept], low - below, wider, shares[kept] * (wider / span) ** 2)
