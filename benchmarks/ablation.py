@@ -88,10 +88,13 @@ def run_variant(variant: str, arguments: argparse.Namespace) -> pd.DataFrame:
 
 
 def compare(variant: pd.DataFrame, reference: pd.DataFrame) -> pd.DataFrame:
-    """By set, ratios of the means over responses and folds. ``claimed`` is over the variant's own error."""
+    """By set, ratios over responses and folds. ``claimed`` is over the variant's own error."""
     both = variant.merge(reference, on=["set", "fold", "response"], suffixes=("", " ref"))
     means = both.groupby("set", sort=False).mean(numeric_only=True)
     ratios = pd.DataFrame({name: means[name] / means[f"{name} ref"] for name in _FIGURES})
+    # A thin response can have an interval score a hundred times the usual one.
+    for name in _FIGURES[2:4]:
+        ratios[name] = np.exp(np.log(both[name] / both[f"{name} ref"]).groupby(both["set"]).mean())
     ratios["claimed"], ratios["coverage"] = means["claimed"] / means["error"], means["coverage"]
     logs = np.log(ratios)
     ratios.loc[f"under {_SMALL_ROWS} rows"] = np.exp(logs[means["rows"] < _SMALL_ROWS].mean())

@@ -140,7 +140,11 @@ def independent_noise(rows, group_size, seed):
 @pytest.mark.parametrize("log", [None, "*"])
 @pytest.mark.parametrize(
     ("rows", "group_size", "folds", "extreme"),
-    [(60, 12, 5, 1), (60, 1, 20, 1), (24, 1, 24, 1), (50, 1, 5, 1_000)],
+    [
+        (60, 12, 5, 1),
+        *(pytest.param(*many, marks=pytest.mark.slow) for many in [(60, 1, 20, 1), (24, 1, 24, 1)]),
+        (50, 1, 5, 1_000),
+    ],
     ids=["5 groups", "20 folds", "leave one out", "one extreme row"],
 )
 def test_fill_and_the_log_scale_claim_nothing_on_noise(

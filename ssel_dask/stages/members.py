@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ssel_dask.arrays import Ints
-from ssel_dask.features import Features
+from ssel_dask.features import FeatureMatrix, Features
 from ssel_dask.learners import BUILT_IN, default_learners
 from ssel_dask.learners.catalogue import cost
 from ssel_dask.learners.columns import fingerprint_columns
@@ -71,7 +71,7 @@ def sharing_members(
     members = [Member(name, None, name, target.log) for name in joint]
     if companions:
         members.append(Member("companion_ridge", CompanionRidge(), "companions", target.log))
-    if companions and len(x) <= _THIN_ROWS and not large:
+    if companions and len(x) <= _THIN_ROWS and not (large and isinstance(x, FeatureMatrix)):
         seconds = cost("gp_smooth", len(x), x.shape[1] + companions) / 2
         members.append(Member("companion_process", CompanionProcess(), "both", target.log, seconds=seconds))
     return members

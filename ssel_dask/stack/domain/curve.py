@@ -88,7 +88,8 @@ def fit_curve(buffers: Buffers, labels: Floats, errors: Floats, mean_error: floa
 
     # Among the out-of-fold distances, the usual ones and then all, it may not foresee much more error than
     # the stack made there.
-    edges, allowed = [edge, usual.max()], _MOST_DUE_TO_DISTANCE * mean_error
+    farthest = 2 * usual.max() - edge  # As far as another sample of the same rows may lie.
+    edges, allowed = [edge, farthest], _MOST_DUE_TO_DISTANCE * mean_error
     finer = np.union1d(knots, edges)
     rises = np.interp(finer, knots, rises)
     for end, most in zip(edges, (allowed, mean_error), strict=True):

@@ -55,7 +55,9 @@ class Growth(Struct, frozen=True):
         """The squared error to expect on each row, less the out-of-fold mean."""
         added = self.curve.at(location.distance(self.anchors)) + self.trends.missed(location.features)
         # Where a feature's effect is unknown, it is missed, and what the models put in its place is wrong.
-        unknown = location.unknown @ self.shares + self._at_unmeasured(location)
+        # Some importances are shares of a deviation. Of the variance, a leading feature then has more.
+        of_variance = np.fmax(self.shares, self.shares**2 / (self.shares @ self.shares or 1))
+        unknown = location.unknown @ of_variance + self._at_unmeasured(location)
         # Values in a larger unit all push the prediction the same way, so their deviations add.
         shrunken, of_column = location.shrunken, location.domain.sources.of_column
         shares = self.shares[of_column[shrunken.columns]]
@@ -145,9 +147,8 @@ def _fit_trends(x: Floats, scores: Floats, explained: Floats) -> Trends:
     kept = shares > 0
     # Another sample of the same rows would pass each end by about the spacing of its last few values.
     ordered, last = np.sort(values[:, kept], axis=0), known[:, kept].sum(axis=0) - 1
-    inner = np.take_along_axis(
-        ordered, np.stack([np.minimum(_EXTREMES, last), np.maximum(last - _EXTREMES, 0)]), 0
-    )
+    ranks = np.stack([np.minimum(_EXTREMES, last), np.maximum(last - _EXTREMES, 0)])
+    inner = np.take_along_axis(ordered, ranks, 0)
     low, span = low[kept], span[kept]
     below, above = inner[0] - low, low + span - inner[1]
     wider = span + below + above
