@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from ssel_dask.arrays import Floats, Ints, Mask, evenly_spaced
+from ssel_dask.correlation import correlation_with_gaps
 from ssel_dask.stack.domain.curve import Buffers, Curve, fit_curve
 from ssel_dask.stack.domain.location import FAR, MOST_ANCHORS, Domain, Location, shares_of, untested_distance
 
@@ -55,9 +56,7 @@ class Growth(Struct, frozen=True):
         """The squared error to expect on each row, less the out-of-fold mean."""
         added = self.curve.at(location.distance(self.anchors)) + self.trends.missed(location.features)
         # Where a feature's effect is unknown, it is missed, and what the models put in its place is wrong.
-        # Some importances are shares of a deviation. Of the variance, a leading feature then has more.
-        of_variance = np.fmax(self.shares, self.shares**2 / (self.shares @ self.shares or 1))
-        unknown = location.unknown @ of_variance + self._at_unmeasured(location)
+        unknown = location.unknown @ self.shares + self._at_unmeasured(location)
         # Values in a larger unit all push the prediction the same way, so their deviations add.
         shrunken, of_column = location.shrunken, location.domain.sources.of_column
         shares = self.shares[of_column[shrunken.columns]]
@@ -118,12 +117,20 @@ def fit_growth(
         far=_far(measured, curve),
         curve=curve,
         trends=_fit_trends(x, scores, shares * ~sources.one_hot * max(1 - squared_error / unit, 0)),
-        shares=sources.total(shares).astype(np.float32),
+        shares=sources.total(_variance_shares(x, scores, shares)).astype(np.float32),
         unmeasured=sources.levels[~(x[:, sources.levels] == 1).any(axis=0)],
         squared_error=squared_error,
         mean=mean,
         variance=variance,
     )
+
+
+def _variance_shares(x: Floats, scores: Floats, importances: Floats) -> Floats:
+    """Importances favour wiggly effects, so a straight one counts by its R², up to twice its importance."""
+    leading, shares = np.argsort(-importances, kind="stable")[:_MOST_TRENDS], importances.copy()
+    straight = correlation_with_gaps(x[:, leading].clip(-1e100, 1e100), scores[:, None])[0][:, 0] ** 2
+    shares[leading] = straight.clip(shares[leading], 2 * shares[leading])
+    return shares
 
 
 def _far(measured: Measured, curve: Curve) -> float:
@@ -139,10 +146,12 @@ def _fit_trends(x: Floats, scores: Floats, explained: Floats) -> Trends:
     values = x[:, columns]
     low = np.fmin.reduce(values, axis=0)
     span = np.fmax.reduce(values, axis=0) - low
-    places = (values - low) / np.where(span > 0, span, 1)
-    known = ~np.isnan(places)
-    places = np.where(known, places - np.nansum(places, axis=0) / np.maximum(known.sum(axis=0), 1), 0)
-    squared_correlations = (scores @ places) ** 2 / np.maximum(len(scores) * (places**2).sum(axis=0), 1e-12)
+    known = ~np.isnan(values)
+    correlations, counts = (
+        each[:, 0]
+        for each in correlation_with_gaps((values - low) / np.where(span > 0, span, 1), scores[:, None])
+    )
+    squared_correlations = correlations**2 * counts / len(scores)
     shares = np.minimum(explained[columns], squared_correlations - 2**2 / len(scores))
     kept = shares > 0
     # Another sample of the same rows would pass each end by about the spacing of its last few values.
