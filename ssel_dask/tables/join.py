@@ -1,6 +1,7 @@
 """Joining tables by key within a row class."""
 
 from dataclasses import dataclass
+from shlex import quote
 
 import numpy as np
 import pandas as pd
@@ -109,11 +110,15 @@ def _merged_records(
     earlier = stated[firsts[cells]]
     for record in np.flatnonzero(np.abs(earlier - stated) > AGREEMENT * np.abs(earlier))[:1]:
         part, other, row = parts[sources[record]], parts[sources[firsts[cells[record]]]], own_rows[record]
+        own = [
+            name for name in part.table.names if not other.table.index.like(name) and name not in responses
+        ]
+        retests = f" If it is a retest, add --ignore {quote(','.join(own))}." if 0 < len(own) <= 5 else ""
         raise part.table.fault(
             responses[columns[record]],
             row,
             f"the datasets disagree on {part.keys[row]!r}: {stated[record]} here, but "
-            f"{earlier[record]} in {other.table.source}. Correct one of them. If they are batches that each "
-            "number their samples afresh, add --key row.",
+            f"{earlier[record]} in {other.table.source}. Correct one of them.{retests}"
+            + (" If they are batches that each number their samples afresh, add --key row." * (not own)),
         )
     return LabelRecords.of(rows[firsts], columns[firsts], labels[firsts], (count, len(responses)))

@@ -26,7 +26,7 @@ from ssel_dask.tables.columns.roles import (
 from ssel_dask.tables.datasets import feature_names, read_dataset
 from ssel_dask.tables.exports.form import ExportForm
 from ssel_dask.tables.exports.hints import better_message
-from ssel_dask.tables.exports.result_tables import without_advice
+from ssel_dask.tables.exports.result_tables import refuse_predictions, without_advice
 from ssel_dask.tables.exports.training import Exported, fit_exports
 from ssel_dask.tables.findings import Findings
 from ssel_dask.tables.formats.frames import without_empty_rows
@@ -67,7 +67,10 @@ def load_samples(
     findings = Findings.merged(table.findings for table in read)
     read = [replace(table, findings=findings) for table in read]
     named = [(each.name, table) for each, table in zip(given, read, strict=False)]
-    named[1:] = ((name, without_advice(table)) for name, table in named[1:])
+    if not as_given:
+        named = [(name, without_advice(table, read[0].index, options.responses)) for name, table in named]
+        for _, table in named[1:]:
+            refuse_predictions(table, read[0].index, options.responses)
     try:
         if as_given:
             return _samples(Exported(dict(named), options, ExportForm(), []), fold_columns, as_given)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from ssel_dask.tables.columns.roles import set_column_of, training_rows
 from ssel_dask.tables.exports.batches import pooled
 from ssel_dask.tables.exports.form import replay_exports
 from ssel_dask.tables.exports.lookups import on_for_each
+from ssel_dask.tables.exports.result_tables import ResultList, without_advice
 from ssel_dask.tables.exports.scope import Scope
 from ssel_dask.tables.findings import Findings, sentences
 from ssel_dask.tables.formats.frames import without_empty_rows
@@ -152,9 +154,34 @@ class _Reader:
         if self.as_given:
             return iter(blocks)
         seconds = [(read_table(each.label, each.source, self.wanted, False), on) for each, on in self.joins]
+        blocks = self._by_response(iter(blocks)) if self.measured and not self.keep else blocks
         blocks = [pooled(list(blocks), self.keys)] if whole else blocks
         # Of several datasets, a joined table may belong to just one.
         return replay_exports(form, blocks, seconds, replace(self.scope, must_join=not whole))
+
+    def _by_response(self, blocks: Iterator[Table]) -> Iterator[Table]:
+        """Lists of results, such as the file that ``suggest`` wrote, with a row for each sample."""
+        for block in blocks:
+            if not self._result_list(block):
+                yield block
+                continue
+            # A sample's lines may lie in several blocks.
+            rest = [(each, self._result_list(each)) for each in chain([block], blocks)]
+            listed = self._result_list(pooled([each for each, is_list in rest if is_list], self.keys))
+            assert listed
+            listed.table.findings.warn("Left out, since the run has no such response", *listed.unknown)
+            yield listed.widened(is_new=True)
+            yield from (each for each, is_list in rest if not is_list)
+
+    def _result_list(self, table: Table) -> ResultList | None:
+        schema = self.schema
+        if table.index.find(schema.responses) or schema.form.widening.columns_in(table):
+            return None
+        joined_on = (each.split("=")[0] for on in schema.form.joins for each in on)
+        known = Names([*self.features, *joined_on, *filter(None, [schema.group])])
+        table = without_advice(table, known, schema.responses)
+        listed = ResultList.of(table, schema.key_names, known, schema.responses)
+        return listed if listed and listed.candidates else None
 
     def wanted(self, _: Names) -> list[str]:
         form = self.schema.form

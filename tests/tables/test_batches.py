@@ -72,7 +72,10 @@ def test_keys_that_a_dataset_lacks_are_shown():
 
 def test_one_more_column_is_pointed_out():
     batches = {"one": WHOLE[:3], "two": WHOLE[3:].assign(note=list("uvu"))}
-    assert "Modelled apart" in told(load(batches))
+    same_samples(load(batches), load(WHOLE))
+    assert "keeps one): note (Table 'two')" in told(load(batches))
+    assert features(load(batches, features="*,note"))["note"].tolist()[3:] == list("uvu")
+    assert "Modelled apart" in told(load(batches | {"two": WHOLE[3:].rename(columns={"x": "w"})}))
     assert list(features(load(batches, ignore="note"))) == ["x", "rock"]
     assert len(load(batches, features="x").datasets) == 1
 

@@ -51,8 +51,9 @@ def test_gaps_and_spellings():
     ("cells", "levels"),
     [
         ([0, 0, 1, NAN], ("0", "1")),
-        (["2", "1.0", "1", "2"], ("1", "2")),
-        ([-1, 1, 1, -1], ("-1", "1")),
+        (["2", "1.0", "1", "2"] * 5, ("1", "2")),
+        ([-1, 1, 1, -1] * 5, ("-1", "1")),
+        ([4, 5] * 9 + [5, NAN], ()),
         ([5.5, 5.5, 6.1], ()),
         ([0, 1], ()),
         ([0, 1, 2, 0], ()),
@@ -61,6 +62,11 @@ def test_gaps_and_spellings():
 )
 def test_two_numbers(cells, levels):
     assert read(cells).reading.levels == levels
+
+
+def test_a_slip_among_two_words_is_the_cell_that_is_named():
+    with pytest.raises(InputError, match="row 4, column 'y': 'failed'"):
+        read(["pass", "fail", "fail", "failed", "pass"])
 
 
 def test_grades_need_their_order():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.tables.helpers import NAN, features, load, refusal, same, same_samples, write
+from tests.tables.helpers import NAN, features, load, new_rows, refusal, same, same_samples, told, write
 
 FIRST = pd.DataFrame(
     {
@@ -42,6 +42,20 @@ def suggested(lines, **more):
         (suggested(LONG), {}),
         (suggested(LONG), {"long": "response,outcome"}),
         (suggested(LONG).rename(columns={"outcome": "z"}), {}),
+        (FILLED.loc[3:4, ["id", "z"]].assign(who=["Ann", "Bo"], notes=None, batch=7, when="2024-01-31"), {}),
+        (FILLED[3:5].assign(notes=["cracked", None]), {}),
+        (LONG.assign(who=["Ann", "Bo"], tray=[8, 9]), {}),
+        (suggested(LONG).drop(columns=["cost", "gain", "chance"]), {}),
+        (
+            suggested(LONG)
+            .drop(columns="gain")
+            .rename(columns={"outcome": "found"})
+            .assign(run_order=[5, 6]),
+            {},
+        ),
+        (suggested(LONG, date="2024-01-31", operator="Ann"), {"long": "response,outcome"}),
+        (pd.concat([LONG, LONG.assign(response="pH")]), {"ignore": "pH"}),
+        (pd.concat([LONG, LONG.assign(response="pH")]), {"ignore": "pH", "long": "response,value"}),
     ],
 )
 def test_results_reach_their_samples(later, options):
@@ -116,3 +130,58 @@ def test_a_result_for_an_unknown_sample_is_refused():
 def test_results_make_a_row_to_predict_a_training_row():
     samples = both([FIRST.assign(set=["train"] * 3 + ["predict"] * 3), LONG])
     same(samples.training, [True] * 5 + [False])
+
+
+def test_without_a_key_cited_results_may_have_notes():
+    later = pd.DataFrame({"row": [4, 5], "z": [1, 2], "who": ["Ann", "Bo"]})
+    same_samples(both([FIRST.drop(columns="id"), later]), both(FILLED.drop(columns="id")))
+
+
+def test_one_line_of_a_long_table_has_the_first_table_s_key():
+    same(both([FIRST, LONG[:1]], long="response,value").labels.stated[3], [4, 1])
+
+
+def test_results_that_are_not_in_yet_come_from_no_other_column():
+    samples = both([FIRST, suggested(LONG.assign(value=NAN), tray=[1, 2])])
+    same_samples(samples, both(FIRST))
+    assert "No results yet in the column: outcome" in told(samples)
+
+
+@pytest.mark.parametrize(
+    ("later", "message"),
+    [
+        (suggested(LONG).drop(columns=["cost", "outcome"]), "Add a column 'result'"),
+        (suggested(LONG, a=1, b=2).drop(columns=["cost", "outcome"]), "could be in a, b. Give the name"),
+        (LONG.assign(response=["z", "zz"]), "row 2, column 'response': 'zz' is not one of the responses"),
+        (LONG.assign(response="pH"), "leave it out with --ignore pH"),
+        (FIRST[["id", "y"]].assign(y_lower=0, y_upper=9, extrapolating=False), "holds predictions of y"),
+        (FIRST[["id", "y"]].assign(y=9, pH=7), "If it is a retest, add --ignore pH."),
+    ],
+)
+def test_what_cannot_be_read_as_results_is_refused(later, message):
+    found = refusal({"first": FIRST, "later": later}, "y,z")
+    assert message in found and "--join" not in found and "--long" not in found
+
+
+def test_limits_in_a_list_of_results_are_never_read_as_values():
+    tables = [FIRST, LONG.assign(qualifier=["<", ""])]
+    assert "Add --long response,value." in refusal(tables, "y,z")
+    same(both(tables, long="response,value").labels.lower[3:5, 1], [-np.inf, 2])
+
+
+def test_measurements_beside_results_are_a_dataset_until_ignored():
+    tables = {"first": FIRST, "later": FILLED.loc[3:4, ["id", "z"]].assign(pH=[6.5, 7.2])}
+    assert len(both(tables).datasets) == 2 and "--ignore pH" in told(both(tables))
+    same_samples(both(tables, ignore="pH"), both(FILLED))
+
+
+def test_categories_beside_the_same_results_stay_a_dataset():
+    assert len(both({"a": FIRST, "b": FIRST[["id", "y"]].assign(dopant=list("yuvyuv"))}).datasets) == 2
+
+
+def test_new_rows_may_be_what_suggest_wrote(tmp_path):
+    lines = pd.DataFrame({"id": list("gghh"), "response": list("yzzy"), "value": [7, 3, NAN, 8]})
+    path = write(tmp_path, suggested(lines, x=9.5, rock="p", operator="Ann").to_csv(index=False))
+    rows = new_rows(path, both(FIRST), measured=True)
+    assert rows.keys == ["g", "h"]
+    same(rows.labels.stated, [[7, 3], [8, NAN]])

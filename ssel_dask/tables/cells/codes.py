@@ -1,5 +1,7 @@
 """Codes such as -999 that stand for "not measured"."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ssel_dask.arrays import Floats
@@ -7,6 +9,8 @@ from ssel_dask.tables.readings import Reading
 
 _NINES = [999, 999.9, 999.99, 999.999, 9999, 9999.9, 9999.99, 99999, 999999, 9999999, 99999999, 1e30, 1e99]
 TYPED_CODES = [*_NINES, *(-code for code in _NINES), -9, -99, -99.9, -99.99, -999.25, -888, -8888, -32768]
+PLAUSIBLE_CODE = -9
+"""It may as well be a temperature, or stand for ``<9``."""
 NO_DATA = [
     -32767,
     32767,
@@ -36,12 +40,14 @@ def is_float_end(values: Floats | float) -> np.ndarray:
     return np.any([(low <= np.abs(values)) & (np.abs(values) <= high) for low, high in FLOAT_ENDS], axis=0)
 
 
-def codes_and_span(values: Floats) -> tuple[list[float], tuple[float, float] | None]:
+def codes_and_span(
+    values: Floats, spared: Sequence[float] = ()
+) -> tuple[list[float], tuple[float, float] | None]:
     """The possible codes among the values, and the range of all the others."""
     low, high = _extremes(values)
     found: list[float] = []
     if low <= -9 or high >= 999:
-        is_code = np.isin(values, CODES) | is_float_end(values)
+        is_code = (np.isin(values, CODES) | is_float_end(values)) & ~np.isin(values, spared)
         if is_code.any():
             found = np.unique(values[is_code]).tolist()
             low, high = _extremes(values[~is_code])
@@ -60,7 +66,7 @@ def is_far_outside(code: float, span: tuple[float, float] | None) -> bool:
     low, high = span
     if code <= -99 and low >= 0:
         return True
-    if code == -9 and low < 0:
+    if code == PLAUSIBLE_CODE and low < 0:
         return False
     # Long tails are mostly to the right, and -9 is a plausible reading: those need a wider gap.
     gap = (0.5 if code <= -99 else 2) * max(high - low, abs(low) / 2, abs(high) / 2)

@@ -102,10 +102,17 @@ def two_words(column: Column, text: pa.Array) -> Levels:
         return tuple(spellings.get(word, word) for word in _lowest_first(*words))
     first = int(np.argmax(np.array([_word(each) not in gaps for each in texts])[codes]))
     if len(words) == 1:
-        raise column.fault(first, "is not a number, and the column has no other level. Correct it{missing}.")
+        raise column.fault(
+            first,
+            "is not a number, and the column has no other level. An empty cell means not measured, so if it "
+            "stands for no, write yes and no. Otherwise correct it{missing}.",
+        )
+    # The rarest word is the likeliest slip, and in pooled tables its line names the right file.
+    cells = np.array([_word(each) for each in texts], object)[codes]
+    first = int(np.argmax(cells == min(words, key=lambda word: np.count_nonzero(cells == word))))
     listed = some((repr(spellings[word]) for word in words), 8)
     problem = (
-        f"is not a number, and the order of {listed} is not known. "
+        f"is not a number, and the order of {listed} is not known. Correct it if it is a slip. "
         f"If they are grades, list them lowest first: --levels {quote(f'{column.name}=LOWEST,...,HIGHEST')}."
     )
     strays = [word for word in words if not carries_a_result(word)]

@@ -57,7 +57,7 @@ class NumberText:
     """Plain numbers are converted in bulk. Every other text is looked at once, however often it occurs."""
 
     def __init__(self, column: Column, text: pa.Array, known: Reading | None) -> None:
-        text, self.errors = split_errors(text)
+        text, self.errors = split_errors(text, known)
         self.column, self.text, self.known = column, text, known
         marks = column.table.marks
         self.commas = marks == {","}
@@ -129,7 +129,7 @@ class NumberText:
         self._report()
         if self.errors is None or not self.column.is_response:
             return Values(values, reading, sides)
-        return Values(values, reading, sides, error_sizes(self.errors, reading) ** 2)
+        return Values(values, reading, sides, error_sizes(self.errors, values, reading) ** 2)
 
     def _refuse_words(self) -> None:
         column = self.column
@@ -195,7 +195,10 @@ class NumberText:
             reading = replace(reading, limit=_only_limit(values, sides))
         unstated = self._rows(lambda each: each.kind == "below detection")
         if reading.limit is None:
-            self.column.refuse(unstated, f"gives no detection limit. {self._limit_remedy('')}{{missing}}.")
+            # A --code word, or a qualifier beside no number, has been rewritten as this.
+            origin = "(or a flag that means it) " * ("<LOD" in self.others)
+            problem = f"{origin}gives no detection limit. {self._limit_remedy('')}{{missing}}."
+            self.column.refuse(unstated, problem)
         elif unstated.any():
             values[unstated], sides[unstated] = reading.limit, BELOW_LIMIT
             self.column.note("Words such as BDL, read as below the column's limit", f"{reading.limit:g}")
@@ -207,6 +210,12 @@ class NumberText:
             self.column.note("Numbers written with commas")
         if self.errors is not None and self.column.is_response:
             self.column.note("Values with stated errors, which weigh them")
+            if self.errors.is_relative.any():
+                self.column.note("Errors in %, read as shares of their values")
+            if self.errors.may_be_relative:
+                self.column.warn(
+                    "45 ± 2% is read as 45% ± 2% (if it means 2% of 45, write 45 ± 0.9, or use --sd)"
+                )
         elif self.errors is not None or any(each.is_approximate for each in self.tokens):
             self.column.note("Uncertainties and marks of an estimate taken off the numbers")
         self.column.note_gaps(

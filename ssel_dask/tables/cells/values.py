@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.tables.cells.categories import read_categories
-from ssel_dask.tables.cells.codes import codes_and_span, gap_codes, is_far_outside, is_suspect
+from ssel_dask.tables.cells.codes import PLAUSIBLE_CODE, codes_and_span, gap_codes, is_far_outside, is_suspect
 from ssel_dask.tables.cells.column import Column, Values
 from ssel_dask.tables.cells.dates import are_dates, day_numbers, read_dates
 from ssel_dask.tables.cells.levels import (
@@ -136,7 +136,7 @@ def _checked(column: Column, read: Values, known: Reading | None, guess: bool) -
 
 def _learnt(column: Column, values: Floats, sides: Ints, reading: Reading, guess: bool) -> Reading:
     """The reading with what the training column shows of its range, codes and negative numbers."""
-    codes, span = codes_and_span(values)
+    codes, span = codes_and_span(values, [] if column.negative_limits is None else [PLAUSIBLE_CODE])
     is_plain = ~np.isin(values, codes) & (sides == 0) if codes else sides == 0
     may_be_limits = (guess or column.negative_limits) and not (values[sides != 0] < 0).any()
     negative_limits = bool(may_be_limits) and has_negative_limits(column, values[is_plain])
@@ -147,13 +147,16 @@ def _learnt(column: Column, values: Floats, sides: Ints, reading: Reading, guess
 
 
 def _without_codes(column: Column, values: Floats, sides: Ints, reading: Reading) -> Floats:
-    present = codes_and_span(np.where(sides == 0, values, np.nan))[0]
+    spared = [PLAUSIBLE_CODE] if reading.negative_limits and PLAUSIBLE_CODE not in reading.codes else []
+    present = codes_and_span(np.where(sides == 0, values, np.nan), spared)[0]
     if not present:
         return values
     gaps = gap_codes(present, reading)
     if gaps:
         spelt = ", ".join(f"{code:g}" for code in gaps)
         column.warn("Codes far outside the other values, read as not measured", spelt)
+    if PLAUSIBLE_CODE in gaps and not column.is_new:
+        column.warn("If -9 is a value, add --no-negative-limits, and if it means <9, --negative-limits")
     for code in present:
         if code not in gaps and is_suspect(code, values, reading.span):
             remedy = "empty the cells if so" if column.is_new else "see --missing"

@@ -68,5 +68,6 @@ def replay_exports(
 
 
 def _batches_pooled(flow: Flow, scope: Scope, options: TableOptions) -> Flow:
-    datasets = datasets_of(list(flow.tables), replace(options, key=scope.key), lambda each: pool(each, scope))
+    options = replace(options, key=scope.key)
+    datasets = datasets_of(list(flow.tables), options, lambda each: pool(each, scope), scope.named)
     return flow._replace(tables=datasets)

@@ -14,6 +14,7 @@ from ssel_dask.tables.columns.names import GLOB, Names
 from ssel_dask.tables.exports.long import Long
 from ssel_dask.tables.exports.lookups import join_columns
 from ssel_dask.tables.exports.qualifiers import evident_qualifiers
+from ssel_dask.tables.exports.result_tables import ADVICE, ResultList
 from ssel_dask.tables.exports.sample_columns import cell_codes, combined, count, holds_results
 from ssel_dask.tables.exports.units import unit_columns
 from ssel_dask.tables.formats.sources import read_blocks
@@ -36,7 +37,7 @@ def better_message(
                 next(read_blocks(each.label, each.source, lambda _: [], as_given=False, whole=False)), options
             ):
                 return hint
-    hint = _join_hint(tables)
+    hint = _join_hint(tables, options)
     return f"{error}{hint}" if hint else None
 
 
@@ -53,10 +54,11 @@ def _layout_hint(table: Table, options: TableOptions) -> str | None:
         )
     narrow = table.names if len(table.names) <= MOST_COLUMNS else []
     numeric = [name for name in narrow if holds_results(table, name) and count(cell_codes(table, name))]
+    values = [name for name in numeric if name not in ADVICE]
     for names in narrow:
         held = Names(table.text(names).drop_null().unique().to_pylist())
-        if numeric and names not in numeric and (found := held.matching(options.responses)):
-            flags = _long_flags(table, names, numeric, options)
+        if values and names not in numeric and (found := held.matching(options.responses)):
+            flags = _long_flags(table, names, values, options)
             return (
                 f"{table.source} has no column {found[0]!r}, but has it in the column {names!r}. If it has a "
                 f"row for each sample and analyte, add {join(flags)}."
@@ -85,11 +87,17 @@ def _long_flags(table: Table, names: str, numeric: list[str], options: TableOpti
     return flags
 
 
-def _join_hint(tables: Sequence[Table]) -> str:
+def _join_hint(tables: Sequence[Table], options: TableOptions) -> str:
     """A sentence, with a leading space, if many rows of one table match one row of another."""
     for table, second in permutations(tables, 2):
         if on := join_columns(table, second, ()):
             own, other = zip(*on, strict=True)
+            # Results that repeat a key are retests, or a list with a line for each response.
+            if second.index.matching(options.responses) and (
+                table.index.matching(options.responses)
+                or ResultList.of(table, own, second.index, options.responses)
+            ):
+                continue
             if set(second.names) - set(other) and _is_unique(second, other) and not _is_unique(table, own):
                 return (
                     f" To add the columns of {second.source} to each row of {table.source}, "

@@ -29,10 +29,10 @@ _NAME = re.compile(
 _FLAG_NAME = re.compile(rf"{_FLAG_WORD}|detect|(?<![a-z])(?:q|rmk)(?![a-z])", re.IGNORECASE)
 """Such a column holds a laboratory's flags. The others may as well hold initials or classes."""
 QUESTION = re.compile(
-    r"(?P<stem>.*?)(?:^|[\W_]+|(?-i:(?<=[a-z])(?=[A-Z])))(?:is[\W_]?)?"
+    r"(?P<stem>.*?)(?:^|[\W_]+|(?=[<>])|(?-i:(?<=[a-z])(?=[A-Z])))(?:is[\W_]?)?"
     r"(?:(?P<below>(?:non?|not|un)[\W_]?detect(?:ed)?|nd|bdl|blq|bql|bl?loq|left[\W_]?cens(?:ored)?"
-    r"|(?:below|under|lt|less[\W_]?than)[\W_]?(?:detect(?:ion)?|lo[dq]|m?dl|limit))"
-    r"|(?P<above>right[\W_]?cens(?:ored)?|run[\W_]?out|over[\W_]?range)"
+    r"|(?:<|below|under|lt|less[\W_]?than)[\W_]?(?:detect(?:ion)?|l?lo[dq]|m?dl|limit))"
+    r"|(?P<above>right[\W_]?cens(?:ored)?|run[\W_]?out|over[\W_]?range|(?:>|above)[\W_]?(?:ulo[dq]|range))"
     r"|(?P<censored>censor(?:ed|ing)?|cens?)|(?P<detected>detect(?:ed|ion)?))(?:[\W_]*flag)?\W*",
     re.IGNORECASE,
 )

@@ -1,62 +1,188 @@
-"""Later tables that list results: the file that ``suggest`` wrote, and others with a line for each result."""
+"""Tables that list results: the file that ``suggest`` wrote, and others with a line for each result."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from shlex import quote
 
-from ssel_dask.errors import InputError, some
+import numpy as np
+
+from ssel_dask.errors import InputError, nearest, some
 from ssel_dask.options import Columns
-from ssel_dask.tables.columns.names import Names
+from ssel_dask.tables.columns.names import Names, loose
+from ssel_dask.tables.exports.limit_columns import evident_limits
 from ssel_dask.tables.exports.long import Long
-from ssel_dask.tables.exports.sample_columns import cell_codes, count, holds_results
-from ssel_dask.tables.formats.table import Table
+from ssel_dask.tables.exports.qualifiers import evident_qualifiers
+from ssel_dask.tables.exports.sample_columns import cell_codes, combined, count, holds_results
+from ssel_dask.tables.exports.units import unit_columns
+from ssel_dask.tables.formats.table import UNNAMED, Table, distinct_texts
 
-_MARK = ["response", "cost", "gain"]
-_ADVICE = ["cost", "gain", "chance", "prediction", "lower", "upper"]
+LEFT_OUT = "Left out, since the earlier tables have no such column (--features '*,NAME' keeps one)"
+ADVICE = ("cost", "gain", "chance", "prediction", "lower", "upper")
+"""What ``suggest`` and ``predict --top`` write beside each response's name."""
+_RESPONSE = "response"
+_MARK = [_RESPONSE, "cost", "gain"]
+_ANALYTES_NAME = re.compile(r"response|analyte|test|assay|property|parameter")
+_RESULTS_NAME = re.compile(
+    r"(?:measured|observed|actual|lab|test)?(?:results?|values?|measurements?|outcome)?"
+)
+_NOTES_NAME = re.compile(
+    r"(?:.*[\W_])?(?:notes?|comments?|remarks?|operator|analyst|technician|initials|by|date|"
+    r"batch|lot|plate|round|run|order|rep(?:licate)?)(?:[\W_]*(?:no|nr|number|id))?\W*",
+    re.IGNORECASE,
+)
 
 
-def without_advice(table: Table) -> Table:
-    """If ``suggest`` wrote it, the table without the figures that are neither features nor results."""
-    start = table.names.index(_MARK[0]) if _MARK[0] in table.names else 0
-    if table.names[start : start + len(_MARK)] != _MARK:
+def names_notes(name: str) -> bool:
+    """Whether it says who measured, when or in which batch, or holds remarks."""
+    return bool(_NOTES_NAME.fullmatch(name))
+
+
+def without_advice(table: Table, known: Names, responses: Columns) -> Table:
+    """Without the run's own figures, which are neither features nor results, however many are left."""
+    for own in table.index.like(_RESPONSE)[:1]:
+        start = table.names.index(own)
+        is_whole = table.names[start : start + len(_MARK)] == _MARK
+        if is_whole or (not known.like(own) and Names(_texts(table, own)).matching(responses)):
+            table = table.without(list(table.index.find(ADVICE).values()))
+            # A feature with the name of one of them was written with an underscore.
+            names = [name[:-1] if name[-1:] == "_" and name[:-1] in ADVICE else name for name in table.names]
+            return replace(table, names=names)
+    return table
+
+
+def refuse_predictions(table: Table, known: Names, responses: Columns) -> None:
+    """In what ``predict`` wrote, a response's own column holds no results."""
+    for name in table.index.matching(responses) if "extrapolating" in table.index.known else ():
+        ends = f"{name}_lower", f"{name}_upper"
+        if all(each in table.index.known and not known.like(each) for each in ends):
+            raise InputError(
+                f"{table.source} holds predictions of {name}, with {ends[0]} and {ends[1]}. Delete all the "
+                f"columns that predict wrote, but for the key, and put the results in a new column {name}."
+            )
+
+
+@dataclass
+class ResultList:
+    """A table with a line for each sample and response."""
+
+    table: Table
+    key: list[str]
+    names: str
+    """The column of responses' names."""
+    others: list[str]
+    """The other columns that the samples' own table lacks."""
+    unknown: list[str]
+    """What ``names`` holds besides responses and known columns."""
+
+    @classmethod
+    def of(cls, table: Table, key: Sequence[str], known: Names, responses: Columns) -> "ResultList | None":
+        """``known`` are the columns that describe samples."""
+        own_key = list(table.index.find(key).values())
+        new = [name for name in table.names if name not in own_key and not known.like(name)]
+        wide = table.index.matching(responses)
+        for name in new if own_key else ():
+            if name in wide or holds_results(table, name):
+                continue
+            texts, codes = distinct_texts(table.text(name))
+            asked = set(Names(filter(None, texts)).matching(responses))
+            is_unknown = np.array(
+                [bool(each) and each not in asked and not known.like(each) for each in texts]
+            )
+            others = [each for each in new if each != name and each not in wide]
+            is_named = bool(_ANALYTES_NAME.fullmatch(loose(name)))
+            if wide or names_notes(name):
+                is_list = bool(asked) and not is_unknown.any() and not names_notes(name)
+            elif asked:
+                # A feature such as a dopant may have a response's name among its categories.
+                samples = count(combined((cell_codes(table, each) for each in own_key), len(table)))
+                is_list = is_named or samples < len(table) or is_unknown[codes].mean() <= 0.5
+            else:
+                is_list = is_named and any(map(_names_results, others))
+            if is_list:
+                return cls(table, own_key, name, others, np.array(texts, object)[is_unknown].tolist())
+        return None
+
+    @property
+    def candidates(self) -> list[str]:
+        """The columns that may hold the results. A blank one may: they are not in yet."""
+        others = [
+            name
+            for name in self.others
+            if not names_notes(name) and (not name.startswith(UNNAMED) or _texts(self.table, name))
+        ]
+        return list(filter(_names_results, others)) or others
+
+    def refuse_unknown(self, responses: list[str], ignored: Columns | None) -> None:
+        passed_over = Names(self.unknown).matching(ignored)
+        if unknown := [name for name in self.unknown if name not in passed_over]:
+            raise self.table.fault(
+                self.names,
+                self.table.text(self.names).to_pylist().index(unknown[0]),
+                f"{unknown[0]!r} is not one of the responses.{nearest(unknown[0], responses)} Correct it, "
+                f"add it to --responses, or leave it out with --ignore {quote(','.join(unknown))}.",
+            )
+
+    def widened(self, is_new: bool = False) -> Table:
+        """A row for each sample, and a column for each response."""
+        table, candidates = self.table, self.candidates
+        if len(candidates) != 1:
+            advice = (
+                f"Its results could be in {some(candidates)}. Give the name 'result' to the right column, "
+                "and delete the others."
+                if candidates
+                else "Add a column 'result' with each line's result."
+            )
+            raise InputError(f"{table.source} has a line for each sample and response. {advice}")
+        (values,) = candidates
+        extra = [name for name in self.others if name != values]
+        filled = [name for name in extra if _texts(table, name)]
+        if sides := [name for name in _side_columns(table, self.names, values) if name in filled]:
+            remedy = (
+                "Give each response a column of its own, with limits written as <5"
+                if is_new
+                else f"Add --long {quote(f'{self.names},{values}')}"
+            )
+            raise InputError(f"{table.source}: {some(sides)} says how to read the results. {remedy}.")
+        table.findings.note("Results read from the column", f"{values} ({table.source})")
+        if not is_new:
+            table.findings.warn(LEFT_OUT, *(f"{name} ({table.source})" for name in filled))
+        if not _texts(table, values):
+            table.findings.warn("No results yet in the column", f"{values} ({table.source})")
+        table = table.without(extra)
+        features = [name for name in table.names if name not in (self.names, values)]
+        return Long(table, [self.names], values, None).widened(self.key, None, features, optional=())
+
+
+def by_response(
+    table: Table, key: Sequence[str], known: Names, responses: Columns, ignored: Columns | None
+) -> Table:
+    """A fit's later table with a row for each sample, if it lists results."""
+    listed = ResultList.of(table, key, known, responses)
+    if listed is None:
         return table
-    advice = [name for name, found in zip(_ADVICE, table.names[start + 1 :], strict=False) if name == found]
-    table = table.without(advice)
-    # A feature with the name of one of them was written with an underscore.
-    names = [name[:-1] if name in {f"{each}_" for each in advice} else name for name in table.names]
-    return replace(table, names=names)
+    if wide := table.index.matching(responses):
+        if twice := [name for name in listed.others if _names_results(name) and _texts(table, name)]:
+            raise InputError(
+                f"{table.source} has results in {some(twice)}, and also the column {wide[0]!r}. Keep one."
+            )
+        filled = (name for name in listed.others if _texts(table, name))
+        table.findings.warn(LEFT_OUT, *(f"{name} ({table.source})" for name in filled))
+        return table.without([listed.names, *listed.others])
+    listed.refuse_unknown(known.matching(responses), ignored)
+    return listed.widened()
 
 
-def by_response(table: Table, key: Sequence[str], known: Names, responses: Columns) -> Table:
-    """A row for each sample, if one of the table's columns holds nothing but names of responses.
-
-    ``known`` are the first table's columns. The one column that it lacks holds the results.
-    """
-    own_key = list(table.index.find(key).values())
-    new = [name for name in table.names if name not in own_key and not known.like(name)]
-    names = next((name for name in new if _names_responses(table, name, known, responses)), None)
-    if names is None or not own_key:
-        return table
-    empty = [name for name in new if not count(cell_codes(table, name))]
-    values = [name for name in new if name not in (names, *empty, *table.index.matching(responses))]
-    if table.index.matching(responses) and not values:
-        return table.without([names, *empty])
-    if len(values) != 1 or table.index.matching(responses):
-        advice = (
-            f"Its results could be in {some(values)}. Name the column, as in "
-            f"--long {quote(f'{names},{values[0]}')}, or --ignore the others."
-            if values
-            else "Add a column with each line's result."
-        )
-        raise InputError(f"{table.source} has a line for each sample and response. {advice}")
-    table = table.without(empty)
-    features = [name for name in table.names if name not in new]
-    return Long(table, [names], values[0], None).widened(own_key, None, features, optional=())
+def _side_columns(table: Table, names: str, values: str) -> list[str]:
+    taken = {names, values}
+    sides = evident_qualifiers(table, taken, values, [values], ())[0]
+    sides += evident_limits(table, taken, values, [values])
+    return [*(side.column for side in sides), *unit_columns(table, [names, values], taken)]
 
 
-def _names_responses(table: Table, name: str, known: Names, responses: Columns) -> bool:
-    if holds_results(table, name):
-        return False
-    texts = table.text(name).drop_null().unique().to_pylist()
-    asked = Names(texts).matching(responses)
-    return bool(asked) and all(text in asked or known.like(text) for text in texts)
+def _names_results(name: str) -> bool:
+    return bool(loose(name) and _RESULTS_NAME.fullmatch(loose(name)))
+
+
+def _texts(table: Table, name: str) -> list[str]:
+    return table.text(name).drop_null().unique().to_pylist()

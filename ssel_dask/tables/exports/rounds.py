@@ -2,22 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from shlex import quote
 
 import numpy as np
 
 from ssel_dask.arrays import Ints
 from ssel_dask.options import TableOptions
-from ssel_dask.tables.columns.names import loose
-from ssel_dask.tables.columns.roles import ROW_NUMBER, find_key
+from ssel_dask.tables.columns.names import Names, loose
+from ssel_dask.tables.columns.roles import ROW_NUMBER, SET_COLUMN, all_names, find_key
 from ssel_dask.tables.exports.assembled import Assembled
 from ssel_dask.tables.exports.batches import codes_across_batches, pooled
-from ssel_dask.tables.exports.result_tables import by_response
+from ssel_dask.tables.exports.result_tables import LEFT_OUT, by_response, names_notes
 from ssel_dask.tables.exports.retests import cells_differ, merged, one_column
-from ssel_dask.tables.exports.sample_columns import cell_codes, combined, count
+from ssel_dask.tables.exports.sample_columns import cell_codes, combined, count, holds_results
 from ssel_dask.tables.formats.frames import without_empty_rows
 from ssel_dask.tables.formats.table import UNNAMED, Table
 
 Named = tuple[str, Table]
+
+_MOST_NOTES = 5
+"""A table with more columns of its own is plainly a dataset."""
 
 
 @dataclass
@@ -31,16 +35,25 @@ class _Round:
 
 
 def datasets_of(
-    given: Sequence[Named], options: TableOptions, pool: Callable[[list[Table]], Table]
+    given: Sequence[Named],
+    options: TableOptions,
+    pool: Callable[[list[Table]], Table],
+    named: Callable[[Table], list[str]],
 ) -> list[Named]:
-    """The datasets, each under its first table's name. ``pool`` puts batches one after another."""
+    """The datasets, each under its first table's name.
+
+    ``pool`` puts batches one after another, and ``named`` gives a table's columns that options name.
+    """
     names, tables = [name for name, _ in given], [table for _, table in given]
     key = find_key(tables, options)
     if len(tables) == 1 and isinstance(tables[0], Assembled):
         return list(given)
     if any(len(table.index.find(key)) < len(key) for table in tables) or (len(tables) == 1 and not key):
         return list(given)
-    tables[1:] = (_as_results(table, tables[0], key, options) for table in tables[1:])
+    for place, table in enumerate(tables[1:], 1):
+        asked = [*named(table), *table.index.like(options.set_column or SET_COLUMN), ROW_NUMBER]
+        table = _as_results(table, Names([*all_names(tables[:place]).known, *asked]), key, options)
+        tables[place] = _without_notes(table, tables[:place], asked, key, options)
     if key:
         tables = [without_empty_rows(table, table.index.like(key[0])[0]) for table in tables]
     codes = _key_codes(tables, key) if key else _row_codes(tables, options)
@@ -63,11 +76,67 @@ def datasets_of(
     return datasets
 
 
-def _as_results(table: Table, first: Table, key: list[str], options: TableOptions) -> Table:
+def _as_results(table: Table, known: Names, key: list[str], options: TableOptions) -> Table:
     if isinstance(table, Assembled):
         return table
-    unused = [name for name in table.index.matching(options.ignore) if not first.index.like(name)]
-    return by_response(table.without(unused), key or [ROW_NUMBER], first.index, options.responses)
+    unused = [name for name in table.index.matching(options.ignore) if not known.like(name)]
+    return by_response(table.without(unused), key or [ROW_NUMBER], known, options.responses, options.ignore)
+
+
+def _without_notes(
+    table: Table, earlier: list[Table], asked: list[str], key: list[str], options: TableOptions
+) -> Table:
+    """A later round without the columns that only it has. In a dataset, those are the features."""
+    own, described = _features(table, key, options), [_features(each, key, options) for each in earlier]
+    new = own.difference(*described)
+    extra = [name for name in table.names if loose(name) in new and name not in asked]
+    if not extra or not any(described):
+        return table
+    responses = table.index.matching(options.responses)
+    pairs = [_shared_rows(each, table, key) for each in earlier]
+    adds_results = bool(responses) and not any(
+        _repeats_results(each, table, rows, responses) for each, rows in zip(earlier, pairs, strict=True)
+    )
+    measurements = [
+        name
+        for name in extra
+        if not names_notes(name) and holds_results(table, name) and len(table.filled_cells(name))
+    ]
+    is_batch = len(measurements) <= _MOST_NOTES and any(
+        features and features <= own and 2 * len(rows[0]) < min(len(each), len(table))
+        for each, features, rows in zip(earlier, described, pairs, strict=True)
+    )
+    if is_batch or (adds_results and not measurements) or (responses and all(map(names_notes, extra))):
+        filled = (name for name in extra if len(table.filled_cells(name)))
+        table.findings.warn(LEFT_OUT, *(f"{name} ({table.source})" for name in filled))
+        return table.without(extra)
+    if adds_results and len(extra) <= _MOST_NOTES and any(each.index.find(responses) for each in earlier):
+        table.findings.warn(
+            "Read as another set of features, which new rows need too. If it only adds results, give",
+            f"--ignore {quote(','.join(extra))} ({table.source})",
+        )
+    return table
+
+
+def _shared_rows(one: Table, other: Table, key: list[str]) -> Sequence[Ints]:
+    """Each table's rows for the samples that both have. Without a key, tables of one length share all."""
+    if key:
+        return np.intersect1d(*_key_codes([one, other], key), return_indices=True)[1:]
+    return [np.arange(len(one) if len(one) == len(other) else 0)] * 2
+
+
+def _repeats_results(one: Table, other: Table, rows: Sequence[Ints], responses: list[str]) -> bool:
+    """Whether the other table has results, and for the samples that they share just those of the first."""
+    is_filled = {name: cell_codes(other, name)[rows[1]] >= 0 for name in responses}
+    filled = [name for name in responses if is_filled[name].any()]
+    return (
+        bool(filled)
+        and all(
+            (own := one.index.like(name)) and (cell_codes(one, own[0])[rows[0]][is_filled[name]] >= 0).all()
+            for name in filled
+        )
+        and not _differing(one, other, rows, filled)
+    )
 
 
 def _key_codes(tables: list[Table], key: list[str]) -> list[Ints]:
@@ -136,6 +205,8 @@ def _sorted_into_datasets(rounds: list[_Round], has_key: bool, options: TableOpt
 def _continues(first: _Round, later: _Round, has_key: bool, options: TableOptions) -> bool:
     """Otherwise they are datasets: other features, or another view of mostly the same samples."""
     is_same = later.features == first.features
+    if has_key and later.features > first.features and len(later.features - first.features) <= _MOST_NOTES:
+        return not np.isin(later.samples, first.samples).any()
     if not (is_same or (later.features < first.features and later.has_results)):
         return False
     if has_key:

@@ -64,7 +64,8 @@ def fit_exports(
         if datasets.setdefault(name, table) is not table:
             raise InputError(
                 f"Two tables would both be the dataset {name!r}. "
-                "Rename one file, or in Python give a dict of dataset name to table."
+                "Rename one file, or in Python give a dict of dataset name to table. "
+                "If the later one only adds results, --ignore the columns that the first lacks."
             )
     # Ignoring a column that a step has used up is no mistake.
     left = all_names(list(datasets.values()))

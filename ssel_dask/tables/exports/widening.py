@@ -38,14 +38,17 @@ class Widening(Struct, omit_defaults=True):
         on = [piece.split("=")[0] for _, each in flow.seconds for entry in each for piece in entry.split(",")]
 
         def tables() -> Iterator[tuple[str, Table]]:
-            remaining = iter(flow.tables)
+            remaining, key = iter(flow.tables), list[str]()
             for name, table in remaining:
                 if not self.columns_in(table):
+                    if scope.key is None:
+                        key = key or table.index.matching(DEFAULT_KEYS)[:1]
                     yield name, table
                     continue
+                # A few later results cannot show which column is their key, but an earlier table does.
                 rest = list(remaining)
                 long = pool([table, *(each for _, each in rest if self.columns_in(each))], scope)
-                yield name, self.wide(long, scope, on=on)
+                yield name, self.wide(long, scope, list(long.index.find(key).values()), on)
                 yield from (named for named in rest if not self.columns_in(named[1]))
 
         return Flow(tables(), long_ones_pooled(flow.seconds, self.columns, lambda each: pool(each, scope)))

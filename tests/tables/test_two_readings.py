@@ -1,0 +1,42 @@
+"""Cells and columns that could be taken for something else."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.tables.helpers import features, load, new_rows, same, told
+
+TABLE = pd.DataFrame({"x": [0.5, 1.5, 2.25, 4.0]})
+
+
+@pytest.mark.parametrize(
+    ("cells", "errors"),
+    [
+        (["1000 ± 20%", "50 ± 2 %", "200 (± 5%)", "10 ± 3"], [200, 1, 10, 3]),
+        (["40 mg/L ± 5%"] * 3 + ["10 mg/L ± 10%"], [2, 2, 2, 1]),
+        (["40 ± 5%", "50 ± 2%", "20% ± 1%", "10 ± 3 %"], [5, 2, 1, 3]),
+    ],
+)
+def test_an_error_in_percent_is_relative_unless_the_values_may_be_percentages(cells, errors):
+    table = TABLE.assign(y=cells)
+    samples = load(table)
+    for labels in (samples.labels, new_rows(table, samples, measured=True).labels):
+        assert np.sqrt(labels.variance[:, 0]) == pytest.approx(errors)
+
+
+def test_minus_nine_is_what_the_option_says():
+    table = TABLE.assign(store=[4, -9, 5, 6], y=[10.5, -9, 11.2, 12.1])
+    assert "If -9 is a value, add --no-negative-limits" in told(load(table))
+    same(features(load(table, negative_limits=False))["store"], [4, -9, 5, 6])
+    samples = load(table.drop(columns="store"), negative_limits=True)
+    for labels in (samples.labels, new_rows(table, samples, measured=True).labels):
+        same([labels.lower[1, 0], labels.upper[1, 0]], [-np.inf, 9])
+
+
+@pytest.mark.parametrize(
+    ("name", "ends"), [("y <LOD", [-np.inf, 9]), ("y<LOQ", [-np.inf, 9]), ("y >ULOQ", [9, np.inf])]
+)
+def test_a_sign_in_the_name_of_a_yes_or_no_column(name, ends):
+    samples = load(TABLE.assign(y=[9.4, 9, 12.5, 10.1], **{name: ["no", "yes", "no", "no"]}))
+    same([samples.labels.lower[1, 0], samples.labels.upper[1, 0]], ends)
+    assert list(features(samples)) == ["x"]
