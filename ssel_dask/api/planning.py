@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from shlex import quote
 from typing import Any
 
 import numpy as np
@@ -159,8 +160,7 @@ def suggest(
         if vary or sum:
             design = DesignSpace(store, vary, sum, table)
             search.explore(design, partial(_drawn_candidates, run))
-            if held := [f"{name}={value}" for name, value in design.held.items()]:
-                listener(Notice(f"Not varied, and so held at their usual values: {some(held, _MOST_NAMED)}."))
+            _note_design(design, listener)
         elif table is None:
             search.consider(own_candidates(store, wanted.responses, np.arange(store.inputs.rows), run._trust))
         else:
@@ -168,6 +168,7 @@ def suggest(
         batch = search.batch()
         suggestions = _batch_table(store, batch, prices, with_recipes=bool(table is not None or vary or sum))
         _note_batch(search, batch, listener)
+        _note_top_levels(store, wanted, batch, listener)
         sentence = _batch_sentence(wanted, batch, budget, purse)
     if file:
         file.write([suggestions])
@@ -293,10 +294,43 @@ def _panel_sentence(names: list[str], steps: list[PanelStep]) -> str:
     )
     if not last.others:
         return measure
+    if f"{last.error:.0%}" == f"{last.unaided:.0%}":
+        return (
+            f"{measure} That tells next to nothing about the other {last.others:,}: the features alone give "
+            f"{last.unaided:.0%} of the error of guessing the mean."
+        )
     return (
         f"{measure} You then know the other {last.others:,} with {last.error:.0%} of the error of guessing "
         f"the mean, against {last.unaided:.0%} from the features alone."
     )
+
+
+def _note_design(design: DesignSpace, listener: Listener) -> None:
+    if held := [f"{name}={value}" for name, value in design.held.items()]:
+        listener(Notice(f"Not varied, and so held at their usual values: {some(held, _MOST_NAMED)}."))
+    for mixture in design.unstated:
+        found = f"{some(mixture.parts, _MOST_NAMED)} sum to {mixture.whole:g} in every training row"
+        option = f"--sum {quote(str(mixture))}"
+        if balancing := [part for part in mixture.parts if part in design.balancing]:
+            made_up = f"The total is made up with {some(balancing, _MOST_NAMED)}, in the usual proportions"
+            listener(Notice(f"{found}. {made_up}. To vary every part, add {option}."))
+        else:
+            listener(Caution(f"{found}, but these recipes need not. To keep the total, add {option}."))
+
+
+def _note_top_levels(store: Store, goal: Goal, batch: Batch, listener: Listener) -> None:
+    """No sample can beat one that already has the best level."""
+    if len(goal.objectives) != 1 or not batch or any(bet.chance for bet, _ in batch):
+        return
+    ((response, sign),) = goal.objectives
+    if isinstance(family := family_of(store.inputs.schema, response), Ordinal):
+        name, best = store.inputs.responses[response], family.names[-1 if sign > 0 else 0]
+        listener(
+            Caution(
+                f"No candidate can beat the best {name} so far. To find more samples at the best level, "
+                f"ask for --goal {quote(f'{name}={best}')}."
+            )
+        )
 
 
 def _note_batch(search: CandidateSearch, batch: Batch, listener: Listener) -> None:

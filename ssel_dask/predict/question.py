@@ -20,7 +20,7 @@ from ssel_dask.tables.columns.names import Names
 
 DEFAULT_LEVEL = 0.9
 
-_OPERATOR = re.compile(r"(?=([<>=]=?))")
+_OPERATOR = re.compile(r"(?=([<>=]=?|!=))")
 Levels = Mapping[str, Sequence[str]]
 
 
@@ -58,7 +58,7 @@ def _readings(text: str) -> list[tuple[str, str, str]]:
     return [
         (text[: found.start()].strip(), found[1], text[found.end(1) :].strip())
         for found in reversed(list(_OPERATOR.finditer(text)))
-        if not (found[1] == "=" and text[: found.start()].endswith(("<", ">", "=")))
+        if not (found[1] == "=" and text[: found.start()].endswith(("<", ">", "=", "!")))
     ]
 
 
@@ -67,14 +67,17 @@ def _terms(text: str, responses: Sequence[str], levels: Levels) -> list[Term]:
         for name in Names(responses).find([written]).values():
             response, threshold = responses.index(name), _number(value)
             if name not in levels:
-                if operator[0] != "=" and math.isfinite(threshold):
+                if operator[0] in "<>" and math.isfinite(threshold):
                     return [Term(response, operator, threshold)]
                 continue
             family = Ordinal(tuple(levels[name]))
             if (level := find_level(family.names, value)) is not None:
                 threshold = float(family.numbers[level])
-            if operator[0] != "=" and math.isfinite(threshold):
+            if operator[0] in "<>" and math.isfinite(threshold):
                 return [Term(response, operator, threshold)]
+            if operator == "!=":
+                sides = zip("><", family.bounds, strict=True)
+                return [Term(response, side, threshold) for side, end in sides if threshold == end]
             if threshold in family.numbers:
                 sides = zip((">=", "<="), family.bounds, strict=True)
                 return [Term(response, side, threshold) for side, end in sides if threshold != end]
@@ -84,9 +87,11 @@ def _terms(text: str, responses: Sequence[str], levels: Levels) -> list[Term]:
 def _complaint(text: str, part: str, responses: Sequence[str], levels: Levels) -> str:
     for written, operator, value in _readings(part) if "&" not in part else ():
         name = Names(responses).find([written]).get(written)
+        if name in levels and operator == "!=" and find_level(levels[name], value) is not None:
+            return f"{part!r} lies on both sides of a level. Ask for {name}<{value} or for {name}>{value}."
         if name is not None and name in levels:
             return f"{value!r} is not a level of {name!r}. Its levels are {', '.join(levels[name])}."
-        if name is None and (math.isfinite(_number(value)) if operator[0] != "=" else levels):
+        if name is None and (math.isfinite(_number(value)) if operator[0] in "<>" else levels):
             problem = f"The condition {text!r} names {written!r}, which is not a response."
             return problem + nearest(written, responses)
     return f"{text!r} is not a condition. Write one such as 'Au>0.5', and join several with ' & '."

@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.stats import qmc
 
 from ssel_dask.arrays import Floats, evenly_spaced
+from ssel_dask.decisions.campaign.mixtures import Mixture, evident_mixtures
 from ssel_dask.decisions.recipes import CATEGORY, NUMBER, feature_kinds, own_recipes
 from ssel_dask.errors import InputError, nearest, some
 from ssel_dask.store import Store
@@ -35,11 +36,6 @@ class Range(NamedTuple):
     high: float
 
 
-class Mixture(NamedTuple):
-    parts: list[str]
-    whole: float
-
-
 class DesignSpace:
     """Each row of ``table``, if there is one, is tried with the varied features."""
 
@@ -52,8 +48,17 @@ class DesignSpace:
             self._varied |= {part: Range(0, whole) for part in parts if part not in self._varied}
         fixed = [name for name in self._kinds if name not in self._varied]
         self._bases = pd.DataFrame(index=[0]) if table is None else _read_bases(table, fixed)
-        self.held = _usual(store, [name for name in fixed if name not in self._bases])
+        recipes = own_recipes(store, evenly_spaced(np.flatnonzero(store.inputs.training), _USUAL_ROWS))
+        self.held = _usual(recipes, self._kinds, [name for name in fixed if name not in self._bases])
         """The features that nothing sets, at their usual values."""
+        summed = {part for each in self._mixtures for part in each.parts}
+        numbers = [name for name, kind in self._kinds.items() if kind == NUMBER and name not in summed]
+        self.unstated = evident_mixtures(recipes[numbers])
+        """The training rows' mixtures that no ``--sum`` names."""
+        self.balancing: dict[str, float] = {}
+        """Their parts that nothing sets, at their usual values. They are scaled to make up the total."""
+        for parts, _ in self.unstated:
+            self.balancing |= {part: self.held.pop(part) for part in parts if part in self.held}
         self._points: dict[str, Floats] = {}
         self._random = np.random.default_rng(0)
 
@@ -69,7 +74,8 @@ class DesignSpace:
             count = min(max(8 * picks, _FEWEST_DRAWN), _MOST_DRAWN)
             points = qmc.Sobol(len(sizes), seed=0).random_base2(math.ceil(math.log2(count)))
         if (recipes := self._new_recipes(points)).empty:
-            sums = some(f"{','.join(parts)} sum to {whole:g}" for parts, whole in self._mixtures)
+            mixtures = [*self._mixtures, *self.unstated]
+            sums = some(f"{','.join(parts)} sum to {whole:g}" for parts, whole in mixtures)
             raise InputError(f"No values within --vary make {sums}. Widen a part's range.")
         return recipes
 
@@ -92,7 +98,16 @@ class DesignSpace:
             columns |= _mixed(ranges, shares, rest)
             valid &= np.isclose(sum(columns[part] for part in parts), whole, rtol=1e-9)
         bases = self._bases.iloc[_values(range(len(self._bases)), points[:, 0])].reset_index(drop=True)
-        recipes = pd.concat([bases, pd.DataFrame(columns | self.held)], axis=1)[list(self._kinds)]
+        recipes = pd.concat([bases, pd.DataFrame(columns | self.held, index=bases.index)], axis=1)
+        for parts, whole in self.unstated:
+            if usual := {part: self.balancing[part] for part in parts if part in self.balancing}:
+                given = recipes[[part for part in parts if part not in usual]]
+                left = whole - given.apply(pd.to_numeric, errors="coerce").sum(axis=1).to_numpy(float).round(
+                    12
+                )
+                valid &= left >= 0
+                recipes = recipes.assign(**_in_proportion(usual, left, _decimals(Range(0, whole)) + 2))
+        recipes = recipes[list(self._kinds)]
         digests = (
             hashlib.sha256(repr(row).encode()).hexdigest() for row in recipes.to_numpy(object).tolist()
         )
@@ -133,6 +148,13 @@ def _mixed(ranges: dict[str, Range], shares: dict[str, Floats], rest: Floats) ->
     return found
 
 
+def _in_proportion(usual: dict[str, float], total: Floats, decimals: int) -> dict[str, Floats]:
+    """The largest part takes up what rounding leaves."""
+    *minor, major = sorted(usual, key=usual.__getitem__)
+    parts = {part: (total * usual[part] / (sum(usual.values()) or 1)).round(decimals) for part in minor}
+    return parts | {major: (total - sum(parts.values())).round(12)}
+
+
 def _read_bases(tables: Tables, features: list[str]) -> pd.DataFrame:
     """As text, which is read with the rest of each recipe."""
     parts = []
@@ -144,10 +166,8 @@ def _read_bases(tables: Tables, features: list[str]) -> pd.DataFrame:
     return pd.concat(parts).drop_duplicates()
 
 
-def _usual(store: Store, names: list[str]) -> dict[str, Any]:
+def _usual(recipes: pd.DataFrame, kinds: dict[str, str], names: list[str]) -> dict[str, Any]:
     """The median of a number, and the commonest level of a category."""
-    kinds = feature_kinds(store.inputs.schema)
-    recipes = own_recipes(store, evenly_spaced(np.flatnonzero(store.inputs.training), _USUAL_ROWS))
     usual = {}
     for name in names:
         if name not in recipes:
