@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.campaigns import at_random, hypervolume, mixture_campaign, ours
 from ssel_dask import InputError, chain_pipeline
-from ssel_dask.decisions.campaign import Design, Goal
+from ssel_dask.decisions.campaign import DesignSpace, Goal
 from ssel_dask.decisions.campaign.improvement import Improvement
 from ssel_dask.labels import Labels
 
@@ -120,10 +120,10 @@ def test_scalarisations_give_the_hypervolume(run):
 
 
 def test_drawn_recipes_keep_to_their_ranges_and_sums_and_reach_the_best_corner(run):
-    drawn = Design(run.store, SPACE["vary"], SPACE["sum"], None).spread(1)
+    drawn = DesignSpace(run.store, SPACE["vary"], SPACE["sum"], None).spread(1)
     assert drawn["Al"].between(0, 20).all() and drawn["Ti"].between(0, 10).all() and drawn.index.is_unique
     np.testing.assert_allclose(drawn[["Al", "Ti", "Ni"]].sum(axis=1), 100)
-    simplex = Design(run.store, (), "Al,Ti,Ni=100", None).spread(1)[["Al", "Ti", "Ni"]]
+    simplex = DesignSpace(run.store, (), "Al,Ti,Ni=100", None).spread(1)[["Al", "Ti", "Ni"]]
     np.testing.assert_allclose((simplex > 50).mean(), 0.25, atol=0.03)
     best = run.suggest(budget=1, goal="max YS", **SPACE).iloc[0]
     assert best["Al"] > 19 and best["Ti"] > 9 and best["route"] == "wrought"
