@@ -87,9 +87,9 @@ def _terms(text: str, responses: Sequence[str], levels: Levels) -> list[Term]:
 def _complaint(text: str, part: str, responses: Sequence[str], levels: Levels) -> str:
     for written, operator, value in _readings(part) if "&" not in part else ():
         name = Names(responses).find([written]).get(written)
-        if name in levels and operator == "!=" and find_level(levels[name], value) is not None:
-            return f"{part!r} lies on both sides of a level. Ask for {name}<{value} or for {name}>{value}."
         if name is not None and name in levels:
+            if operator == "!=" and find_level(levels[name], value) is not None:
+                return f"{part!r} is two ranges of levels. Ask for {name}<{value} or for {name}>{value}."
             return f"{value!r} is not a level of {name!r}. Its levels are {', '.join(levels[name])}."
         if name is None and (math.isfinite(_number(value)) if operator[0] in "<>" else levels):
             problem = f"The condition {text!r} names {written!r}, which is not a response."

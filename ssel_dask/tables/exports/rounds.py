@@ -121,7 +121,8 @@ def _without_notes(
 def _shared_rows(one: Table, other: Table, key: list[str]) -> Sequence[Ints]:
     """Each table's rows for the samples that both have. Without a key, tables of one length share all."""
     if key:
-        return np.intersect1d(*_key_codes([one, other], key), return_indices=True)[1:]
+        these, those = _key_codes([one, other], key)
+        return np.intersect1d(these, those, return_indices=True)[1:]
     return [np.arange(len(one) if len(one) == len(other) else 0)] * 2
 
 
