@@ -183,7 +183,7 @@ def test_fits_in_threads_print_nothing_and_leave_nothing(tmp_path):
         "    return levels, {p['num_threads'] for p in threadpool_info() if p['user_api'] == 'blas'}\n"
         "def fit(rows):\n"
         "    x = np.random.default_rng(0).normal(size=(rows, 3))\n"
-        "    ChainRegressor(learners=['ridge'], max_iter=0, folds=2).fit(x, x[:, 0])\n"
+        "    ChainRegressor(learners=['ridge'], max_iter=0, folds=2).fit(x, x.sum(axis=1))\n"
         "before = state()\n"
         "fit(20)\n"
         "with ThreadPoolExecutor(2) as threads:\n"
