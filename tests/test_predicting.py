@@ -156,7 +156,7 @@ def test_a_raster_stack_gives_a_map(lazy, run):
         cube[name][{"y": 0, "x4": 1}] = np.nan
     with dask.config.set(scheduler=never):
         found = run.predict(cube.chunk(y=4, x4=5) if lazy else cube)
-    assert bool(found.chunks) == lazy
+    assert bool(found.chunks) == lazy and found["grade"].dtype.kind == "U"
     assert found.coords.identical(cube.coords) and found.attrs == cube.attrs
     found, pixels = found.to_dataframe(["y", "x4"]), cube.to_dataframe(["y", "x4"])
     by_row = run.predict(pixels.reset_index()).set_axis(pixels.index).drop(pixels.index[1])

@@ -102,7 +102,10 @@ class _OfPixels(_OfCollection):
         lazily = self._answers_for(layers, keep=())
         meta = lazily(pd.DataFrame({name: pd.Series(dtype=cube[name].dtype) for name in layers}))
         function = lazily if any(cube[name].chunks for name in layers) else self._at_once
-        mapped = collections.map_pixels(cube, layers, function, meta.drop(columns=[*lazily.keys, REASON]))
+        letters = max((len(level) for levels in schema.levels.values() for level in levels), default=1)
+        mapped = collections.map_pixels(
+            cube, layers, function, meta.drop(columns=[*lazily.keys, REASON]), letters
+        )
         kept = [name for name in names.select(order.keep, "--keep") if name in cube.data_vars]
         return mapped.assign(
             {f"{name}_" if name in mapped else name: cube[name].drop_encoding() for name in kept}

@@ -48,16 +48,17 @@ def read_parts(location: str) -> Any:
     return dd.read_parquet(location)
 
 
-def map_pixels(cube: Any, layers: Sequence[str], function: Tabular, meta: pd.DataFrame) -> Any:
+def map_pixels(cube: Any, layers: Sequence[str], function: Tabular, meta: pd.DataFrame, letters: int) -> Any:
     """A Dataset with a layer for each column of ``meta``, lazy if ``layers`` are.
 
-    A pixel with no data in any layer, such as one in the sea, is left empty.
+    A pixel with no data in any layer, such as one in the sea, is left empty. Words have a fixed number of
+    ``letters``, since xarray would compute a layer of objects whole to save it.
     """
     import xarray as xr
 
     is_data = [name in cube.data_vars for name in layers]
     arrays = sorted((cube[name] for name in layers), key=lambda array: -array.ndim)
-    kinds = {name: kind if kind in (bool, float) else object for name, kind in meta.dtypes.items()}
+    kinds = {name: kind if kind in (bool, float) else f"U{letters}" for name, kind in meta.dtypes.items()}
     masks = [array.name for array in arrays if array.name in cube.data_vars or not any(is_data)]
     results = xr.apply_ufunc(
         partial(_on_block, function, [array.name for array in arrays], masks, kinds),
@@ -83,8 +84,8 @@ def _on_block(
     has_data = pixels[masks].notna().any(axis=1).to_numpy()
     found, results = function(pixels[has_data]), []
     for name, kind in kinds.items():
-        empty = False if np.dtype(kind) == bool else "" if kind is object else np.nan
+        empty = False if np.dtype(kind) == bool else "" if np.dtype(kind).kind == "U" else np.nan
         result = np.full(len(pixels), empty, kind)
-        result[has_data] = found[name].to_numpy(kind, na_value=empty)
+        result[has_data] = found[name].to_numpy(object if empty == "" else kind, na_value=empty)
         results.append(result.reshape(blocks[0].shape))
     return tuple(results)
