@@ -168,6 +168,10 @@ def _replayed(run: Any, test: pd.DataFrame, last: int | None = None, **asked: bo
     answer = replay.Replay(run.store, False, last).predict(rows, replay.Question(**asked))
     columns = np.hstack([answer.values, answer.lower, answer.upper]) if first_release else answer.columns
     names = [name + ending for name in run.responses for ending in ("", "_lower", "_upper")]
+    if getattr(run.store.inputs.schema, "levels", None):
+        from ssel_dask.predict.question import column_names
+
+        names = column_names(run.store.inputs.schema, replay.Question())
     return dict(zip(names, columns.reshape(len(names), -1), strict=True))
 
 
