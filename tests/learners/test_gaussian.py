@@ -117,3 +117,9 @@ def test_knowing_the_groups_keeps_replicates_from_passing_for_signal():
     new = random.normal(size=(300, 3))
     aware, blind = (BUILT_IN["gp_log"].fit(sample_of(x, y, given)).predict(new) for given in (groups, None))
     assert aware.std() < 0.7 * blind.std()
+
+
+def test_copies_of_a_far_point_leave_the_laplace_gradient_finite():
+    pairs = Pairs(Points(np.array([[1e7, 0.0], [1e7, 0.0], [0.0, 1.0]])))
+    pull_back = Radial(shape="laplace", scale=1.0).evaluate(pairs, np.float64)[1]
+    assert np.isfinite(pull_back(np.ones((3, 3)))).all()

@@ -150,7 +150,8 @@ class Radial(_Leaf, frozen=True, kw_only=True, tag="radial"):
             pull = slope * decay
             pull.flat[:: len(pull) + 1] = 0
             if self.shape == "laplace":
-                pull /= -exponent
+                # Between copies of a point, rounding can swallow the least distance.
+                pull /= np.maximum(-exponent, 1e-4)
             if not self.deviation:
                 squares = -2 * exponent if self.shape == "gaussian" else np.square(exponent)
                 return [np.vdot(slope, matrix), -self.amplitude * np.vdot(pull, squares)]
