@@ -86,14 +86,9 @@ def fit_curve(buffers: Buffers, labels: Floats, errors: Floats, mean_error: floa
     advantage = missed[0].mean() - errors[buffers.rows].mean()
     rises *= max(lost + advantage, 0) / max(lost, 0.1)
 
-    # Among the out-of-fold distances, the usual ones and then all, it may not foresee much more error than
-    # the stack made there.
-    farthest = 2 * usual.max() - edge  # As far as another sample of the same rows may lie.
-    edges, allowed = [edge, farthest], _MOST_DUE_TO_DISTANCE * mean_error
-    finer = np.union1d(knots, edges)
-    rises = np.interp(finer, knots, rises)
-    for end, most in zip(edges, (allowed, mean_error), strict=True):
-        near = np.interp(np.minimum(finer, end), finer, rises)
-        if (foreseen := np.interp(usual, finer, near).mean()) > most:
-            rises -= near * (1 - most / foreseen)
+    # Among the out-of-fold distances, it may not foresee much more error than the stack made there.
+    finer = np.union1d(knots, [edge])
+    near, whole = np.interp([np.minimum(finer, edge), finer], knots, rises)
+    foreseen, allowed = np.interp(usual, finer, near).mean(), _MOST_DUE_TO_DISTANCE * mean_error
+    rises = whole - near * (1 - allowed / foreseen if foreseen > allowed else 0)
     return Curve(finer, np.maximum(rises - np.interp(usual, finer, rises).mean(), -allowed))
