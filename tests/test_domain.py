@@ -12,6 +12,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from ssel_dask.features import FeatureMatrix
 from ssel_dask.neighbours import UNIT, NeighbourIndex, Space, nearest_distances
 from ssel_dask.stack.domain import Domain, Growth, Measured, Sources, fit_domain, fit_growth
+from ssel_dask.stack.domain.growth import _fit_trends
 from ssel_dask.store.codec import pack, unpack
 
 
@@ -294,3 +295,10 @@ def test_results_are_finite_and_free_of_neighbours_batches_and_storage(
         assert one.reasons[0] == together.reasons[row]
     empty = stored.locate(x[:0])
     assert len(empty.reasons) == len(kept.added_variance(empty, labels[:0])) == len(kept.beyond(empty)) == 0
+
+
+def test_another_sample_of_the_same_rows_seldom_passes_the_end_of_a_trend():
+    x = np.random.default_rng(0).normal(size=(80, 1))
+    trends = _fit_trends(x, x[:, 0], np.ones(1))
+    assert not trends.missed(np.array([[x.max() + 0.1], [x.min() - 0.1]])).any()
+    assert trends.missed(np.array([[8.0]])) > 5

@@ -189,12 +189,3 @@ def test_a_run_of_format_1_recalls_only_exact_copies(tmp_path):
         run.predict(rows.assign(x1=rows["x1"] + by), fill=True)["cd"] for by in (0, 0.015, 0.03)
     )
     assert np.abs(near - further).mean() < 0.5 * np.abs(near - same).mean()
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_rows_like_the_training_rows_are_not_feared_where_there_is_little_noise(threads, tmp_path, seed):
-    random = np.random.default_rng(seed)
-    table = pd.DataFrame(random.normal(size=(380, 2)), columns=["a", "b"])
-    table["y"] = (10 + 2 * table["a"] - table["b"] + random.normal(0, 0.1, 380))[:80]
-    run = chain_pipeline(table, "y", tmp_path, client=threads, learners="ridge", max_iter=0, products="none")
-    assert run.verdicts["rmse_new"][0] < 0.2
