@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 
 from ssel_dask import chain_pipeline, open_run
-from ssel_dask.store.formats import FORMAT
+from ssel_dask.store.formats import READABLE
 from tests.support import files
 
 RECALIBRATED = r"_lower$|_upper$|^extrapolating|^verdict$"
 
 
-@pytest.fixture(params=range(1, FORMAT))
+@pytest.fixture(params=READABLE)
 def folder(request, tmp_path):
     archive = Path(__file__).parent / f"stored_runs/format-{request.param}.zip"
     shutil.unpack_archive(archive, folder := tmp_path / str(request.param))

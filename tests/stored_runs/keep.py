@@ -19,9 +19,13 @@ if __name__ == "__main__":
     table["hole"] = table.index // 2
     table["Cu"] = (table["cd"] + table["x4"]).round(2).astype(object).mask(lambda cu: cu < 8, "<8")
     table.loc[table.index % 5 < 3, "Cu"] = np.nan
+    table["test"] = np.where(table["cd"] > 10, "pass", "fail")
+    table["test"] = table["test"].where(table["cd"].notna() & (table.index % 4 > 0))
+    table["trust"] = 1 + table.index % 2
     table.loc[::11, "x3"] = np.nan
     with tempfile.TemporaryDirectory() as folder:
-        run = chain_pipeline(table, ["Zn", "cd", "Cu"], folder, group="hole", bounds={"cd": (6, 14)}, folds=3)
+        options = {"group": "hole", "bounds": {"cd": (6, 14)}, "folds": 3, "weight": "trust"}
+        run = chain_pipeline(table, ["Zn", "cd", "Cu", "test"], folder, **options)
         Path(folder, "report.html").unlink()
         table.to_csv(f"{folder}/table.csv", index=False)
         run.predict(table[::4]).to_csv(f"{folder}/predicted.csv", index=False)

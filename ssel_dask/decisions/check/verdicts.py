@@ -1,7 +1,7 @@
 """Whether each response still holds, beyond what chance would do.
 
 The tests read each label's normal score in its own predictive distribution, which allows for skew, heavy
-tails and new ground.
+tails and extrapolation.
 """
 
 import numpy as np
