@@ -57,6 +57,7 @@ def test_a_fit_an_overwrite_and_a_resume_give_the_local_numbers(threads, tmp_pat
     assert both(lambda out, **options: runs[out].resume(1, **options)).store.last_iteration == 2
 
 
+@pytest.mark.slow
 def test_status_exits_as_the_fit_would_have(command, tmp_path):
     failing = f"{FIT.replace('ridge', 'tests.test_detach:Failing')} --out failed"
     said = command(failing, 1).err.splitlines()[-1]

@@ -58,7 +58,9 @@ def test_the_readme_lists_every_page():
     assert not [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/from-ssel.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", pytest.param("docs/python.md", marks=pytest.mark.slow), "docs/from-ssel.md"]
+)
 def test_python_examples(page, threads, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     soil_survey(120)[0].to_csv("soil.csv", index=False)

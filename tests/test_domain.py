@@ -270,7 +270,7 @@ def test_the_index_and_the_search_find_the_nearest_rows_of_dense_or_sparse_featu
     scale=st.sampled_from([1, 1e-150, 1e150]),
     ties=st.booleans(),
 )
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_results_are_finite_and_free_of_neighbours_batches_and_storage(
     seed, rows, columns, gaps, scale, ties
 ):

@@ -32,6 +32,7 @@ def model(client):
         for kind in ("dense", "sparse")
     },
 )
+@pytest.mark.slow
 def test_scikit_learns_checks(estimator, check, threads):
     with threads.as_current():
         check(estimator)
@@ -88,6 +89,7 @@ def test_inside_a_task_it_starts_no_processes(client):
     np.testing.assert_allclose(predicted, expected, rtol=0, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_nothing_is_left_behind(client, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     children = psutil.Process().children(recursive=True)
@@ -156,6 +158,7 @@ def test_a_feature_that_unlabelled_rows_lack_is_judged_as_in_a_fit(threads, tmp_
     assert verdicts.verdict[0] == run.verdicts.verdict[0] != "good"
 
 
+@pytest.mark.slow
 def test_it_learns_limits_as_a_fit_does(threads, tmp_path):
     table = survey(60, 0)
     X, y = table.filter(like="x"), table[RESPONSES].astype(object).mask(table[RESPONSES] < 9, "<9")

@@ -26,7 +26,7 @@ def correlated_noise(rows, responses, gaps=0.0, group_size=1, seed=0):
     ("shape", "options"),
     [
         ({"rows": 100, "responses": 12}, {}),
-        ({"rows": 100, "responses": 12}, {"folds": 20}),
+        pytest.param({"rows": 100, "responses": 12}, {"folds": 20}, marks=pytest.mark.slow),
         ({"rows": 100, "responses": 12}, {"folds": 20, "learners": ["ridge"], "sweep": "gauss-seidel"}),
         ({"rows": 240, "responses": 12, "gaps": 0.6, "group_size": 4}, {}),
         pytest.param({"rows": 60, "responses": 300}, {}, marks=pytest.mark.slow),

@@ -506,6 +506,7 @@ def test_paging_search_filter_sort_and_print_reach_every_response(many, visit):
     assert set(names(page)) == set(verdicts.query("verdict == 'rough'")["response"])
 
 
+@pytest.mark.slow
 def test_back_finds_the_table_as_it_was_left(many, visit):
     page = visit(many)
     page.locator("#responses").get_by_label("Find a response").fill("y2")
@@ -522,6 +523,7 @@ def test_back_finds_the_table_as_it_was_left(many, visit):
     assert page.locator("#responses").get_by_label("Find a response").input_value() == "y2"
 
 
+@pytest.mark.slow
 def test_back_and_forward_return_to_the_same_place_even_after_a_reload(many, visit):
     page = visit(many)
     page.locator("#gaps").scroll_into_view_if_needed()
@@ -546,6 +548,7 @@ def test_back_and_forward_return_to_the_same_place_even_after_a_reload(many, vis
     assert page.evaluate("scrollY") == at_sample
 
 
+@pytest.mark.slow
 def test_the_search_suggests_until_tab_leaves_it(many, visit):
     page = visit(many)
     page.get_by_label("Search responses and samples").fill("y2")

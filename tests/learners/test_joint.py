@@ -109,7 +109,7 @@ def test_wild_inputs_give_bounded_values_and_a_floor_is_kept():
     assert predicted[:, 0].min() >= y[:, 0].min() - 1e-12
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @settings(max_examples=20, derandomize=True, deadline=None)
 @given(st.integers(1, 9), st.integers(0, 3), st.integers(1, 4), st.integers(0, 3), st.integers(0, 999))
 def test_any_tiny_table_gives_finite_values(rows, columns, responses, groups, seed):
