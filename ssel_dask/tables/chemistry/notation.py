@@ -15,8 +15,8 @@ from ssel_dask.tables.findings import Findings
 
 MOST_PARTS = 768
 """The commonest substructures each have a column, so that an explanation can name them."""
-FOLDED_COLUMNS = 512
-"""The rarer ones share these, as in a folded fingerprint. They are what makes a chemical series."""
+FOLDED_COLUMNS, _PARTS_A_COLUMN = (512, 4_096), 10
+"""The rarer ones share columns, as in a folded fingerprint. They are what makes a chemical series."""
 _TOLERANCE = 1e-5
 """Far above the rounding by which machines differ."""
 _LONGEST_SHOWN = 80
@@ -102,7 +102,8 @@ def fit_notation(kind: Kind, values: pd.Series, described: Descriptions) -> tupl
     parts = described.parts[lines]
     codes, firsts, holders = np.unique(parts.indices, return_index=True, return_counts=True)
     shared = np.argsort(-holders, kind="stable")[: np.count_nonzero(holders > 1)]
-    common, folded = shared[:MOST_PARTS], FOLDED_COLUMNS if len(shared) > MOST_PARTS else 1
+    common, rare = shared[:MOST_PARTS], len(shared[MOST_PARTS:])
+    folded = int(np.clip(rare // _PARTS_A_COLUMN, *FOLDED_COLUMNS)) if rare else 1
     examples = described.texts[lines[np.searchsorted(parts.indptr, firsts[common], side="right") - 1]]
 
     probes = {text: _probe(kind, text, descriptors, standardise=True) for text in tools.PROBES}
