@@ -21,7 +21,7 @@ _BROAD = Radial(shape="gaussian", scale=0.6, deviation=0.7)
 _FINE = Radial(0.135, shape="laplace", scale=0.45, deviation=0.7)
 _LEAVE_ONE_OUT = Search(loss=leave_one_out)
 # A fingerprint has too many dimensions for inducing points to stand in well for rows.
-_EXACT_MOLECULES = 4_000
+_EXACT_MOLECULES = 6_000
 
 _CATALOGUE: dict[str, tuple[Learner, costs.Milliseconds]] = {
     "ridge": (Ridge(), costs.ridge),

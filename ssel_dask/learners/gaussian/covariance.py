@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.learners.models.kernels import Kernel, Linear, Parameter
 from ssel_dask.learners.models.points import Pairs, Points
 
@@ -113,14 +113,14 @@ class Covariance:
         noise = self.noise / (1 if rows.weights is None else rows.weights.max())
         return np.float32 if noise > _NOISE_FOR_SINGLE * variance * len(rows.y) else np.float64
 
-    def add_effects(self, kernel: Floats, rows: TrainingPoints) -> Floats | None:
+    def add_effects(self, kernel: Floats, rows: TrainingPoints) -> Mask | None:
         """Add the constant, noise and group effect to the kernel's matrix. Says which pairs share a group."""
         kernel += 1
         kernel.flat[:: len(kernel) + 1] += self.noises(rows)
         if rows.groups is None:
             return None
-        together = (rows.groups[:, None] == rows.groups).astype(kernel.dtype)
-        kernel += self.group * together
+        together = rows.groups[:, None] == rows.groups
+        np.add(kernel, self.group, out=kernel, where=together)
         return together
 
     def matrix(
@@ -132,7 +132,7 @@ class Covariance:
 
         def pull_back(slope: Floats) -> Floats:
             by_noise = slope.trace() if rows.weights is None else np.sum(slope.diagonal() / rows.weights)
-            by_group = 0.0 if together is None else np.vdot(slope, together)
+            by_group = 0.0 if together is None else slope.sum(where=together)
             parts = [self.noise * by_noise, self.group * by_group, *by_kernel(slope)]
             return np.concatenate(parts, axis=None, dtype=float)
 

@@ -21,6 +21,7 @@ from ssel_dask.learners.scaling import standardise_labels
 
 # Beyond the exact rows, rows × centres² is held to this many times their cube.
 _FOLD_WORK, _FINAL_WORK = 0.45, 3.0
+_MOST_INDUCING = 3_000
 _STORED_NUMBERS = 1_000_000
 _FEWEST_STORED = 200
 _VIEW_ROWS = 3_000
@@ -110,14 +111,14 @@ class GaussianProcess(BuiltIn):
         # Batches can then look these up for less than it costs to compute them.
         if len(data.y) <= min(max(self.search.batch, 4 * pairs.points.width), self.exact_rows):
             _ = pairs.products
-        if len(data.fingerprint) and len(data.y) <= self.exact_rows:
+        if len(data.fingerprint) and len(data.y) <= 3 * self.search.batch:
             _ = pairs.tanimoto
         return embedding, pairs
 
     def _centres(self, rows: int, width: int, work: float) -> int:
         """How many rows the model keeps."""
         share = np.clip(np.sqrt(work * self.exact_rows / rows), 1 / 3, 1)
-        wanted = rows if rows <= self.exact_rows else share * self.exact_rows
+        wanted = rows if rows <= self.exact_rows else min(share * self.exact_rows, _MOST_INDUCING)
         return int(min(wanted, max(_STORED_NUMBERS // (width or 1), _FEWEST_STORED)))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ssel_dask.arrays import Floats
 from ssel_dask.learners.gaussian.covariance import Covariance, TrainingPoints
-from ssel_dask.learners.models.kernels import between
+from ssel_dask.learners.models.kernels import between, gram
 from ssel_dask.learners.models.points import Points
 from ssel_dask.learners.spectrum import principal_axes
 
@@ -35,7 +35,8 @@ def solve_exactly(
     covariance: Covariance, rows: TrainingPoints, robust: bool, leave_out: bool = True
 ) -> Posterior:
     """With ``robust``, rows that the others predict badly get more noise, as under Student's t."""
-    matrix = covariance.matrix(rows, covariance.precision(rows))[0]
+    matrix = gram(covariance.kernel, rows.pairs, covariance.precision(rows))
+    covariance.add_effects(matrix, rows)
     factor = factored(matrix.copy() if robust else matrix)
     weights = solved(factor, rows.y)
     if robust or leave_out:
@@ -83,7 +84,7 @@ def solve_through(centres: Points, covariance: Covariance, rows: TrainingPoints)
 
 
 def factored(matrix: Floats) -> Floats:
-    """Cholesky's lower factor, in the matrix's place."""
+    """Cholesky's lower factor, in the place of the matrix, whose upper triangle is read."""
     return _lapack("potrf", matrix.T, overwrite_a=True)
 
 

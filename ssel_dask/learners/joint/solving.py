@@ -13,7 +13,7 @@ from ssel_dask.arrays import Floats, Ints
 from ssel_dask.learners.gaussian.covariance import Covariance, TrainingPoints
 from ssel_dask.learners.gaussian.solving import divided, factored
 from ssel_dask.learners.joint.sample import Pattern, cells_of
-from ssel_dask.learners.models.kernels import between
+from ssel_dask.learners.models.kernels import between, gram
 from ssel_dask.learners.models.points import Pairs, Points
 
 _TOLERANCE, _MOST_STEPS = 5e-3, 60
@@ -86,12 +86,12 @@ def _factors(
     overlap = (
         len(points) ** 2 < sum(len(pattern.rows) ** 2 for pattern in patterns) and len(points) <= _WHOLE_ROWS
     )
-    whole, factors = covariance.kernel.evaluate(Pairs(points), np.float64)[0] if overlap else None, []
+    whole, factors = gram(covariance.kernel, Pairs(points), np.float64) if overlap else None, []
     for pattern in patterns:
         rows = rows_of(pattern, points, groups)
         dtype = covariance.precision(rows)
         if whole is None:
-            matrix = covariance.kernel.evaluate(rows.pairs, dtype)[0]
+            matrix = gram(covariance.kernel, rows.pairs, dtype)
         else:
             matrix = whole[pattern.rows].take(pattern.rows, axis=1).astype(dtype, copy=False)
         covariance.add_effects(matrix, rows)

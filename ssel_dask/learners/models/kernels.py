@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ssel_dask.arrays import Floats
+from ssel_dask.learners.models.batches import blocks
 from ssel_dask.learners.models.points import Pairs, Points
 
 PullBack: TypeAlias = Callable[[Floats], list[Floats | float]]
@@ -21,6 +22,7 @@ Take: TypeAlias = Callable[[int], Floats]
 
 # Beyond this, exp() gives subnormal products, which are slow.
 _FAINTEST = -40.0
+_TILE = 480
 
 
 class Parameter(NamedTuple):
@@ -215,3 +217,16 @@ def has(kernel: Kernel, kind: type) -> bool:
 def between(kernel: Kernel, points: Points, centres: Points) -> Floats:
     """(points, centres). A point's line does not depend on the other points."""
     return kernel.evaluate(Pairs(points, centres), np.float64)[0]
+
+
+def gram(kernel: Kernel, pairs: Pairs, dtype: type) -> Floats:
+    """Of points with each other. Only the upper triangle is sure to be filled, in tiles that fit the cache."""
+    points = pairs.points
+    if len(points) <= _TILE:
+        return kernel.evaluate(pairs, dtype)[0]
+    matrix = np.zeros((len(points), len(points)), dtype)
+    for start in range(0, len(points), _TILE):
+        centres = points[start : start + _TILE]
+        for rows in blocks(start + len(centres), len(centres)):
+            matrix[rows, start : start + _TILE] = kernel.evaluate(Pairs(points[rows], centres), dtype)[0]
+    return matrix
