@@ -312,7 +312,7 @@ def test_a_total_fixes_a_censored_part_which_is_listed_with_the_gaps(threads, tm
 def test_limits_on_both_sides_of_noise_earn_no_score(threads, tmp_path):
     random = np.random.default_rng(0)
     table = (
-        pd.DataFrame(random.normal(size=(250, 3))).add_prefix("x").assign(y=random.choice(["<5", ">5"], 250))
+        pd.DataFrame(random.normal(size=(250, 3))).add_prefix("x").assign(y=random.choice(["<5", ">6"], 250))
     )
     table.loc[200:, "y"] = None
     run = chain_pipeline(table, "y", tmp_path, client=threads, **QUICK)

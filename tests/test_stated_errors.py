@@ -59,3 +59,20 @@ def test_labels_that_state_no_error_or_zero_get_the_weight_that_their_misses_sho
     variance[unstated] = written
     weights = precisions(random.normal(size=100), variance, noise * random.normal(size=100))
     assert weights[::2].min() > 100 * weights[1::2].max()
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_fill_trusts_a_new_rows_value_no_more_than_its_error_allows(log, threads, tmp_path):
+    random = np.random.default_rng(0)
+
+    def pair(rows, error):
+        a = random.normal(size=rows)
+        hidden = 20 + a + 2 * random.normal(size=rows)
+        x = [f"{value:.2f} ± {error}" for value in hidden + error * random.normal(size=rows)]
+        return pd.DataFrame({"a": a, "x": x, "y": hidden + 0.2 * random.normal(size=rows)})
+
+    options = {"learners": ["ridge"], "max_iter": 0, "fill": True, "log": ["x"] * log}
+    run, new = chain_pipeline(pair(150, 0.1), ["x", "y"], tmp_path, client=threads, **options), pair(300, 3)
+    filled, alone = run.predict(new.assign(y=np.nan), fill=True), run.predict(new[["a"]])
+    assert new["y"].between(filled["y_lower"], filled["y_upper"]).mean() > 0.82
+    assert (filled["y"] - new["y"]).std() < 0.92 * (alone["y"] - new["y"]).std()

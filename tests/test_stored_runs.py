@@ -69,6 +69,7 @@ def test_it_resumes(folder, threads):
     stored = run.predictions.set_index("id")
     replayed = open_run(folder).predict(table, fill=True).set_index("id").loc[stored.index]
     pd.testing.assert_frame_equal(replayed[["Zn", "cd"]], stored[["Zn", "cd"]])
+    assert run.predict(table[:3].assign(Zn="<2", cd=None), fill=True)["cd"].between(6, 14).all()
 
 
 @pytest.mark.parametrize("folder", [1], indirect=True)

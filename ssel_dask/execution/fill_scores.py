@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints
-from ssel_dask.predict.limits import draws_within
+from ssel_dask.predict.imputations import imputations
 from ssel_dask.stages.fill.scales import Scales, Scores, is_skewed
 from ssel_dask.store import Store
 
@@ -18,8 +18,8 @@ class FillScores:
         for response in store.fitted:
             span, labels = records.span(response), records.column(response)[1]
             self._predicted[span] = predicted = store.out_of_fold(response, last_iteration)[1]
-            if (limited := labels.censored).any() and store.inputs.estimates_limits:
-                draws = draws_within(store, last_iteration, response, labels[limited], predicted[limited])
+            if (limited := labels.censored).any():
+                draws = imputations(store, last_iteration, response, labels[limited], predicted[limited])
                 self._measured[span][limited] = draws.mean(axis=0)
         self._scaled = cache(self._scale)
 

@@ -13,8 +13,6 @@ from ssel_dask.learners.scaling import centre_and_spread
 from ssel_dask.neighbours import UNIT, NeighbourIndex, Space
 from ssel_dask.store import Store
 
-_ROUNDING = 0.02
-"""In deviations of a column: more than rounding moves a value, and less than sampling does."""
 _AXES = 8
 """Few enough for a tree."""
 _CANDIDATES = 16
@@ -32,7 +30,7 @@ class _Lookup:
 class DuplicateLookup:
     def __init__(self, store: Store, last_iteration: int) -> None:
         self._inputs = inputs = store.inputs
-        self._tolerance = _ROUNDING if inputs.recalls_rounded else 0.0
+        self._tolerance = inputs.manifest.rounding
         self._lookups: dict[int, _Lookup] = {}
         labels = (inputs.training_records.column(response)[1] for response in range(len(inputs.responses)))
         self._spreads = np.array([own.stated.std() if len(own) else 0 for own in labels])
@@ -48,7 +46,8 @@ class DuplicateLookup:
         compared = np.flatnonzero(~np.isnan(measured).all(axis=1))
         distances, found = lookup.index.nearest(lookup.space.points(features[compared]), _CANDIDATES)
         best, closest = np.full(len(measured), -1), np.full(len(measured), np.inf)
-        for near, candidates in zip(distances.T < 2 * _ROUNDING + _AXES / UNIT, found.T, strict=True):
+        radius = 2 * self._tolerance + _AXES / UNIT
+        for near, candidates in zip(np.less(distances.T, radius), found.T, strict=True):
             if not near.any():
                 break
             new, old = compared[near], lookup.rows[candidates[near]]

@@ -154,4 +154,5 @@ class Forecast:
         # A response that was never detected has one value, whether or not this row says so again.
         as_constant = labels.censored & (not model.fitted) & (labels.nearest(values) == values)
         values = np.where(labels.measured & ~as_constant, substituted, values)
-        return given_labels(Prediction(values, distribution, labels), bounds, inputs.estimates_limits)
+        found = Prediction(values, distribution, labels)
+        return given_labels(found, bounds, inputs.manifest.estimates_limits)

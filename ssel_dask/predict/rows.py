@@ -11,7 +11,7 @@ from ssel_dask.arrays import Floats, Ints, Mask, positions
 from ssel_dask.features import take_rows
 from ssel_dask.labels import LabelRecords, Labels
 from ssel_dask.predict.calibrations import Calibrations
-from ssel_dask.predict.limits import DRAWS, draws_within
+from ssel_dask.predict.imputations import DRAWS, excess_variance, imputations
 from ssel_dask.predict.walk import Walk
 from ssel_dask.stack.datasets import DatasetEstimates, DatasetRows, TrainingRows, first_available
 from ssel_dask.stack.domain import Location
@@ -93,18 +93,18 @@ class Rows(ABC):
             return model.estimate(self.datasets, own, predicted, values, rows, inputs.bounds(response))
 
         measured = self.measured(others)
-        if not (model.draws_limits and self._any_limits) or not (given := self.labels(others)).censored.any():
+        if not (model.imputes and self._vague.any()):
             return estimate(measured, wanted)
-        # Multiple imputation: each limit is read as several values, whose fills' spread adds to the error.
-        limited = wanted & given.censored.any(axis=0)
-        tables = np.repeat(measured[None], DRAWS, axis=0)
-        for line in np.flatnonzero((censored := given.censored & limited).any(axis=1)):
-            rows = censored[line]
-            tables[:, line, rows] = draws_within(
+        # Each vague value is read as several, whose fills' spread adds to the error.
+        given, vague = self.labels(others), (self.records.spreader(None, others)(self._vague).T == 1) & wanted
+        drawn, tables = vague.any(axis=0), np.repeat(measured[None], DRAWS, axis=0)
+        for line in np.flatnonzero(vague.any(axis=1)):
+            rows = vague[line]
+            tables[:, line, rows] = imputations(
                 self.store, self.last, int(others[line]), given[line, rows], predicted[line, rows]
             )
-        imputations = zip(*(estimate(table, limited) for table in tables), strict=True)
-        return [*estimate(measured, wanted & ~limited), *map(_pooled, imputations)]
+        fills = zip(*(estimate(table, drawn) for table in tables), strict=True)
+        return [*estimate(measured, wanted & ~drawn), *map(_pooled, fills)]
 
     @cached_property
     def implausible(self) -> Ints:
@@ -123,13 +123,15 @@ class Rows(ABC):
         return self.store.inputs.substituted(self.records)
 
     @cached_property
-    def _any_limits(self) -> bool:
-        return bool(self.records.labels.censored.any())
+    def _vague(self) -> Mask:
+        """The records that are limits, or less precise than any in training."""
+        labels = self.records.labels
+        return labels.censored | (excess_variance(self.store, self.records.responses, labels) > 0)
 
 
-def _pooled(imputations: Sequence[DatasetEstimates]) -> DatasetEstimates:
+def _pooled(fills: Sequence[DatasetEstimates]) -> DatasetEstimates:
     """By Rubin's rules."""
-    first, values = imputations[0], np.array([each.estimates.values for each in imputations])
+    first, values = fills[0], np.array([each.estimates.values for each in fills])
     estimates = replace(
         first.estimates, values=values.mean(axis=0), extra_variance=values.var(axis=0, ddof=1)
     )
@@ -165,7 +167,7 @@ class OwnRows(Rows):
     def predicted(self) -> Mask:
         """Every prediction row, and every training row with a gap or, with fill, a limit."""
         rows = ~self.complete | ~self._training
-        if self.store.settings.fill and self.store.inputs.estimates_limits:
+        if self.store.settings.fill and self.store.inputs.manifest.estimates_limits:
             rows[self.records.rows[self.records.labels.censored]] = True
         return rows
 

@@ -66,7 +66,7 @@ def render_report(
         "severalDatasets": len(inputs.schema.datasets) > 1,
         "filled": store.settings.fill,
         "estimatesLimits": store.settings.fill
-        and inputs.estimates_limits
+        and inputs.manifest.estimates_limits
         and limited
         and not inputs.is_large,
         "numbered": inputs.schema.numbered,

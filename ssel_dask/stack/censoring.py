@@ -4,15 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 from msgspec import Struct
+from scipy.optimize import minimize
 from scipy.special import log_ndtr
 
 from ssel_dask.arrays import Floats
 from ssel_dask.labels import Labels
 
-_MARGINAL_ROUNDS = 30
 _TOBIT_ROUNDS = 2
 _MOST_WIDENING = 2.5
-"""Over the stated numbers' spread. With few exact values, nothing else holds the estimate back."""
+"""Over the spread that the labels show. With few exact values, nothing else holds the estimate back."""
+_STEEPEST, _NARROWEST = 3.0, 1e-3
+"""Limits that the features separate perfectly would give infinite coefficients, and no deviation."""
 _FARTHEST_SCORE = 30.0
 """Beyond this many deviations a tail's moments lose their precision, and no longer matter."""
 
@@ -59,15 +61,14 @@ def log_normal_gain(labels: Labels) -> float:
 def tobit_values(
     labels: Labels, marginal: Marginal, bounds: tuple[float, float], estimate: Callable[[Floats], Floats]
 ) -> Floats:
-    """Each limit's expected value given its row's features, by expectation and maximisation.
+    """Each limit's expected value given its row's features, under a Tobit model.
 
     ``estimate`` predicts every one of the values that it is given from the others.
     """
     values, ends = marginal.substituted(labels, bounds), _scaled(_bounded(labels, bounds), marginal.log)
-    spread = marginal.spread
     for _ in range(_TOBIT_ROUNDS):
-        centres = estimate(np.log(values) if marginal.log else values)
-        spread = min(_fit_spread(ends, centres, spread), marginal.spread)
+        index = estimate(np.log(values) if marginal.log else values)
+        _, centres, spread = _fit_tobit(ends, index, marginal.spread)
         values = marginal.given(labels, centres, spread, bounds)
     return values
 
@@ -104,29 +105,39 @@ def _moments(ends: Labels, centres: Floats, spread: float) -> tuple[Floats, Floa
     return ends.nearest(centres + spread * sign * mean), variance * spread**2, mass
 
 
-def _expected(ends: Labels, centres: Floats, spread: float) -> tuple[Floats, Floats]:
-    values, variances, rows = ends.lower.copy(), np.zeros(len(ends)), ends.censored
-    if rows.any():
-        values[rows], variances[rows], _ = _moments(ends[rows], centres[rows], spread)
-    return values, variances
+def _fit_tobit(ends: Labels, index: Floats, widest: float) -> tuple[float, Floats, float]:
+    """A censored normal regression on ``index``: its log likelihood, each row's centre, and the deviation.
 
+    The index was learnt from substituted values, which flatten it, so its slope is at least 1.
+    """
+    censored, limits, offsets = ends.censored, ends[ends.censored], index - index.mean()
 
-def _fit_spread(ends: Labels, centres: Floats, spread: float, rounds: int = 5) -> float:
-    for _ in range(rounds):
-        values, variances = _expected(ends, centres, spread)
-        spread = float(np.sqrt(np.mean((values - centres) ** 2 + variances))) or spread
-    return spread
+    def normal(parameters: Floats) -> tuple[Floats, float]:
+        shift, slope, log_share = parameters
+        return index.mean() + shift * widest + slope * offsets, widest * np.exp(log_share)
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        (centres, spread), values, variances = normal(parameters), ends.lower.copy(), np.zeros(len(ends))
+        values[censored], variances[censored], masses = _moments(limits, centres[censored], spread)
+        scores = (values - centres) / spread
+        densities = -(scores[~censored] ** 2) / 2 - parameters[2]
+        # By Fisher's identity, the gradient is the one to expect of the values themselves.
+        by_spread = np.sum(scores**2 + variances / spread**2 - 1)
+        gradient = np.array([scores.sum() * widest / spread, scores @ offsets / spread, by_spread])
+        return -(densities.sum() + masses.sum()) / len(ends), -gradient / len(ends)
+
+    bounds = (-_STEEPEST, _STEEPEST), (1, _STEEPEST), (np.log(_NARROWEST), 0)
+    found = minimize(loss, (0, 1, -np.log(_MOST_WIDENING)), method="L-BFGS-B", jac=True, bounds=bounds)
+    constant = np.count_nonzero(~censored) * np.log(widest * np.sqrt(2 * np.pi))
+    return -found.fun * len(ends) - constant, *normal(found.x)
 
 
 def _fit_marginal(labels: Labels, log: bool) -> tuple[float, Marginal]:
     """With its log likelihood, in the response's own units."""
-    ends, censored = _scaled(labels, log), labels.censored
-    centres, spread = np.full(len(ends), ends.stated.mean()), float(ends.stated.std()) or 1.0
-    widest = _MOST_WIDENING * spread
-    for _ in range(_MARGINAL_ROUNDS if censored.any() else 0):
-        centres[:] = _expected(ends, centres, spread)[0].mean()
-        spread = min(_fit_spread(ends, centres, spread, rounds=1), widest)
-    exact = ends.lower[~censored]
-    density = -(((exact - centres[0]) / spread) ** 2 + np.log(2 * np.pi)) / 2 - np.log(spread) - log * exact
-    masses = _moments(ends[censored], centres[censored], spread)[2].sum() if censored.any() else 0.0
-    return float(density.sum() + masses), Marginal(log, float(centres[0]), spread)
+    ends = _scaled(labels, log)
+    stated, exact = ends.stated, ends.lower[~labels.censored]
+    # Where most labels are one limit, only the exact values show the scale.
+    shown = max(stated.std(), np.abs(exact - np.median(stated)).sum() / max(len(exact), 1))
+    widest = _MOST_WIDENING * (shown if np.ptp(stated) else 1.0)
+    likelihood, centres, spread = _fit_tobit(ends, np.full(len(ends), stated.mean()), widest)
+    return likelihood - log * exact.sum(), Marginal(log, float(centres[0]), float(spread))

@@ -26,7 +26,7 @@ class Estimates(Struct, frozen=True):
     chain_deviation: Floats | None = None
     """Fill only: the standard deviation of the chain's own distribution."""
     extra_variance: Floats | None = None
-    """Fill only: what comes from the row's other values that are known only as limits."""
+    """Fill only: what comes from the row's other values that are limits, or imprecise."""
 
     @classmethod
     def concatenated(cls, parts: Sequence["Estimates"]) -> "Estimates":

@@ -151,7 +151,14 @@ def obstacle(labels: Labels) -> str | None:
     """Why nothing can be learnt from these labels, if so."""
     if len(labels) < FEWEST_LABELS:
         return f"too thin to fit: {len(labels)} sample(s) measured, and it takes {FEWEST_LABELS}"
-    return None if (only := constant(labels)) is None else f"constant: every measured value is {only}"
+    if (only := constant(labels)) is not None:
+        return f"constant: every measured value is {only}"
+    if labels.censored.all() and not np.ptp(labels.stated):
+        sides = f"<{labels.stated[0]:g},>{labels.stated[0]:g}"
+        return (
+            f"only limits: every value is one of {sides}. For their probabilities add --levels 'NAME={sides}'"
+        )
+    return None
 
 
 def constant(labels: Labels) -> str | None:

@@ -54,17 +54,13 @@ class Inputs:
     ) -> None:
         self._root, self._checksums, self._settings, self._cache = root, checksums, settings, cache
         self._format = format
-        self.estimates_limits = format > 1
-        """Whether a censored value is learnt and predicted as an interval, not as a fixed number."""
-        self.recalls_rounded = format > 1
-        """Whether a training row that is given again is known in spite of rounding."""
         self._logged, self._floors = frozenset(settings.log), frozenset(settings.floors)
         self._datasets: list[TrainingRows] = []
         self._loading = Lock()
         self.view = lru_cache(_VIEWS_KEPT)(self._view)
         try:
             data = root.read("manifest", checksums).tobytes()
-            self.manifest = unpack(data, Manifest)[0] if format == FORMAT else legacy.manifest(data)
+            self.manifest = unpack(data, Manifest)[0] if format == FORMAT else legacy.manifest(format, data)
         except ValueError as error:
             raise root.damage("manifest", "is missing or has changed") from error
         self.schema = self.manifest.schema
@@ -198,7 +194,7 @@ class Inputs:
         return self.substituted_lines(self.labels(responses, rows), responses)
 
     def _substituted(self, labels: Labels, response: int) -> Floats:
-        if not self.estimates_limits:
+        if not self.manifest.estimates_limits:
             return legacy.format_1.substituted(labels)
         return self.manifest.marginals[response].substituted(labels, self.shown_bounds(response))
 
@@ -207,6 +203,14 @@ class Inputs:
         """(2, responses): each response's `plausible_range`."""
         values = np.split(self.substituted(self.training_records), self.training_records.starts[1:-1])
         return np.transpose(list(map(plausible_range, values)))
+
+    @cached_property
+    def largest_variances(self) -> Floats:
+        """The largest that each response's training labels state, or 0."""
+        records, largest = self.training_records, np.zeros(len(self.responses))
+        if records.labels.variance is not None:
+            np.fmax.at(largest, records.responses, records.labels.variance)
+        return largest
 
     # Responses.
 
@@ -264,7 +268,7 @@ class Inputs:
             )
         target = Target(
             self.responses[response],
-            (own if self.estimates_limits else Labels.exactly(numbers)).map(laid_out),
+            (own if self.manifest.estimates_limits else Labels.exactly(numbers)).map(laid_out),
             laid_out(numbers),
             self.bounds(response),
             bool(self.logged[response]),

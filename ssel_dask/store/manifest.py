@@ -32,13 +32,17 @@ class Manifest(Struct, frozen=True):
     """The learners option, when it holds the user's own estimators."""
     row_options: dict[str, str]
     """The options about rows, such as ``group`` and ``folds``, where they were a name or a count."""
-    marginals: list[Marginal] = []
+    marginals: list[Marginal]
     lines: Ints | None = None
     """Each row's line in its file."""
     probe: Ints | None = None
     """See `probe_rows`."""
     aliases: list[str] = []
     """The columns that name samples, besides the key."""
+    estimates_limits: bool = True
+    """Whether a censored value is learnt and predicted as an interval, and not as a fixed number."""
+    rounding: float = 0.02
+    """In deviations of a column: how far a training row that is given again may differ from itself."""
 
 
 def is_large(rows: int, responses: int, labels: int) -> bool:

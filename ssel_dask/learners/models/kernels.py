@@ -220,7 +220,7 @@ def between(kernel: Kernel, points: Points, centres: Points) -> Floats:
 
 
 def gram(kernel: Kernel, pairs: Pairs, dtype: type) -> Floats:
-    """Of points with each other. Only the upper triangle is sure to be filled, in tiles that fit the cache."""
+    """Of points with each other, in tiles that fit the cache. Only the upper triangle is sure to be set."""
     points = pairs.points
     if len(points) <= _TILE:
         return kernel.evaluate(pairs, dtype)[0]

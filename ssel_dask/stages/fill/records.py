@@ -77,8 +77,8 @@ class ResponseFill(Struct, frozen=True):
     """In the chain's order."""
     predicts_gaps: bool = True
     """Whether it reads the chain's predictions of the others where they are not measured, too."""
-    draws_limits: bool = False
-    """Whether another response's limit is read as draws from within it, and not as one substituted value."""
+    imputes: bool = False
+    """Whether another response's limit or imprecise value is read as several draws, and not as one number."""
 
     @classmethod
     def of(cls, pool: Ints, models: list[FillModel], predicts_gaps: bool) -> "ResponseFill":
@@ -91,7 +91,7 @@ class ResponseFill(Struct, frozen=True):
             return replace(scale, conditional=replace(scale.conditional, responses=responses))
 
         models = [replace(model, scales=[renumbered(scale) for scale in model.scales]) for model in models]
-        return cls(pool[used].astype(np.int32), models, predicts_gaps, draws_limits=True)
+        return cls(pool[used].astype(np.int32), models, predicts_gaps, imputes=True)
 
     def estimate(
         self,

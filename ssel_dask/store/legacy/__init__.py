@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ssel_dask.labels import LabelRecords, Labels
+from ssel_dask.stack.censoring import Marginal
 from ssel_dask.stages.joint import StoredJoint
 from ssel_dask.store.codec import convert, unpack_plain
 from ssel_dask.store.legacy import calibration, exports, format_1, models
@@ -30,8 +31,11 @@ def record(format: int, stage: str, key: str, data: bytes, kind: type[T], rows: 
     return convert(plain, kind), size
 
 
-def manifest(data: bytes) -> Manifest:
+def manifest(format: int, data: bytes) -> Manifest:
     plain = unpack_plain(data)[0]
+    if format == 1:
+        marginals = [Marginal(False, 0.0, 1.0)] * len(plain["schema"]["responses"])
+        plain |= {"marginals": marginals, "estimates_limits": False, "rounding": 0.0}
     return convert(plain | {"schema": exports.upgraded(plain["schema"])}, Manifest)
 
 

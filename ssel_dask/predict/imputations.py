@@ -1,19 +1,26 @@
-"""Where a value that is known only as a limit may lie, so that fill does not read it as exact."""
+"""Multiple imputation of values that fill must not read as exact: limits, and those with a large error."""
 
 import numpy as np
 from scipy.stats import truncnorm
 
-from ssel_dask.arrays import Floats
+from ssel_dask.arrays import Floats, Ints
 from ssel_dask.labels import Labels
 from ssel_dask.store import Store
 
 DRAWS = 8
 
 
-def draws_within(
+def excess_variance(store: Store, responses: Ints | int, labels: Labels) -> Floats:
+    """How far each stated variance passes the largest of training, whose errors fill has learnt."""
+    if labels.variance is None:
+        return np.zeros(labels.shape)
+    return np.fmax(labels.variance - store.inputs.largest_variances[responses], 0)
+
+
+def imputations(
     store: Store, last_iteration: int, response: int, labels: Labels, predicted: Floats
 ) -> Floats:
-    """(draws, labels): evenly spaced quantiles of the chain's normal error, cut to each limit.
+    """(draws, labels): evenly spaced quantiles of the chain's normal error, given each label.
 
     Each response has an order of its own, so several responses' draws form a Latin hypercube.
     """
@@ -27,10 +34,15 @@ def draws_within(
 
     spread = np.sqrt(np.nanmean(np.square(scaled(learnt) - scaled(oof[1])))) or 1e-9
     centres = scaled(np.where(np.isnan(predicted), learnt.mean(), predicted))
-    ends = np.array([labels.nearest(np.full(len(labels), bound)) for bound in bounds])
+    censored, stated = labels.censored, labels.stated
+    # A value with an error draws the centre toward it. On a log scale its error is relative.
+    variance = excess_variance(store, response, labels) / (np.exp(2 * scaled(stated)) if log else 1)
+    gain = np.where(censored, 0, spread**2 / (spread**2 + variance))
+    centres, spread = centres + gain * (scaled(stated) - centres), spread * np.sqrt(1 - gain)
+    ends = np.array([np.where(censored, labels.nearest(np.full(len(labels), end)), end) for end in bounds])
     with np.errstate(divide="ignore", invalid="ignore"):
         low, high = ((np.log(ends.clip(0)) if log else ends) - centres) / spread
         levels = (np.random.default_rng(response).permutation(DRAWS)[:, None] + 0.5) / DRAWS
         draws = centres + spread * truncnorm.ppf(levels, low, high)
     draws = np.exp(draws) if log else draws
-    return np.where(np.isfinite(draws), draws, labels.stated).clip(*ends)
+    return np.where(np.isfinite(draws), draws, stated).clip(*ends)
