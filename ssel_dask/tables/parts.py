@@ -119,7 +119,10 @@ class ColumnReader:
             read = read_values(column, known, as_given=self.as_given)
         unit = written.units.get(own_name, "")
         if origin and origin.unit_column:
-            remedy = f"keep them apart by adding {origin.unit_column!r} to the names in --long NAMES,VALUES"
+            remedy = (
+                f"keep them apart by adding {origin.unit_column!r} to the names in --long NAMES,VALUES. "
+                "If that column describes the samples, name it in --features"
+            )
             unit = one_unit(written, origin.unit_column, name, ~pd.isna(read.values), remedy)
         if origin:
             rows, read = one_a_row(rows, read, column)

@@ -322,3 +322,28 @@ def test_a_unit_may_be_named_after_the_analyte():
 def test_a_word_for_not_measured_does_not_contradict_a_sample():
     table = batch("abc").assign(x=["1.5", "NA", "n/a", "2.5", "4", "4"])
     assert features(load(table, "y,Zn", long="analyte,value"))["x"].tolist() == [1.5, 2.5, 4]
+
+
+@pytest.mark.parametrize(
+    ("name", "units"),
+    [
+        ("unit", ("ug/L as N", "mg/L as N")),
+        ("unit", ("counts/s", "counts/min")),
+        ("Einheit", ("mg/L", "ug/L")),
+        ("Einheit", ("nM", "µM")),
+        ("Dimension", ("mg N/L", "ug N/L")),
+        ("Basis", ("mg/kg dry", "mg/kg (wet)")),
+    ],
+)
+def test_two_units_stop_under_any_name(name, units):
+    table = batch("ab", ["y"], **{name: units})
+    assert "more than one unit" in refusal(table, long="analyte,value")
+    assert "more than one unit" in refusal(table.drop(columns="analyte")[["x", "value", name]], "value")
+    assert name in features(load(table, long="analyte,value", features=f"*,{name}"))
+    assert make_schema(load(table.assign(**{name: units[0]}), long="analyte,value")).units == {"y": units[0]}
+
+
+def test_a_unit_that_differs_within_a_sample_is_the_analyte_s():
+    table = batch("ab", unit=["Bq", "FTU", "kBq", "FTU"])
+    assert "more than one unit" in refusal(table, long="analyte,value")
+    assert "by" in features(load(batch("ab", by=["ML", "ML", "KM", "KM"]), "y,Zn", long="analyte,value"))

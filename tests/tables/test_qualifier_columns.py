@@ -56,7 +56,7 @@ def test_a_qualifier_that_training_ignored_stays_ignored():
 
 
 def test_a_column_that_does_not_say_whose_it_is():
-    assert "Add --qualifier Cu=mark, or --ignore mark" in refusal(apart("mark"), "Cu")
+    assert "Add --qualifier Cu=mark," in refusal(apart("mark"), "Cu")
     assert "--qualifier RESPONSE=mark" in refusal(apart("mark").assign(Zn=1), "Cu,Zn", qualifier="mark")
     assert not load(apart("mark"), "Cu", ignore="mark").labels.censored.any()
 
@@ -200,3 +200,50 @@ def test_an_unknown_flag_in_new_rows_does_not_switch_off_its_neighbours():
     with pytest.raises(InputError, match="'trace' is no known qualifier"):
         read_as_in_training(new, load(IN_CELLS, "Cu"))
     read_as_in_training(new, load(IN_CELLS.assign(Fe_detected="some"), "Cu", ignore="Fe_detected"))
+
+
+@pytest.mark.parametrize(
+    ("value", "limit"),
+    [("OK", "ND"), ("Detect", "Non-detect"), ("Valid", "<LOD"), (None, "Below detection limit")],
+)
+def test_cells_that_mark_limits_need_no_special_name(value, limit):
+    marks, expected = [value, limit] * 2, load(BELOW.assign(id=list("abcd")), "Cu")
+    for table, options in (
+        (long(apart("Status", marks, BELOW_VALUES)), {"long": "analyte,value"}),
+        (apart("Cu comment", marks, BELOW_VALUES).assign(id=list("abcd")), {}),
+    ):
+        same_samples(load(table, "Cu", **options), expected)
+        read_as_in_training(table, load(table, "Cu", **options))
+
+
+@pytest.mark.parametrize(
+    ("name", "marks", "code"),
+    [
+        ("Status", ["OK", "ND"] * 2, ()),
+        ("Note", [None, "<LOD"] * 2, ()),
+        ("Detected", ["Yes", "No"] * 2, ()),
+        ("detect_flag", list("YNYN"), ()),
+        ("Cu_status", ["2nd run", "Not detected"] * 2, "2nd run=value"),
+    ],
+)
+def test_cells_that_may_mark_limits_stop_until_told(name, marks, code):
+    table = apart(name, marks, BELOW_VALUES)
+    for options in ({}, {"features": "Fe"}):
+        assert f"--qualifier Cu={name}" in refusal(table, "Cu", **options)
+    same_samples(load(table, "Cu", qualifier=f"Cu={name}", code=code), load(BELOW, "Cu"))
+    assert not load(table, "Cu", ignore=name).labels.censored.any()
+    assert name in features(load(table, "Cu", features=f"*,{name}", limit="Note=1" if name == "Note" else ()))
+
+
+def test_one_limit_among_many_remarks_is_seen():
+    remarks = [*(f"tray {each}" for each in range(40)), "below detection limit"]
+    table = pd.DataFrame(
+        {"id": range(41), "x": 0.5, "name": "y", "value": 9 / np.arange(1, 42), "said": remarks}
+    )
+    assert "--qualifier value=said" in refusal(table, long="name,value")
+
+
+def test_results_that_are_only_words_are_no_qualifiers():
+    table = IN_CELLS.assign(Cd="BDL", Hg=["ND", None] * 2, Hg_LOD=4, Cu_seen=["Detected", "Not detected"] * 2)
+    samples = load(table, "Cu*", features="Fe,H?")
+    assert samples.responses == ["Cu", "Cu_seen"] and samples.labels.censored.sum() == 2

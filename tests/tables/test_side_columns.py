@@ -204,3 +204,23 @@ def test_a_no_break_space_is_a_space():
         {"site": ["North A", "North\u00a0A", "B", "B"], "x": [1, 1, 5, 5], "analyte": ["y", "z"] * 2}
     )
     assert load(table.assign(value=[1.5, 2, 3, 4]), "y,z", key="site", **LONG).keys == ["North A", "B"]
+
+
+@pytest.mark.parametrize(
+    ("response", "error"),
+    [
+        ("IC50_mean", "IC50_sd"),
+        ("meanIC50", "sd_IC50"),
+        ("Cu Concentration", "Cu Error1s"),
+        ("Cu avg", "Cu Std Dev"),
+    ],
+)
+def test_a_responses_name_may_have_more_words_than_its_error_s(response, error):
+    table = pd.read_csv(FILES / "xrf-error-feature.csv").rename(columns={"Cu": response, "Cu Error": error})
+    assert list(features(load(table, response))) == ["Fe", "Rb"]
+    assert error in features(load(table, "Fe"))
+
+
+def test_one_unit_has_several_spellings():
+    samples = load(pd.DataFrame({"Fe": ["5 ppm", "7 ppm"], "y": [1.5, 2]}))
+    same(new_rows(pd.DataFrame({"Fe": ["3 mg/kg"]}), samples).features[0][1], [[3]])

@@ -1,7 +1,7 @@
 """What a qualifier or relation column says about the number beside it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ssel_dask.tables.cells.categories import level_of
 from ssel_dask.tables.cells.vocabulary import ABOVE_RANGE, BELOW_DETECTION, NOT_MEASURED
@@ -12,7 +12,8 @@ BELOW = {"<", "<=", "=<", "≤", "<<", "lt", "le", "lessthan", "below", "left"}
 NOT_DETECTED = {"u", "uj", "nd", "n.d.", "n/d", "undetected", "notpresent"}
 ABOVE = {">", ">=", "=>", "≥", ">>", "gt", "ge", "greaterthan", "above", "right"}
 EQUAL = {"=", "==", "eq", "equal", "~", "≈", "ca", "ca.", "approx", "approx.", "j", "estimated", "detected"}
-ACCEPTED = {"ok", "valid", "accepted", "detectedandquantified"}
+ACCEPTED = {"ok", "valid", "accepted", "detect", "quantified", "detectedandquantified"}
+_DIRECTIONS = {"left", "right", "below", "above"}
 CAVEATS = {"j+", "j-", "jb", "bj", "jh", "jl", "nj", "b", "d", "e", "h"}
 """Estimated, found in the blank, diluted or held too long. Such a result is still a measurement."""
 REJECTED = {"r", "rej", "rejected"}
@@ -51,3 +52,14 @@ def meaning_of(qualifier: str, told: Mapping[str, str] | None = None) -> str | N
     if None in meanings or {"below", "above"} <= meanings:
         return None
     return next(each for each in ("missing", "below", "above", "value") if each in meanings)
+
+
+def mark_limits(texts: Sequence[str]) -> bool:
+    """Whether some of a column's cells say that a result is below or above a limit, whatever its name.
+
+    Among other short codes that are no flags, ND, LT and U are a state, initials or an element.
+    """
+    meanings = {level_of(text): meaning_of(text) for text in texts}
+    marks = {word for word, meaning in meanings.items() if meaning in ("below", "above")} - _DIRECTIONS
+    has_codes = any(len(word) <= 2 and meaning is None for word, meaning in meanings.items())
+    return any(len(word) > 2 or not has_codes for word in marks)

@@ -3,7 +3,7 @@
 import re
 
 from ssel_dask.tables.cells.tokens import Token
-from ssel_dask.tables.cells.vocabulary import SHORT_UNIT, compact, folded
+from ssel_dask.tables.cells.vocabulary import SHORT_UNIT, compact, unit_form
 from ssel_dask.tables.readings import BELOW_LIMIT, Reading
 
 MOST_CODES = 12
@@ -49,4 +49,4 @@ def as_written(text: str, unit: str) -> str:
 
 
 def same_unit(one: str, other: str) -> bool:
-    return folded(one).replace("μ", "u") == folded(other).replace("μ", "u")
+    return unit_form(one).replace("μ", "u") == unit_form(other).replace("μ", "u")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from shlex import quote
 
 import numpy as np
@@ -12,6 +13,7 @@ from ssel_dask.tables.cells.column import Missing
 from ssel_dask.tables.cells.tokens import POINT_DECIMAL, token
 from ssel_dask.tables.exports.sample_columns import ABOUT_RESULTS, holds_results, named_after
 from ssel_dask.tables.exports.scope import Side
+from ssel_dask.tables.formats.limits import MAX_COLUMNS
 from ssel_dask.tables.formats.table import Cells, Table, as_text
 
 ERROR_NAME = re.compile(
@@ -34,6 +36,7 @@ def evident_errors(
             continue
         before, after = (part.strip(" _.-()[]%") for part in (column[: match.start()], column[match.end() :]))
         of = named_after(table, column, before or after, responses, but_for_unit=True)
+        of = of or _with_the_words(table, before or after, responses)
         if not of and _BARE.search(match[0]) and ABOUT_RESULTS.fullmatch((before or after).lower()):
             of = values or table.names[max(0, position - 1)]
         if of and of in responses and of != column:
@@ -43,6 +46,18 @@ def evident_errors(
                 f"--sd {quote(f'{of}={column}')}",
             )
     return found
+
+
+def _with_the_words(table: Table, stem: str, responses: Sequence[str]) -> str | None:
+    """The column that adds least to the stem, as ``IC50_mean`` does to that of ``sd_IC50``."""
+    words = _words(stem)
+    found = [name for name in table.names if words and words <= _words(name) and not ERROR_NAME.search(name)]
+    return min(found, key=lambda name: (len(_words(name)), name not in responses), default=None)
+
+
+@lru_cache(maxsize=MAX_COLUMNS)
+def _words(name: str) -> frozenset[str]:
+    return frozenset(filter(None, re.split(r"[\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())))
 
 
 def with_errors(table: Table, missing: Missing, side: Side, cells: Cells) -> pa.Array:

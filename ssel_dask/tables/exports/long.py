@@ -149,6 +149,9 @@ class Long:
                 origin, codes, samples, is_first, name in needed, name in optional
             ):
                 origins[name] = origin
+            elif loose(name) in ("unit", "units", "uom") and ignored is not None and name not in ignored:
+                # However its cells are spelt, a unit that describes measurements is theirs.
+                self.unit_column = self.unit_column or name
         origins |= self._analyte_origins(samples, origins)
         return assembled(table, list(origins), table.lines[first_rows(samples)], origins.__getitem__)
 

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from ssel_dask.arrays import Mask
 from ssel_dask.tables.cells.categories import level_of
-from ssel_dask.tables.cells.qualifiers import CAVEATS, NO, REJECTED, YES, meaning_of
+from ssel_dask.tables.cells.qualifiers import CAVEATS, NO, REJECTED, YES, mark_limits, meaning_of
+from ssel_dask.tables.cells.tokens import token
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, unit_in_name
 from ssel_dask.tables.columns.names import loose
 from ssel_dask.tables.exports.sample_columns import ABOUT_RESULTS, named_after
@@ -39,6 +40,8 @@ QUESTION = re.compile(
 """The name of a column of yes and no."""
 LIMIT_SIGN = re.compile(r"['\"]?(?:=?[<>≤≥]+=?)['\"]?")
 _MOST_SPELLINGS = 30
+_OF_A_LIMIT = r"(?i)^\D*(?:[<>]|detect|quanti|limit|range|bdl|lo[dq]|tntc)\D*$|^n\.?d\.?$"
+"""A quick sieve for the cells of a long column that may speak of a limit."""
 _NUMBER = r"[-+−]?[.,]?[0-9]"
 _WITHOUT_NUMBER = {"below": "<LOD", "above": ">ULOQ"}
 """The words that a limit column, or ``--limit``, then gives a number."""
@@ -83,44 +86,72 @@ def evident_qualifiers(
 
     ``values`` is a long table's column of them, and ``told`` are the flags that the user has explained.
     """
-    found, unclear = [], []
+    found, unclear, is_response = [], [], set(responses).__contains__
     for column in table.names:
         if column in taken:
             continue
         is_named = names_a_qualifier(column)
-        spellings = _spellings(table.filled_cells(column), column, is_named)
-        has_sign = any(map(LIMIT_SIGN.fullmatch, spellings))
-        if not (has_sign or (is_named and spellings)):
+        if not (spellings := _spellings(table.filled_cells(column), is_named)):
             continue
+        has_sign = any(map(LIMIT_SIGN.fullmatch, spellings))
         own = qualified_by_name(table, column, responses)
-        if not (of := own or values):
-            if has_sign or _marks_some_limit(column, spellings):
-                unclear.append(column)
-        elif has_sign or _are_qualifiers(column, of, spellings, told, bool(own), of in responses):
+        of = own or values
+        if of and (
+            has_sign
+            or (is_named and _are_qualifiers(column, of, spellings, told, bool(own), is_response(of)))
+        ):
             found.append(Side("qualifier", of, column))
+        elif has_sign or (not of and is_named and _marks_some_limit(column, spellings)):
+            unclear.append(column)
+        elif mark_limits(spellings) and not is_response(column) and not _is_never_detected(table, column):
+            of = _named_after_words(table, column, responses) or of
+            # Beside U, the letters B, D and H may be classes.
+            words = {
+                level_of(text) for text in spellings if not meaning_of(text) or level_of(text) in CAVEATS
+            }
+            if of and words <= set(told):
+                found.append(Side("qualifier", of, column))
+            else:
+                unclear.append(column)
     return found, unclear
 
 
-def _spellings(cells: Cells, column: str, is_named: bool) -> list[str]:
-    """Empty unless the column is a few words, or has a qualifier's name and is blank."""
-    if isinstance(cells, np.ndarray) and not is_named:
-        return []
-    if not len(cells):
-        return [""] if is_named else []
-    first = as_text(cells[:1])[0].as_py()
-    if re.search(r"\d", first) and not (is_named and level_of(first) in YES | NO):
+def _spellings(cells: Cells, is_named: bool) -> list[str]:
+    """The first ones, and those that may speak of a limit. Empty for a column of results."""
+    if not len(cells) or (isinstance(cells, np.ndarray) and not is_named):
+        return [""] * is_named
+
+    def is_result(text: str) -> bool:
+        return token(text).kind == "number" and not (is_named and level_of(text) in YES | NO)
+
+    if is_result(as_text(cells[:1])[0].as_py()):
         return []
     distinct = as_text(cells).unique()
-    is_sure = is_named and re.search(_SURE_WORD, column, re.IGNORECASE)
-    return distinct.to_pylist() if is_sure or len(distinct) <= _MOST_SPELLINGS else []
+    first, rest = distinct[:_MOST_SPELLINGS].to_pylist(), distinct[_MOST_SPELLINGS:]
+    if any(map(is_result, first)) and not any(map(LIMIT_SIGN.fullmatch, first)):
+        return []
+    return [*first, *rest.filter(pc.match_substring_regex(rest, _OF_A_LIMIT))[:_MOST_SPELLINGS].to_pylist()]
 
 
 def _marks_some_limit(column: str, spellings: list[str]) -> bool:
-    """As a bare "censored" or "qualifier" does. A bare "detected" may be about anything."""
-    if match := QUESTION.fullmatch(column):
-        return bool(not match["stem"] and not match["detected"] and YES & set(map(level_of, spellings)))
-    is_flag = _FLAG_NAME.search(column) and ABOUT_RESULTS.fullmatch(loose(_stem(column)))
-    return bool(is_flag and {"below", "above"} & set(map(meaning_of, spellings)))
+    """As a bare "censored", "detected" or "qualifier" may."""
+    told = answers(column, "", {})
+    is_flag = told or (_FLAG_NAME.search(column) and ABOUT_RESULTS.fullmatch(loose(_stem(column))))
+    return bool(is_flag and {"below", "above"} & {meaning_of(text, told) for text in spellings})
+
+
+def _is_never_detected(table: Table, column: str) -> bool:
+    """A column with a limit in every row is an analyte's own results."""
+    return all(
+        token(text).kind in ("below detection", "nd") for text in distinct_texts(table.text(column))[0]
+    )
+
+
+def _named_after_words(table: Table, column: str, preferred: Sequence[str]) -> str | None:
+    """The column whose name this one has, with one more word at either end."""
+    stems = (re.sub(pattern, "", column) for pattern in (r"[\W_]+[^\W_]+\W*$", r"^[^\W_]+[\W_]+"))
+    owners = (named_after(table, column, stem, preferred, but_for_unit=True) for stem in stems)
+    return next(filter(None, owners), None)
 
 
 def _are_qualifiers(
@@ -128,11 +159,9 @@ def _are_qualifiers(
 ) -> bool:
     """One flag that is known is enough. The others are then refused, and not passed over with it."""
     words, meanings = {level_of(text) for text in spellings} - NOT_MEASURED, list(map(meaning_of, spellings))
-    marks_limits = bool({"below", "above"} & set(meanings))
     if not _FLAG_NAME.search(column) and not QUESTION.fullmatch(column):
-        is_mostly_known = 2 * meanings.count(None) < len(meanings) and marks_limits
-        return not words & CAVEATS and (None not in meanings or is_mostly_known)
-    if re.search(_SURE_WORD, column, re.IGNORECASE) or marks_limits:
+        return not words & CAVEATS and None not in meanings
+    if re.search(_SURE_WORD, column, re.IGNORECASE) or {"below", "above"} & set(meanings):
         return True
     if words & (YES | NO) and QUESTION.fullmatch(column):
         return bool(answers(column, of, {}))

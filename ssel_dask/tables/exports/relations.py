@@ -36,8 +36,9 @@ def unclear_qualifier(table: Table, column: str, responses: Sequence[str]) -> In
     ):
         remedy = _both_ways(name, column)
     return InputError(
-        f"{table.source}: {column!r} marks limits, and its name does not say whose. {remedy}, "
-        f"or --ignore {quote(column)} if it marks no response's."
+        f"{table.source}: {column!r} seems to mark results that are below or above a limit. {remedy}, and "
+        "explain any other word in it with --code WORD=value, =below, =above or =missing. If it marks no "
+        f"response's, keep it with --features {quote(f'*,{column}')}, or add --ignore {quote(column)}."
     )
 
 

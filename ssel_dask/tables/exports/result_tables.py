@@ -175,9 +175,9 @@ def by_response(
 
 def _side_columns(table: Table, names: str, values: str) -> list[str]:
     taken = {names, values}
-    sides = evident_qualifiers(table, taken, values, [values], ())[0]
+    sides, unclear = evident_qualifiers(table, taken, values, [values], ())
     sides += evident_limits(table, taken, values, [values])
-    return [*(side.column for side in sides), *unit_columns(table, [names, values], taken)]
+    return [*(side.column for side in sides), *unclear, *unit_columns(table, [names, values], taken)]
 
 
 def _names_results(name: str) -> bool:

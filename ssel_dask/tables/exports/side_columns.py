@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from msgspec import Struct, field
 from msgspec.structs import replace as changed
 
-from ssel_dask.arrays import Ints
 from ssel_dask.tables.columns.names import Names
 from ssel_dask.tables.exports.error_columns import ERROR_NAME, evident_errors, with_errors
 from ssel_dask.tables.exports.limit_columns import LIMIT_NAME, evident_limits, precedence, with_limits
@@ -22,7 +21,7 @@ from ssel_dask.tables.exports.qualifiers import (
     with_qualifier,
 )
 from ssel_dask.tables.exports.relations import refuse_misplaced, refuse_unclear_side, unclear_qualifier
-from ssel_dask.tables.exports.sample_columns import cell_codes, combined, first_rows
+from ssel_dask.tables.exports.sample_columns import analytes_of
 from ssel_dask.tables.exports.scope import Flow, Scope, Side
 from ssel_dask.tables.exports.units import UNIT_NAME, evident_units, stated_unit
 from ssel_dask.tables.exports.widening import Widening
@@ -86,8 +85,11 @@ class SideColumns(Struct, omit_defaults=True):
             name for name in scope.select(table, scope.responses) if name not in ignored
         ]
         values = long[-1] if long else None
+        limits = evident_limits(table, taken | ignored, values, responses)
+        # A column that has a limit holds results, even if they are all words such as BDL.
+        limited = {side.of for side in (*given, *limits) if side.role == "limit"}
         found, unclear = evident_qualifiers(
-            table, taken, values, responses, {*self.codes, *scope.missing.words}
+            table, taken | limited, values, responses, {*self.codes, *scope.missing.words}
         )
         if not scope.is_new:
             passed_over = ignored.intersection([*unclear, *(side.column for side in found)])
@@ -108,7 +110,7 @@ class SideColumns(Struct, omit_defaults=True):
                 refuse_unclear_side(table, side, long[:-1], self.codes)
 
         taken |= ignored | {side.column for side in found}
-        found += evident_limits(table, taken, values, responses)
+        found += [side for side in limits if side.column not in taken]
         if not scope.is_new:
             found += evident_errors(table, taken, values, responses)
         taken |= {side.column for side in found}
@@ -159,7 +161,7 @@ class SideColumns(Struct, omit_defaults=True):
             if side.role in NOTES:
                 table.findings.note(NOTES[side.role], f"{side.column or side.number} (of {side.of})")
             if side.role == "unit" and side.of in read:
-                remedy = f"fit with --ignore {quote(side.column)} if they are no units"
+                remedy = f"fit with --features {quote(f'*,{side.column}')} if they are not its units"
                 units[side.of] = stated_unit(table, side, remedy)
             elif side.role in merges and side.of in table.index.known:
                 changes.append((side.of, partial(merges[side.role], side)))
@@ -199,13 +201,6 @@ def _present(sides: Sequence[Side], table: Table, long: list[str]) -> list[Side]
         for side in dict.fromkeys(sides)
         if (side.of in own or long) and (side.column in own or not side.column)
     ]
-
-
-def analytes_of(table: Table, columns: Sequence[str]) -> tuple[list[str], Ints]:
-    """A long table's analytes, and each row's."""
-    codes = combined((cell_codes(table, name) for name in columns), len(table))
-    parts = (table.take(first_rows(codes)).text(name).to_pylist() for name in columns)
-    return [" ".join(filter(None, each)) for each in zip(*parts, strict=True)], codes
 
 
 def _for_analyte(

@@ -13,9 +13,9 @@ from ssel_dask.tables.columns.names import GLOB, Names, entries
 from ssel_dask.tables.columns.roles import all_names
 from ssel_dask.tables.exports.qualifiers import qualified_by_name
 from ssel_dask.tables.exports.relations import unclear_qualifier
-from ssel_dask.tables.exports.sample_columns import holds_results
+from ssel_dask.tables.exports.sample_columns import analytes_of, holds_results
 from ssel_dask.tables.exports.scope import Side
-from ssel_dask.tables.exports.side_columns import SideColumns, analytes_of
+from ssel_dask.tables.exports.side_columns import SideColumns
 from ssel_dask.tables.exports.widening import Widening
 from ssel_dask.tables.formats.table import Table
 

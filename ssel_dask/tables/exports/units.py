@@ -21,7 +21,13 @@ from ssel_dask.tables.readings import Reading
 UNIT_NAME = re.compile(r"unit|uom", re.IGNORECASE)
 _SHARED_LETTERS = 4
 """A long table's unit column starts as the column does whose unit it is."""
-_LIKE_A_UNIT = re.compile(rf"{UNIT}|{SHORT_UNIT.pattern}|[pnμm]m|.*[a-z](?:/|-1).*")
+_MOST_UNITS = 200
+"""The first spellings are enough to judge a column by."""
+_NO_UNIT = NOT_MEASURED - {"nm"}
+_SURE_UNIT = re.compile(rf"{UNIT}|[pnμm]m")
+_LIKE_A_UNIT = re.compile(rf"{_SURE_UNIT.pattern}|{SHORT_UNIT.pattern}|.*[a-z](?:/|-1).*")
+_BASIS = re.compile(r"[\s_-][\w-]+\s*(?=/)|[\s_,(-][^/]*$")
+"""What a unit is counted as or on: the end of ``mg/L as N`` and ``mg/kg dry``, or the N of ``mg N/L``."""
 
 
 def unit_columns(
@@ -29,12 +35,11 @@ def unit_columns(
 ) -> list[str]:
     """Those of a long table's values, the chief one first. Batches may each have their own, as may limits.
 
-    The name alone does not tell: a geological unit is a feature, and ``depth_unit`` is the depth's.
+    The cells tell, and not the name: a geological unit is a feature. But ``depth_unit`` is the depth's.
     """
     found, of_limits = [named] if named else [], []
-    for name in filter(UNIT_NAME.search, table.names):
-        is_sure = any(re.fullmatch(rf"{UNIT}|[pnμm]m", form) for form in _forms(table, name))
-        if name in (*taken, *long, named) or not is_sure:
+    for name in sorted(table.names, key=lambda name: not UNIT_NAME.search(name)):
+        if name in (*taken, *long, named) or not _holds_units(table, name):
             continue
         start = _stem(name)[:_SHARED_LETTERS].lower()
         owners = [other for other in table.names if start and other.lower().startswith(start)]
@@ -45,6 +50,22 @@ def unit_columns(
             if not any((filled & (cell_codes(table, each) >= 0)).any() for each in found):
                 found.append(name)
     return found + of_limits if found else []
+
+
+def _holds_units(table: Table, column: str) -> bool:
+    """Unless it is named "unit", most spellings must be sure ones. ML and KM may be initials."""
+    if isinstance(table.cells(column), np.ndarray):
+        return False
+    texts = table.text(column).drop_null().unique()[:_MOST_UNITS].to_pylist()
+    texts = [each for each in texts if unit_form(each) not in _NO_UNIT]
+    sure = [
+        each
+        for each in texts
+        if _SURE_UNIT.fullmatch(unit_form(each)) or _SURE_UNIT.fullmatch(unit_form(_BASIS.sub("", each)))
+    ]
+    if not UNIT_NAME.search(column):
+        return 2 * sum(not re.fullmatch("[A-Z]{2}", each) for each in sure) > len(texts)
+    return bool(sure or (texts and all(_LIKE_A_UNIT.fullmatch(unit_form(each)) for each in texts)))
 
 
 def with_one_unit_column(table: Table, values: str, columns: Sequence[str]) -> Table:
@@ -65,13 +86,18 @@ def with_one_unit_column(table: Table, values: str, columns: Sequence[str]) -> T
 def evident_units(
     table: Table, taken: Collection[str], read: Collection[str], responses: Sequence[str], is_long: bool
 ) -> list[Side]:
-    """A column such as ``Cu_unit``, or a plain "unit" that follows its column. ``read`` ones may have one."""
-    found = []
+    """A column such as ``Cu_unit``, or units that follow their column. The ``read`` ones may have one."""
+    found, is_response = [], set(responses).__contains__
     for position, column in enumerate(table.names):
-        if column in taken or not UNIT_NAME.search(column):
+        previous = table.names[max(0, position - 1)]
+        follows_response = is_response(previous) and not is_response(column)
+        if column in taken:
+            continue
+        if not UNIT_NAME.search(column):
+            found += [Side("unit", previous, column)] * (follows_response and _holds_units(table, column))
             continue
         stem, forms = _stem(column), _forms(table, column)
-        of = named_after(table, column, stem, responses) if stem else table.names[max(0, position - 1)]
+        of = named_after(table, column, stem, responses) if stem else previous
         if (is_long and not stem) or not of or of not in read or of == column or not holds_results(table, of):
             continue
         holds_units = bool(forms) and all(map(_LIKE_A_UNIT.fullmatch, forms))
@@ -93,16 +119,14 @@ def stated_unit(table: Table, side: Side, remedy: str) -> str:
 
 def _stem(column: str) -> str:
     """``Cu``, of ``Cu_unit`` and of ``Units of Cu``."""
-    before, after = re.split(
-        r"[\W_]*(?:units?|uom)(?:[\W_]+of(?:[\W_]measure)?)?[\W_]*", column, maxsplit=1, flags=re.I
-    )
-    return before or after
+    parts = re.split(r"[\W_]*(?:units?|uom)(?:[\W_]+of(?:[\W_]measure)?)?[\W_]*", column, flags=re.I)
+    return parts[0] or parts[-1]
 
 
 def _forms(table: Table, column: str) -> set[str]:
     cells = table.cells(column)
     texts = [] if isinstance(cells, np.ndarray) else distinct_texts(as_text(cells))[0]
-    return set(map(unit_form, texts)) - NOT_MEASURED.difference(["nm"])
+    return set(map(unit_form, texts)) - _NO_UNIT
 
 
 def one_unit(table: Table, unit_column: str, analyte: str, measured: Mask, remedy: str) -> str:

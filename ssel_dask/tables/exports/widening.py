@@ -66,7 +66,7 @@ class Widening(Struct, omit_defaults=True):
             key or _key(long, scope), set_column, needed, optional, None if scope.is_new else ignored
         )
         if not scope.is_new:
-            table.findings.note("Unit column", *units)
+            table.findings.note("Unit column", *filter(None, [long.unit_column, *units]))
             self.unit_column = self.unit_column or long.unit_column
             self.analytes += filter(None, long.analytes)
             return wide
