@@ -43,7 +43,10 @@ class TableOptions:
     )
     weight: str | None = option(None, "COL", "How much each row counts.")
     levels: Sequence[str] | Mapping[str, Columns] = option(
-        (), "NAME=A,B,C", "A graded response's levels, lowest first.", repeatable=True
+        (),
+        "NAME=A,B,C",
+        "A response's levels, lowest first. NAME=number gives it none.",
+        repeatable=True,
     )
     transpose: bool | None = option(None, "", "The file has a column for each sample.", kind=bool)
     unit_column: str | None = option(None, "COL", "A long table's column of units.")

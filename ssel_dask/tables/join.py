@@ -1,7 +1,6 @@
 """Joining tables by key within a row class."""
 
 from dataclasses import dataclass
-from shlex import quote
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from ssel_dask.arrays import Ints, Mask
 from ssel_dask.errors import InputError
 from ssel_dask.labels import LabelRecords, Labels
+from ssel_dask.tables.columns.names import spelt_out
 from ssel_dask.tables.exports.hints import key_hint
 from ssel_dask.tables.exports.retests import AGREEMENT
 from ssel_dask.tables.exports.sample_columns import first_rows
@@ -106,19 +106,24 @@ def _merged_records(
     columns = np.concatenate([records.responses for records in each])
     labels = Labels.concatenated([records.labels for records in each])
     cells = pd.factorize(rows * len(responses) + columns)[0]
-    firsts, stated = first_rows(cells), labels.stated
-    earlier = stated[firsts[cells]]
-    for record in np.flatnonzero(np.abs(earlier - stated) > AGREEMENT * np.abs(earlier))[:1]:
+    firsts = first_rows(cells)
+    earlier = labels[firsts[cells]]
+    agree = np.isclose([labels.lower, labels.upper], [earlier.lower, earlier.upper], AGREEMENT, 0).all(axis=0)
+    for record in np.flatnonzero(~agree)[:1]:
         part, other, row = parts[sources[record]], parts[sources[firsts[cells[record]]]], own_rows[record]
         own = [
             name for name in part.table.names if not other.table.index.like(name) and name not in responses
         ]
-        retests = f" If it is a retest, add --ignore {quote(','.join(own))}." if 0 < len(own) <= 5 else ""
+        retests = f" If it is a retest, add --ignore {spelt_out(own)}." if own else ""
         raise part.table.fault(
             responses[columns[record]],
             row,
-            f"the datasets disagree on {part.keys[row]!r}: {stated[record]} here, but "
-            f"{earlier[record]} in {other.table.source}. Correct one of them.{retests}"
+            f"the datasets disagree on {part.keys[row]!r}: {_written(labels[record])} here, but "
+            f"{_written(earlier[record])} in {other.table.source}. Correct one of them.{retests}"
             + (" If they are batches that each number their samples afresh, add --key row." * (not own)),
         )
     return LabelRecords.of(rows[firsts], columns[firsts], labels[firsts], (count, len(responses)))
+
+
+def _written(label: Labels) -> str:
+    return f"{'<' if np.isinf(label.lower) else '>' if np.isinf(label.upper) else ''}{label.stated}"

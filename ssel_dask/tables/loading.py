@@ -27,6 +27,7 @@ from ssel_dask.tables.datasets import feature_names, read_dataset
 from ssel_dask.tables.exports.form import ExportForm
 from ssel_dask.tables.exports.hints import better_message
 from ssel_dask.tables.exports.result_tables import refuse_predictions, without_advice
+from ssel_dask.tables.exports.retests import AGREEMENT
 from ssel_dask.tables.exports.training import Exported, fit_exports
 from ssel_dask.tables.findings import Findings
 from ssel_dask.tables.formats.frames import without_empty_rows
@@ -42,18 +43,12 @@ _KNOWN_NAMES = 200
 """A key is among a table's first columns."""
 
 
-def load_samples(
-    tables: Tables, options: TableOptions, fold_columns: Sequence[str] = (), *, as_given: bool = False
-) -> Samples:
-    """Read, check and join the tables of a fit.
-
-    ``fold_columns`` are kept apart from the features. With ``as_given``, nothing is guessed about a
-    DataFrame's rows and roles, and every row is a training row.
-    """
+def load_samples(tables: Tables, options: TableOptions, fold_columns: Sequence[str] = ()) -> Samples:
+    """Read, check and join the tables of a fit. ``fold_columns`` are kept apart from the features."""
     given, wanted = given_tables(tables), wanted_columns(options, fold_columns)
     every = [*given, *joined_tables(options.join)]
     transposed = bool(options.transpose)
-    read = [read_table(given[0].label, given[0].source, wanted, as_given, transposed)]
+    read = [read_table(given[0].label, given[0].source, wanted, False, transposed)]
 
     responses = set(read[0].index.matching(options.responses))
     names_of_samples = [ROW_NUMBER, *(name for name in read[0].names[:_KNOWN_NAMES] if name not in responses)]
@@ -62,23 +57,23 @@ def load_samples(
         # A list of results has a response's name in every row, and its header must score as well.
         return [*wanted(names), *names_of_samples]
 
-    read += [read_table(each.label, each.source, or_known, as_given, transposed) for each in given[1:]]
-    read += [read_table(each.label, each.source, wanted, as_given) for each in every[len(given) :]]
+    read += [read_table(each.label, each.source, or_known, False, transposed) for each in given[1:]]
+    read += [read_table(each.label, each.source, wanted, False) for each in every[len(given) :]]
     findings = Findings.merged(table.findings for table in read)
     read = [replace(table, findings=findings) for table in read]
-    named = [(each.name, table) for each, table in zip(given, read, strict=False)]
-    if not as_given:
-        named = [(name, without_advice(table, read[0].index, options.responses)) for name, table in named]
-        for _, table in named[1:]:
-            refuse_predictions(table, read[0].index, options.responses)
+    named = [
+        (each.name, without_advice(table, read[0].index, options.responses))
+        for each, table in zip(given, read, strict=False)
+    ]
+    for _, table in named[1:]:
+        refuse_predictions(table, read[0].index, options.responses)
     try:
-        if as_given:
-            return _samples(Exported(dict(named), options, ExportForm(), []), fold_columns, as_given)
-        return _samples(fit_exports(named, read[len(given) :], options, fold_columns), fold_columns, as_given)
+        exports = fit_exports(named, read[len(given) :], options, fold_columns)
+        return _samples(exports, fold_columns, as_given=False)
     except InputError as error:
         # A later table may list results in another layout than the first's.
         laid_out = [every[0], *every[len(given) :]] if responses else every
-        if not as_given and (message := better_message(error, laid_out, read[: len(given)], options)):
+        if message := better_message(error, laid_out, read[: len(given)], options):
             raise InputError(message) from None
         raise
 
@@ -94,17 +89,17 @@ def _samples(exports: Exported, fold_columns: Sequence[str], as_given: bool) -> 
     findings = read[0].findings
     roles = find_roles(read, options, fold_columns, as_given)
     spellings = entries(options.missing)
+    missing = Missing(spellings, exports.form.side_columns.codes)
     levels = asked_levels(options.levels, roles.responses)
     readers = [
-        ColumnReader(Missing(spellings), as_given, roles.notations, options.negative_limits, levels=levels)
-        for _ in read
+        ColumnReader(missing, as_given, roles.notations, options.negative_limits, levels=levels) for _ in read
     ]
     parts = [_part(table, roles, reader) for table, reader in zip(read, readers, strict=True)]
     joined = join(parts, roles.key, roles.responses)
     _settle_levels(parts, readers, roles.responses)
     if as_given:
         joined.training[:] = True
-    weights = None if roles.weight is None else _weights(parts, joined, roles.weight, Missing(spellings))
+    weights = None if roles.weight is None else _weights(parts, joined, roles.weight, missing)
     if weights is not None:
         weightless = np.array(joined.keys, object)[joined.training & (weights == 0)]
         findings.note("Rows whose weight is 0, which are predicted and not trained on", *weightless)
@@ -129,7 +124,6 @@ def _samples(exports: Exported, fold_columns: Sequence[str], as_given: bool) -> 
         summary=Summary([], []),
         missing=spellings,
         fold_columns={name: fold_codes(parts, joined, name) for name in roles.folds},
-        numbered=not roles.key,
         key_columns=roles.key,
         lines=_lines(parts, joined),
         left_out=repeating_codes(parts, joined, _possible_groups(parts, datasets, roles, exports.joined_on)),
@@ -157,11 +151,18 @@ def _settle_levels(parts: list[Part], readers: list[ColumnReader], responses: li
 
 
 def _weights(parts: list[Part], joined: Joined, name: str, missing: Missing) -> Floats:
-    """Each row's, from the first dataset that has the column and the row."""
+    """Each row's. Datasets that have the column must agree on it."""
     weights = np.full(len(joined.keys), np.nan)
-    for part, rows in reversed(list(zip(parts, joined.positions, strict=True))):
+    for part, rows in zip(parts, joined.positions, strict=True):
         for own in part.table.index.find([name]).values():
-            weights[rows] = read_weights(part.table, own, missing, joined.training[rows])
+            read = read_weights(part.table, own, missing, joined.training[rows])
+            for row in np.flatnonzero(np.abs(read - weights[rows]) > AGREEMENT * read)[:1]:
+                raise part.table.fault(
+                    own,
+                    row,
+                    f"an earlier dataset gives it the weight {weights[rows][row]:g}. Correct one.",
+                )
+            weights[rows] = np.fmax(weights[rows], read)
     for row in np.flatnonzero(joined.training & np.isnan(weights))[:1]:
         raise InputError(
             f"Column {name!r}: the training row {joined.keys[row]!r} has no weight. Give it one."

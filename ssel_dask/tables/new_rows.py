@@ -128,7 +128,7 @@ class _Reader:
             readings |= {name: each[name] for name in schema.responses if name in each}
         readings |= schema.readings[dataset]
         self.notations = {name: notation.kind for name, notation in self.encoding.notations.items()}
-        missing = Missing(schema.missing)
+        missing = Missing(schema.missing, schema.form.side_columns.codes)
         self.columns = ColumnReader(missing, as_given, self.notations, readings=readings)
         self.scope = Scope(
             is_new=True,

@@ -111,7 +111,7 @@ class ColumnReader:
             is_response,
             self.negative_limits,
             known is not None,
-            self.levels.get(name, ()),
+            self.levels.get(name),
         )
         if name in self.notations:
             read = Values(read_notation(column), Reading("category"))
@@ -125,6 +125,6 @@ class ColumnReader:
             )
             unit = one_unit(written, origin.unit_column, name, ~pd.isna(read.values), remedy)
         if origin:
-            rows, read = one_a_row(rows, read, column)
+            rows, read = one_a_row(rows, read, column, origin.picked_shares)
         self.readings[name] = with_unit(read.reading, unit, column)
         return rows, read

@@ -21,7 +21,7 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     """Whether ``1.234`` is over a thousand."""
     day_first: bool | None = None
     codes: tuple[float, ...] = ()
-    """The codes that stood for "not measured"."""
+    """The codes that formats 1 and 2 took for "not measured", though they could be values."""
     negative_limits: bool = False
     """Whether -5 means ``<5``."""
     keeps_case: bool = False

@@ -60,8 +60,6 @@ class Samples:
     """The user's extra spellings of "not measured"."""
     fold_columns: dict[str, Ints] = field(default_factory=dict)
     """Each fold column's codes from 0. Prediction rows may hold -1."""
-    numbered: bool = False
-    """Whether the keys are row numbers rather than a column."""
     key_columns: list[str] = field(default_factory=list)
     """Empty if the keys are row numbers."""
     left_out: dict[str, Ints] = field(default_factory=dict)

@@ -60,7 +60,7 @@ def make_schema(samples: Samples) -> Schema:
         datasets=[dataset.name for dataset in samples.datasets],
         encodings=[fit_encoding(dataset, samples.training) for dataset in samples.datasets],
         readings=[dataset.readings for dataset in samples.datasets],
-        numbered=samples.numbered,
+        numbered=not samples.key_columns,
         key_columns=samples.key_columns,
         form=samples.form,
         levels={

@@ -6,6 +6,8 @@ import pytest
 from ssel_dask.errors import InputError
 from ssel_dask.options import TableOptions
 from ssel_dask.tables import Samples, load_samples, make_schema, read_new_rows
+from ssel_dask.tables.formats.sources import read_table
+from ssel_dask.tables.loading import table_samples
 
 NAN = float("nan")
 
@@ -24,7 +26,11 @@ class Loaded(Samples):
 
 def load(tables, responses="y", fold_columns=(), as_given=False, **options):
     options = TableOptions(responses=responses, **options)
-    return Loaded(**vars(load_samples(tables, options, fold_columns, as_given=as_given)))
+    if as_given:
+        return Loaded(
+            **vars(table_samples(read_table("t", tables, lambda _: [], True), options, fold_columns))
+        )
+    return Loaded(**vars(load_samples(tables, options, fold_columns)))
 
 
 def refusal(tables, responses="y", **options):

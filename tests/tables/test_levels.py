@@ -14,7 +14,7 @@ from tests.tables.helpers import NAN, same
 
 def read(cells, levels=None, known=None):
     table = read_table("t", pd.DataFrame({"x": 0.5, "y": cells}), lambda _: ["y"], as_given=False)
-    asked = asked_levels(levels, ["y"]).get("y", ())
+    asked = asked_levels(levels, ["y"]).get("y")
     return read_values(Column(table, "y", Missing([]), is_response=True, levels=asked), known, as_given=False)
 
 
@@ -127,3 +127,26 @@ def test_stated_errors(cells, values, errors):
     labels = read(cells).labels
     same(labels.stated, values)
     np.testing.assert_allclose(labels.variance, np.square(errors))
+
+
+@pytest.mark.parametrize("cells", [["N", "Y", "no", "yes"], ["neg", "pos", "Negative", "Positive"]])
+def test_a_level_may_be_cut_short(cells):
+    same(read(cells).values, [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize("training", [[0, 1, 1], ["N", "Y"], [False, True]])
+def test_new_rows_may_spell_yes_and_no_in_another_way(training):
+    same(read(["False", "no", "Y", "1", None], known=read(training).reading).values, [0, 0, 1, 1, NAN])
+
+
+def test_a_level_that_is_also_a_word_for_not_measured():
+    with pytest.raises(InputError, match="--levels y=NS,S") as caught:
+        read(["S", "NS", "S"])
+    assert "--missing" not in str(caught.value)
+    same(read(["S", "NS", "S"], "y=NS,S").values, [1, 0, 1])
+
+
+def test_a_count_that_was_only_0_or_1_can_be_fitted_as_a_number():
+    with pytest.raises(InputError, match="--levels y=number"):
+        read([2], known=read([0, 1, 1]).reading)
+    same(read([2], known=read([0, 1, 1], "y=number").reading).values, [2])

@@ -123,9 +123,7 @@ def test_a_column_that_numbers_the_results_is_no_key():
 def test_repeats_are_combined(repeats, ends):
     samples = cells([("a", "y", "2"), *(("b", "y", each) for each in repeats)])
     same([samples.labels.lower[1, 0], samples.labels.upper[1, 0]], ends)
-    assert "combined as their mean, or as the tightest limit if all are limits: y (1 of 2 samples)" in told(
-        samples
-    )
+    assert "combined as their mean: y (1 of 2 samples)" in told(samples)
 
 
 def test_the_default_key_gathers_replicates():
@@ -303,11 +301,12 @@ def test_batches_may_spell_a_sample_differently():
 
 
 def test_batches_may_spell_an_analyte_differently():
-    samples = load([batch("ab", ["Co", "Cu"]), batch("cd", ["CO", "CU"])], "Co,Cu", long="analyte,value")
+    samples = load([batch("ab", ["Zn", "Cu"]), batch("cd", ["ZN", "CU"])], "Zn,Cu", long="analyte,value")
     assert samples.labels.measured.all() and len(samples.keys) == 4
     for tables in (
         [batch("ab", ["Co", "CO", "Zn"]), batch("cd", ["ZN"])],
         [batch("a", ["Co"]), batch("b", ["CO"])],
+        [batch("a", ["Co", "Zn"]), batch("b", ["CO", "ZN"])],
     ):
         assert "Kept as distinct analytes (spell them alike if they are one): Co and CO" in told(
             load(tables, "Co,CO", long="analyte,value")

@@ -32,7 +32,6 @@ def predicted(folder, training, cells):
     ("training", "cells", "expected"),
     [
         (["0", "120", "300"], ["998", "999", "9999"], [998, 999, 9999]),
-        (["0", "120", "300", "9999"], ["999", "9999"], [999, NAN]),
         (["0.1", "0.9"], ["-9", "-99", "-999"], [-9, NAN, NAN]),
         (["-60", "-10"], ["-99", "-9999"], [-99, NAN]),
         (["01/20/2024", "01/21/2024"], ["01.05.2024"], [45296]),
@@ -78,6 +77,11 @@ def test_a_reading_of_format_1_goes_by_its_range(tmp_path):
     values, told = read(tmp_path, ["998", "999"], stored)
     same(values.values, [998, NAN])
     assert "read as not measured: x (999)" in told
+
+
+def test_a_stored_reading_keeps_its_codes_and_its_power_of_ten(tmp_path):
+    same(read(tmp_path, ["999", "9999"], Reading(span=(0, 300), codes=(9999,)))[0].values, [999, NAN])
+    same(read(tmp_path, ["1.5x10^6"], Reading(unit="x10^6"))[0].values, [1.5])
 
 
 def test_format_2_keeps_its_steps():

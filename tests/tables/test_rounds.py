@@ -185,3 +185,62 @@ def test_new_rows_may_be_what_suggest_wrote(tmp_path):
     rows = new_rows(path, both(FIRST), measured=True)
     assert rows.keys == ["g", "h"]
     same(rows.labels.stated, [[7, 3], [8, NAN]])
+
+
+def replicated(results, **columns):
+    """As a wide table and as a long one. The first sample has these results, and two others have a pair."""
+    wide = pd.DataFrame(
+        {"id": [*"a" * len(results), *"bbcc"], "x": 0.5, "y": [*results, 4, 5, 6, 8], **columns}
+    )
+    return [(wide, {}), (wide.rename(columns={"y": "value"}).assign(name="y"), {"long": "name,value"})]
+
+
+@pytest.mark.parametrize(
+    ("results", "ends"),
+    [
+        (["13", "<10", "<10"], [-np.inf, 11]),
+        (["<5", "<1", "<1", "<1", "42"], [-np.inf, 10]),
+        (["70", ">80"], [75, np.inf]),
+        ([">80", "95"], [95, 95]),
+        (["<10", "3", "4"], [3.5, 3.5]),
+        (["<0.1", "<5", "<0.1", "<0.1"], [-np.inf, 0.1]),
+        (["<1", "5", ">9"], [NAN, NAN]),
+        (["5", "5100"], [NAN, NAN]),
+    ],
+)
+def test_the_mean_of_replicates_is_what_is_sure_of_it(results, ends):
+    for table, options in replicated(results):
+        labels = load(table, **options).labels
+        same([labels.lower[0, 0], labels.upper[0, 0]], ends)
+        assert labels.variance[2, 0] > 0
+
+
+def test_replicates_in_two_units_stop():
+    assert "'1500' is 1,000 times" in refusal(pd.concat([FIRST, FIRST.assign(y=FIRST["y"] * 1000)]), "y,z")
+
+
+@pytest.mark.parametrize(("weights", "mean"), [([1, 3], 17.5), ([3, 0], 10)])
+def test_replicates_count_by_their_weights(weights, mean):
+    for table, options in replicated([10, 20], w=[*weights, 1, 1, 2, 2]):
+        samples = load(table, weight="w", **options)
+        assert samples.labels.stated[:, 0] == pytest.approx([mean, 4.5, 7])
+        same(samples.weights, [3, 1, 2])
+
+
+def test_a_sample_s_responses_have_one_weight():
+    table = pd.concat([FIRST.assign(w=1), FILLED[3:4].assign(y=NAN, w=0.1)])
+    assert "row 7, column 'z': '1' has a lower --weight" in refusal(table, "y,z", weight="w")
+
+
+@pytest.mark.parametrize("levels", [("fail", "pass"), (0, 1)])
+def test_a_retest_that_gives_the_same_level_counts(levels):
+    first = FIRST.assign(y=levels[::-1] * 3)
+    retests = [pd.DataFrame({"id": ["a"], "y": level}) for level in levels[::-1]]
+    assert both([first, *retests]).labels.stated[0, 0] == 1
+    assert np.isnan(both([first, first, retests[1]]).labels.stated[0, 0])
+
+
+def test_datasets_must_agree_on_a_limit_s_side_and_on_weights():
+    first, other = FIRST.assign(y=["<5", *"23456"], w=1), FIRST[["id"]].assign(pH=FIRST["x"] + 4)
+    assert ">5.0 here, but <5.0 in" in refusal({"a": first, "b": other.assign(y=[">5", *"23456"])}, "y,z")
+    assert "the weight 1" in refusal({"a": first, "b": other.assign(w=9)}, "y,z", weight="w")

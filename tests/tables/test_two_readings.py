@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.tables.helpers import features, load, new_rows, same, told
+from tests.tables.helpers import NAN, features, load, new_rows, refusal, same
 
 TABLE = pd.DataFrame({"x": [0.5, 1.5, 2.25, 4.0]})
 
@@ -26,7 +26,7 @@ def test_an_error_in_percent_is_relative_unless_the_values_may_be_percentages(ce
 
 def test_minus_nine_is_what_the_option_says():
     table = TABLE.assign(store=[4, -9, 5, 6], y=[10.5, -9, 11.2, 12.1])
-    assert "If -9 is a value, add --no-negative-limits" in told(load(table))
+    assert "--negative-limits if it means <9" in refusal(table)
     same(features(load(table, negative_limits=False))["store"], [4, -9, 5, 6])
     samples = load(table.drop(columns="store"), negative_limits=True)
     for labels in (samples.labels, new_rows(table, samples, measured=True).labels):
@@ -40,3 +40,30 @@ def test_a_sign_in_the_name_of_a_yes_or_no_column(name, ends):
     samples = load(TABLE.assign(y=[9.4, 9, 12.5, 10.1], **{name: ["no", "yes", "no", "no"]}))
     same([samples.labels.lower[1, 0], samples.labels.upper[1, 0]], ends)
     assert list(features(samples)) == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("others", "code"),
+    [([18, 20, 23], -9), ([0, 160, 300], 999), ([-60, -30, -10], -99), ([1, 5, 200, 999], 999)],
+)
+def test_a_code_that_could_be_a_value_stops_until_told(others, code):
+    table = pd.DataFrame({"x": [*others, code], "y": np.sin(range(len(others) + 1))})
+    assert f"--missing={code} if it means not measured, or --code={code}=value" in refusal(table)
+    for options, expected in (({"missing": code}, NAN), ({"code": f"{code}=value"}, code)):
+        samples = load(table, **options)
+        same(
+            [features(samples)["x"].iloc[-1], new_rows(table, samples).features[0][1][-1, 0]], [expected] * 2
+        )
+
+
+def test_even_a_sure_code_can_be_said_to_be_a_value():
+    table = TABLE.assign(y=[5, 20, 70, -99])
+    samples = load(table, code="-99=value")
+    assert samples.labels.stated[3, 0] == new_rows(table, samples, measured=True).labels.stated[3, 0] == -99
+
+
+def test_numbered_grades_that_repeat_are_categories():
+    rows = np.arange(100)
+    assert "alloy" in features(
+        load(pd.DataFrame({"alloy": [f"AA{6000 + row % 25}" for row in rows], "y": rows}))
+    )

@@ -43,13 +43,16 @@ from tests.tables.helpers import NAN, features, load, matrix, new_rows, one_colu
         (["1", "NM", "nm"], [1, NAN, NAN]),
         (["31.01.69", "1 Feb 68", "2/3/2024 1:30 PM"], [25234, 61394, 45353.5625]),
         (["TRUE", "false", "", "NA"], [1, 0, NAN, NAN]),
-        (["1", "2", "3", "-999", "9999"], [1, 2, 3, NAN, NAN]),
+        (["1", "2", "3", "-999", "-99"], [1, 2, 3, NAN, NAN]),
+        (["1", "2", "4", "9", "30", "200", "999"], [1, 2, 4, 9, 30, 200, 999]),
+        (["10.2x10^5", "2 × 10⁻³", "<4*10^2", "3"], [1.02e6, 0.002, 200, 3]),
+        (["1.5x10^6 CFU/mL", "2x10^6 CFU/mL"], [1.5e6, 2e6]),
+        (["4.5 x10^9/L", "6.1 x10^9/L"], [4.5, 6.1]),
         (["10", "50000", "-999"], [10, 50000, NAN]),
         (["-300", "280", "-999"], [-300, 280, NAN]),
         (["-2000", "500", "-999"], [-2000, 500, -999]),
         (["200", "950", "999"], [200, 950, 999]),
         (["0", "25", "-9"], [0, 25, -9]),
-        (["0.1", "0.9", "-9"], [0.1, 0.9, NAN]),
         (["1", "<0", "<-6"], [1, 0, -6]),
         (["1", "2", ">999"], [1, 2, 999]),
         (["1900-01-01", "2024-01-31T12:00:00", "2024-01-31 14:00+02:00", ""], [2, 45322.5, 45322.5, NAN]),
@@ -207,7 +210,7 @@ def test_negative_numbers_that_may_be_limits_stop_until_told(tmp_path, cells, li
         assert "Add --negative-limits if such numbers are limits, or --no-" in refusal(path, responses)
     labels = load(path, "x", negative_limits=True).labels
     same(labels.upper[labels.censored], limits)
-    assert np.nanmin(load(path, "x", negative_limits=False).labels.lower) == -max(limits)
+    assert np.nanmin(load(path, "x", negative_limits=False, missing=-99).labels.lower) == -max(limits)
 
 
 @pytest.mark.parametrize(
@@ -260,6 +263,12 @@ def test_negative_limits_can_be_told(tmp_path):
     same(response(tmp_path, ["-1", "0", "1"], negative_limits=True).labels.upper, [1, 0, 1])
     assert response(tmp_path, ["1", "2"], negative_limits=True).reading.negative_limits
     assert not response(tmp_path, [*ASSAYS, *["-5"] * 4], negative_limits=False).labels.censored.any()
+
+
+def test_told_negative_limits_are_never_overruled(tmp_path):
+    same(
+        response(tmp_path, ["40", "400", "-100"], negative_limits=True).labels.censored, [False, False, True]
+    )
 
 
 def test_longitudes_are_no_limits_even_when_told(tmp_path):

@@ -9,8 +9,6 @@ from ssel_dask.tables.readings import Reading
 
 _NINES = [999, 999.9, 999.99, 999.999, 9999, 9999.9, 9999.99, 99999, 999999, 9999999, 99999999, 1e30, 1e99]
 TYPED_CODES = [*_NINES, *(-code for code in _NINES), -9, -99, -99.9, -99.99, -999.25, -888, -8888, -32768]
-PLAUSIBLE_CODE = -9
-"""It may as well be a temperature, or stand for ``<9``."""
 NO_DATA = [
     -32767,
     32767,
@@ -66,7 +64,7 @@ def is_far_outside(code: float, span: tuple[float, float] | None) -> bool:
     low, high = span
     if code <= -99 and low >= 0:
         return True
-    if code == PLAUSIBLE_CODE and low < 0:
+    if code == -9 and low < 0:
         return False
     # Long tails are mostly to the right, and -9 is a plausible reading: those need a wider gap.
     gap = (0.5 if code <= -99 else 2) * max(high - low, abs(low) / 2, abs(high) / 2)
@@ -74,11 +72,21 @@ def is_far_outside(code: float, span: tuple[float, float] | None) -> bool:
 
 
 def gap_codes(codes: list[float], reading: Reading) -> list[float]:
-    """Which of these mean "not measured": those that did in training, and those that no result could be."""
+    """Which of these mean "not measured": those that no result could be, and a stored run's own."""
     far = [code for code in codes if is_far_outside(code, reading.span)]
     lowest = -99 if reading.span and reading.span[0] >= 0 else -999
     sure = [code for code in far if code in NO_DATA or not lowest < code < 1e19]
     return [code for code in codes if code in reading.codes or code in sure]
+
+
+def is_in_doubt(code: float, values: Floats, span: tuple[float, float] | None) -> bool:
+    """Whether it is too far from the others to be taken for a value unasked, though it could be one."""
+    if span is None or not is_far_outside(code, span):
+        return False
+    others = values[(values >= span[0]) & (values <= span[1])]
+    # A long tail may reach as many times above its highest value as that lies above the median.
+    is_in_tail = span[0] >= 0 and code > 0 and code * np.median(others) <= span[1] ** 2
+    return not is_in_tail or np.count_nonzero(values == code) > 1
 
 
 def is_suspect(code: float, values: Floats, span: tuple[float, float] | None) -> bool:

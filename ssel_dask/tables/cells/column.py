@@ -1,6 +1,6 @@
 """One column while it is read, and what comes of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,10 +20,15 @@ LONGEST_SHOWN = 60
 class Missing:
     """The user's own spellings of "not measured". A number matches however it is written."""
 
-    def __init__(self, spellings: Iterable[str]) -> None:
+    def __init__(self, spellings: Iterable[str], codes: Mapping[str, str] | None = None) -> None:
+        """``codes`` are those of ``--code``, which may say that a number such as 999 is a value."""
         self.words = frozenset(map(folded, spellings))
-        tokens = map(token, self.words)
-        self.numbers = [each.value for each in tokens if each.digits and not (each.side or each.unit)]
+        self.numbers = _numbers(self.words)
+        self.values = _numbers(word for word, meaning in (codes or {}).items() if meaning == "value")
+
+
+def _numbers(words: Iterable[str]) -> list[float]:
+    return [each.value for each in map(token, words) if each.digits and not (each.side or each.unit)]
 
 
 @dataclass
@@ -36,8 +41,8 @@ class Column:
     """Whether -5 means ``<5``. With None, a column in which it may is refused."""
     is_new: bool = False
     """Whether these are rows for a finished run, whose options can no longer change."""
-    levels: tuple[str, ...] = ()
-    """What ``--levels`` says of it."""
+    levels: tuple[str, ...] | None = None
+    """What ``--levels`` says of it. Empty for a plain number."""
 
     def note(self, heading: str, detail: str = "") -> None:
         self.table.findings.note(heading, self._item(detail))

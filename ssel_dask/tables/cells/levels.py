@@ -16,19 +16,24 @@ from ssel_dask.tables.cells.column import Column, Values
 from ssel_dask.tables.cells.tokens import plain_number
 from ssel_dask.tables.cells.vocabulary import NEGATIONS, NOT_MEASURED, OPPOSITES, TRUTH, carries_a_result
 from ssel_dask.tables.columns.names import match_responses
-from ssel_dask.tables.formats.table import Cells, cell_text, distinct_texts
+from ssel_dask.tables.formats.table import Cells, as_text, cell_text, distinct_texts
 from ssel_dask.tables.readings import Reading
 
 Levels = tuple[str, ...]
 
 _FEWEST_VALUES = 20
 """By the rule of succession, a third number then has a chance of under one in twenty."""
+_IN_FULL = {"y": "yes", "n": "no", "t": "true", "f": "false", "pos": "positive", "neg": "negative"}
+NUMBER = "number"
+"""In ``--levels``, for a response that has none."""
+YES_OR_NO = TRUTH | {"yes": "1", "no": "0"}
 _LOWER, _HIGHER = (frozenset(side) for side in zip(*OPPOSITES, strict=True))
 
 
 def _word(text: str) -> str:
     """What all spellings of a level share. A full stop after it is a slip."""
-    return level_of(text).rstrip(".")
+    word = level_of(text).rstrip(".")
+    return _IN_FULL.get(word, word)
 
 
 def are_numbers(levels: Sequence[str]) -> bool:
@@ -55,9 +60,12 @@ def asked_levels(given: Any, responses: Sequence[str]) -> dict[str, Levels]:
         levels = tuple(
             cell_text(each).strip() for each in (listed.split(",") if isinstance(listed, str) else listed)
         )
-        if len({*map(_word, levels)} - {""}) < max(2, len(levels)):
+        if levels == (NUMBER,):
+            levels = ()
+        elif len({*map(_word, levels)} - {""}) < max(2, len(levels)):
             raise InputError(
-                f"--levels {names}: give two or more different levels, as in {names}=poor,fair,fine."
+                f"--levels {names}: give two or more different levels, as in {names}=poor,fair,fine. "
+                f"For a measurement, write {names}={NUMBER}."
             )
         if (np.diff(level_labels(levels)) <= 0).any():
             raise InputError(
@@ -102,11 +110,14 @@ def two_words(column: Column, text: pa.Array) -> Levels:
         return tuple(spellings.get(word, word) for word in _lowest_first(*words))
     first = int(np.argmax(np.array([_word(each) not in gaps for each in texts])[codes]))
     if len(words) == 1:
-        raise column.fault(
-            first,
+        problem = (
             "is not a number, and the column has no other level. An empty cell means not measured, so if it "
-            "stands for no, write yes and no. Otherwise correct it{missing}.",
+            "stands for no, write yes and no."
         )
+        for other in sorted(spellings[word] for word in spellings.keys() - {"", *words})[:1]:
+            levels = quote(f"{column.name}={other},{spellings[words[0]]}")
+            problem += f" If {other!r} is the lower level, add --levels {levels}."
+        raise column.fault(first, problem)
     # The rarest word is the likeliest slip, and in pooled tables its line names the right file.
     cells = np.array([_word(each) for each in texts], object)[codes]
     first = int(np.argmax(cells == min(words, key=lambda word: np.count_nonzero(cells == word))))
@@ -142,14 +153,25 @@ def read_words(column: Column, text: pa.Array, reading: Reading) -> Values:
     """Each cell as the position of its level."""
     texts, codes = distinct_texts(text)
     positions = {_word(level): position for position, level in enumerate(reading.levels)}
-    if positions.keys() == TRUTH.keys():
-        positions |= {digit: positions[word] for word, digit in TRUTH.items()}
+    digits = {YES_OR_NO.get(word, ""): position for word, position in positions.items()}
+    if digits.keys() == {"0", "1"} and len(positions) == 2:
+        positions |= digits | {word: digits[digit] for word, digit in YES_OR_NO.items()}
     labels = np.array([positions.get(_word(each), np.nan) for each in texts], float)
     gaps = _gaps(column, texts)
     is_gap = np.array([_word(each) in gaps for each in texts], bool) & np.isnan(labels)
     column.refuse((np.isnan(labels) & ~is_gap)[codes], _unknown(column, reading.levels))
     column.note_gaps(each for each, gap in zip(texts, is_gap, strict=True) if gap)
     return Values(labels[codes], reading)
+
+
+def as_zero_or_one(cells: Cells) -> Cells:
+    """New rows may answer in words where training had 0 and 1."""
+    if isinstance(cells, np.ndarray):
+        return cells
+    texts, codes = distinct_texts(as_text(cells))
+    return pa.array([YES_OR_NO.get(_word(each), each) or None for each in texts], pa.large_string()).take(
+        codes
+    )
 
 
 def on_levels(column: Column, read: Values, levels: Levels) -> Values:
@@ -165,5 +187,7 @@ def on_levels(column: Column, read: Values, levels: Levels) -> Values:
 def _unknown(column: Column, levels: Levels) -> str:
     listed = some(map(repr, levels), 12)
     if column.is_new:
-        return f"is not one of the run's levels, {listed}. Correct it, or fit again with it in --levels."
+        problem = f"is not one of the run's levels, {listed}. Correct it, or fit again with it in --levels."
+        as_number = f" For a count or a measurement, fit with --levels {quote(f'{column.name}={NUMBER}')}."
+        return problem + as_number * are_numbers(levels)
     return f"is not one of the levels {listed}. Correct it, or add it to --levels{{missing}}."

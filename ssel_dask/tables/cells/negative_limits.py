@@ -19,7 +19,7 @@ def has_negative_limits(column: Column, values: Floats) -> bool:
     if asked is False or not len(negative):
         return bool(asked)
     if asked and column.is_response:
-        return not (_is_total_loss(values, negative) and negative[0] == -100)
+        return True
     # One table may hold assays, longitudes and temperatures, so the option leaves such features alone.
     are_possible = _are_few_and_round(negative) and (values > 0).any() and not _are_settings(values, negative)
     if asked:

@@ -14,15 +14,20 @@ from msgspec.structs import replace
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.tables.cells.column import Column, Values
 from ssel_dask.tables.cells.marks import is_ambiguous, marks_in
-from ssel_dask.tables.cells.stated_errors import error_sizes, split_errors
+from ssel_dask.tables.cells.stated_errors import PLUS_MINUS, error_sizes, split_errors
 from ssel_dask.tables.cells.thousands import EITHER, learn_thousands, thousands
 from ssel_dask.tables.cells.tokens import COMMA_DECIMAL, EXPONENT, POINT_DECIMAL, Token, token
 from ssel_dask.tables.cells.units import MOST_CODES, as_written, same_unit, with_letters_read
+from ssel_dask.tables.cells.vocabulary import compact
 from ssel_dask.tables.formats.table import distinct_texts
 from ssel_dask.tables.readings import ABOVE_LIMIT, BELOW_LIMIT, Reading
 
 CODE = re.compile(r"\d+[a-z+]|[a-z]\d+|\d+\s*[-/\u2013]\s*\d+", re.IGNORECASE)
 """Classes such as 3a, 4+, B2 and 18-65."""
+_POWER = re.compile(
+    r"(?<=[0-9])\s*[xX×*·]\s*10(?:\s*(?:\^|\*\*)\s*([-+−]?[0-9]+)|([⁺⁻]?[⁰¹²³⁴-⁹]+))(?![0-9⁰¹²³⁴-⁹]|\s*/)"
+)
+"""The end of ``2.5 x 10^6``. Before a slash, as in ``x10^9/L``, it is a part of a unit."""
 
 
 def plain_numbers(text: pa.Array) -> Floats | None:
@@ -48,6 +53,19 @@ def numbers_and_limits(text: pa.Array, known: Reading | None) -> Values | None:
     return Values(numbers, known or Reading(limit=_only_limit(numbers, sides)), sides)
 
 
+def _with_exponents(text: pa.Array) -> pa.Array:
+    """With ``2.5e6`` for ``2.5 x 10^6``. In ``5 ± 2 x 10^6`` it is unclear whose the power is."""
+
+    def written(cell: str) -> str:
+        is_clear = _POWER.search(re.split(PLUS_MINUS, cell)[0])
+        return _POWER.sub(lambda power: f"e{compact(power[1] or power[2])}", cell) if is_clear else cell
+
+    if not pc.any(pc.match_substring_regex(text, r"[0-9]\s*[xX×*·]\s*10")).as_py():
+        return text
+    texts, codes = distinct_texts(text)
+    return pa.array([written(each) or None for each in texts], text.type).take(codes)
+
+
 def _only_limit(values: Floats, sides: Ints) -> float | None:
     stated = np.unique(values[sides == BELOW_LIMIT])
     return float(stated[0]) if len(stated) == 1 else None
@@ -57,7 +75,9 @@ class NumberText:
     """Plain numbers are converted in bulk. Every other text is looked at once, however often it occurs."""
 
     def __init__(self, column: Column, text: pa.Array, known: Reading | None) -> None:
-        text, self.errors = split_errors(text, known)
+        # Earlier releases took x10^6 for a unit, and their runs still do.
+        is_unit = known is not None and _POWER.search(f"1{known.unit}")
+        text, self.errors = split_errors(text if is_unit else _with_exponents(text), known)
         self.column, self.text, self.known = column, text, known
         marks = column.table.marks
         self.commas = marks == {","}

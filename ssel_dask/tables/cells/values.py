@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.tables.cells.categories import read_categories
-from ssel_dask.tables.cells.codes import PLAUSIBLE_CODE, codes_and_span, gap_codes, is_far_outside, is_suspect
+from ssel_dask.tables.cells.codes import codes_and_span, gap_codes, is_in_doubt, is_suspect
 from ssel_dask.tables.cells.column import Column, Values
 from ssel_dask.tables.cells.dates import are_dates, day_numbers, read_dates
 from ssel_dask.tables.cells.levels import (
     are_numbers,
+    as_zero_or_one,
     declared_levels,
     on_levels,
     read_words,
@@ -24,7 +25,7 @@ from ssel_dask.tables.cells.numbers import NumberText, numbers_and_limits
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, TRUTH, folded
 from ssel_dask.tables.columns.unusable_columns import names_an_identifier
 from ssel_dask.tables.formats.limits import MAX_LABEL
-from ssel_dask.tables.formats.table import Cells, as_text, distinct_texts
+from ssel_dask.tables.formats.table import Cells, as_text, cell_text, distinct_texts
 from ssel_dask.tables.readings import BELOW_LIMIT, Reading
 
 
@@ -37,13 +38,15 @@ def read_values(column: Column, known: Reading | None, *, as_given: bool) -> Val
     cells = column.table.cells(column.name)
     if not column.is_response:
         return _read(column, cells, known, as_given)
-    levels = known.levels if known else column.levels or declared_levels(cells)
+    levels = known.levels if known else declared_levels(cells) if column.levels is None else column.levels
+    if known and levels == ("0", "1"):
+        cells = as_zero_or_one(cells)
     if not are_numbers(levels):
         read = read_words(column, as_text(cells), known or Reading(levels=levels))
     else:
         read = _read(column, cells, known, as_given or bool(levels))
     if not known:
-        levels = levels or read.reading.levels or two_numbers(read)
+        levels = levels or read.reading.levels or (two_numbers(read) if column.levels is None else ())
     return on_levels(column, read, levels) if levels else read
 
 
@@ -135,30 +138,36 @@ def _checked(column: Column, read: Values, known: Reading | None, guess: bool) -
 
 
 def _learnt(column: Column, values: Floats, sides: Ints, reading: Reading, guess: bool) -> Reading:
-    """The reading with what the training column shows of its range, codes and negative numbers."""
-    codes, span = codes_and_span(values, [] if column.negative_limits is None else [PLAUSIBLE_CODE])
+    """The reading with what the training column shows of its range and negative numbers."""
+    # Either option says what -9 is.
+    codes, span = codes_and_span(values, column.missing.values + [-9] * (column.negative_limits is not None))
     is_plain = ~np.isin(values, codes) & (sides == 0) if codes else sides == 0
     may_be_limits = (guess or column.negative_limits) and not (values[sides != 0] < 0).any()
     negative_limits = bool(may_be_limits) and has_negative_limits(column, values[is_plain])
     if negative_limits:
-        span = codes_and_span(np.where(is_plain, np.abs(values), values))[1]
-    far = tuple(code for code in codes if guess and is_far_outside(code, span) and code in values[sides == 0])
-    return replace(reading, span=span, codes=far, negative_limits=negative_limits)
+        span = codes_and_span(np.where(is_plain, np.abs(values), values), column.missing.values)[1]
+    return replace(reading, span=span, negative_limits=negative_limits)
 
 
 def _without_codes(column: Column, values: Floats, sides: Ints, reading: Reading) -> Floats:
-    spared = [PLAUSIBLE_CODE] if reading.negative_limits and PLAUSIBLE_CODE not in reading.codes else []
-    present = codes_and_span(np.where(sides == 0, values, np.nan), spared)[0]
-    if not present:
-        return values
+    present = codes_and_span(np.where(sides == 0, values, np.nan), column.missing.values)[0]
     gaps = gap_codes(present, reading)
     if gaps:
         spelt = ", ".join(f"{code:g}" for code in gaps)
         column.warn("Codes far outside the other values, read as not measured", spelt)
-    if PLAUSIBLE_CODE in gaps and not column.is_new:
-        column.warn("If -9 is a value, add --no-negative-limits, and if it means <9, --negative-limits")
     for code in present:
-        if code not in gaps and is_suspect(code, values, reading.span):
+        if code in gaps or (code == -9 and reading.negative_limits):
+            continue
+        if not column.is_new and is_in_doubt(code, values, reading.span):
+            number = cell_text(code)
+            column.refuse_number(
+                code,
+                f"lies far outside the column's other values. Add --missing={number} if it means not "
+                f"measured, or --code={number}=value if it is a value."
+                + " Add --negative-limits if it means <9."
+                * (code == -9),
+            )
+        if is_suspect(code, values, reading.span):
             remedy = "empty the cells if so" if column.is_new else "see --missing"
             column.warn(f"Kept as values, though they may be codes ({remedy})", f"{code:g}")
     return np.where(np.isin(values, gaps) & (sides == 0), np.nan, values) if gaps else values

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ssel_dask.arrays import Floats, evenly_spaced
+from ssel_dask.correlation import correlation_with_gaps
 from ssel_dask.labels import LabelRecords
 
 CORRELATION = 0.9995
@@ -76,16 +77,12 @@ def _ranks(values: Floats) -> Floats:
 
 def _squared_correlations(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     """For each pair of columns, over the rows where both are measured, and how many those rows are."""
-    (x, has_x), (y, has_y) = _standardised(x), _standardised(y)
-    pairs, sum_x, sum_y = has_x.T @ has_y, x.T @ has_y, has_x.T @ y
-    covariance = pairs * (x.T @ y) - sum_x * sum_y
-    spread_x, spread_y = pairs * ((x**2).T @ has_y) - sum_x**2, pairs * (has_x.T @ y**2) - sum_y**2
-    varies = (pairs >= FEWEST_PAIRS) & (spread_x > 1e-9) & (spread_y > 1e-9)
-    return np.divide(covariance**2, spread_x * spread_y, out=np.zeros(pairs.shape), where=varies), pairs
+    correlations, pairs = correlation_with_gaps(_scaled(x), _scaled(y))
+    return np.where(pairs >= FEWEST_PAIRS, correlations**2, 0), pairs
 
 
-def _standardised(values: Floats) -> tuple[Floats, Floats]:
-    """The values between 0 and 1 with gaps as 0, and 1 where there is a value."""
-    shifted = np.nan_to_num(values / 2 - np.fmin.reduce(values) / 2)
-    top = shifted.max(axis=0)
-    return shifted / np.where(top > 0, top, 1), (~np.isnan(values)).astype(float)
+def _scaled(values: Floats) -> Floats:
+    """Between 0 and 1, so that no square overflows."""
+    shifted = values / 2 - np.fmin.reduce(values) / 2
+    top = np.fmax.reduce(shifted)
+    return shifted / np.where(top > 0, top, 1)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from shlex import quote
 from typing import Any
 
 from ssel_dask.errors import InputError, nearest, some
@@ -15,6 +16,7 @@ from ssel_dask.tables.formats.spreadsheet import unescaped
 
 GLOB = re.compile(r"[*?\[]")
 MOST_COMMAS_IN_A_NAME = 8
+MOST_SPELT_OUT = 50
 
 
 def loose(name: str) -> str:
@@ -119,6 +121,11 @@ def entries(patterns: Any) -> list[str]:
     if isinstance(patterns, str) or not isinstance(patterns, Iterable):
         return [str(patterns)]
     return [str(entry) for entry in patterns]
+
+
+def spelt_out(names: Sequence[str]) -> str:
+    """The names as an option's value, for a message."""
+    return quote(",".join(names)) if len(names) <= MOST_SPELT_OUT else "with a glob or @FILE"
 
 
 def _listed_in(path: str) -> list[str]:

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Collection, Mapping
 from itertools import compress
-from shlex import quote
 
 import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
 from ssel_dask.arrays import Floats, Mask
+from ssel_dask.tables.columns.names import spelt_out
 from ssel_dask.tables.findings import Findings
 from ssel_dask.tables.formats.table import UNNAMED
 
@@ -17,14 +17,12 @@ IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|nr|serial|idx|barcode)\.?$|identifier$|^(row|index|sample|specimen)$"
     r"|^(row|sample|specimen|lab|serial)[\W_]*(id|no\.?|num(ber)?|name|code)$)|[a-z]I[Dd]$|#$"
 )
-NUMBERED_LABEL = re.compile(r"[^\d]*\d{3,}")
 FEWEST_TO_JUDGE = 5
 BY_CHANCE = 0.05
 MANY_ROWS, MANY_BESIDE_TRAINING = 10, 0.1
 """Fewer prediction rows than either are lost samples, which must not decide what is learnt."""
 MANY_MORE_GAPS = 0.25
 """A smaller difference in the share of empty cells leaves most predictions as good as the scores say."""
-MOST_SPELT_OUT = 50
 
 
 def names_an_identifier(name: str) -> bool:
@@ -49,10 +47,7 @@ def _names_rows(values: pd.Categorical) -> bool:
     levels, filled = len(values.categories), int(np.count_nonzero(values.codes >= 0))
     if filled >= FEWEST_TO_JUDGE and levels >= 0.9 * filled:
         return True
-    if levels <= 20 or levels < filled / 5:
-        return False
-    is_numbered = all(map(NUMBERED_LABEL.fullmatch, values.categories))
-    return levels > 0.6 * filled or is_numbered
+    return levels > max(20, 0.6 * filled)
 
 
 def _counts_rows(name: str, values: Floats, is_first: bool, is_only: bool) -> bool:
@@ -103,10 +98,9 @@ def unusable(
         f"Kept, though empty on {rows} (--ignore one if new samples will lack it)", *names[absent & ~dropped]
     )
     often = names[_often_lacking(predicted, share) & ~absent].tolist()
-    ignore = quote(",".join(often)) if len(often) <= MOST_SPELT_OUT else "with a glob or @FILE"
     findings.warn(
         "Kept, though many prediction rows lack what most training rows have "
-        f"(if new samples will lack it too, add --ignore {ignore})",
+        f"(if new samples will lack it too, add --ignore {spelt_out(often)})",
         *often,
     )
     return names[(share == 0) | dropped].tolist()

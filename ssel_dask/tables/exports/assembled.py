@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from ssel_dask.arrays import Ints
+from ssel_dask.arrays import Floats, Ints
 from ssel_dask.errors import InputError
 from ssel_dask.tables.formats.columns import Cells
 from ssel_dask.tables.formats.table import Table, as_text
@@ -26,6 +26,12 @@ class Origin:
     rows: Ints
     """The row that each belongs to, ascending. A row may have none, or several."""
     unit_column: str | None = None
+    shares: Floats | None = None
+    """For each row of ``table``, its share of its sample's weight."""
+
+    @property
+    def picked_shares(self) -> Floats:
+        return np.ones(len(self.picked)) if self.shares is None else self.shares[self.picked]
 
     def take(self, rows: Ints) -> "Origin":
         """The column of these rows, which may repeat. Row -1 is empty."""
@@ -68,7 +74,6 @@ def assembled(like: Table, names: list[str], lines: Ints, origin: Callable[[str]
         like.marks,
         {name: twin for name, twin in like.twins.items() if name in names and twin in names},
         like.findings,
-        pooled_from=like.pooled_from,
         origin=origin,
     )
 

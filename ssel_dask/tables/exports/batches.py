@@ -70,7 +70,6 @@ def pooled(batches: Sequence[Table], verbatim: Collection[str]) -> Table:
         {name: twin for batch in batches for name, twin in batch.twins.items() if {name, twin} <= set(names)},
         batches[0].findings,
         units=shared_units(batches, own_names),
-        pooled_from=[name for batch in batches for name in batch.pooled_from or [batch.source]],
         batches=batches,
         batch_of=np.repeat(np.arange(len(batches)), [len(batch) for batch in batches]),
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from shlex import quote
 from typing import Literal, TypeVar
 
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ssel_dask.arrays import Ints, Mask
+from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.errors import InputError
 from ssel_dask.options import Columns
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, folded
@@ -19,6 +18,7 @@ from ssel_dask.tables.columns.roles import training_rows
 from ssel_dask.tables.columns.unusable_columns import names_an_identifier
 from ssel_dask.tables.exports.assembled import Assembled, Origin, assembled
 from ssel_dask.tables.exports.batches import codes_across_batches
+from ssel_dask.tables.exports.repeats import weight_shares
 from ssel_dask.tables.exports.sample_columns import (
     analytes_of,
     best_key,
@@ -27,6 +27,7 @@ from ssel_dask.tables.exports.sample_columns import (
     companions,
     count,
     determines,
+    first_in_each,
     first_rows,
     holds_results,
     merged_unless_together,
@@ -39,7 +40,7 @@ SLIPS = 0.1
 """A column that differs within at most this share of the samples describes them, and has slips."""
 MOST_REPEATS = 4
 """A key that piles more rows than this into the average cell is too coarse to be suggested."""
-_ALSO_COMPOUNDS = {"co", "no", "hf"}
+_ALSO_COMPOUNDS = ["co", "no", "hf"]
 
 T = TypeVar("T")
 
@@ -76,6 +77,11 @@ class Long:
         self.analytes, self.codes = analytes_of(table, self.names)
         own = {*self.names, self.values, self.unit_column}
         self.others = [name for name in table.names if name not in own]
+        self.weights: dict[str, Floats] = {}
+
+    def weigh(self, name: str, weights: Floats) -> None:
+        """A sample's rows may differ in this column."""
+        self.others, self.weights = [other for other in self.others if other != name], {name: weights}
 
     def find_key(self) -> tuple[list[str], bool]:
         """The columns that tell its samples apart when no key is given, and whether they name them."""
@@ -152,7 +158,11 @@ class Long:
             elif loose(name) in ("unit", "units", "uom") and ignored is not None and name not in ignored:
                 # However its cells are spelt, a unit that describes measurements is theirs.
                 self.unit_column = self.unit_column or name
-        origins |= self._analyte_origins(samples, origins)
+        shares = None
+        for name, weights in self.weights.items():
+            shares, heaviest = weight_shares(weights, samples), first_in_each(samples, -weights)
+            origins[name] = Origin(table, name, heaviest, samples[heaviest])
+        origins |= self._analyte_origins(samples, origins, shares)
         return assembled(table, list(origins), table.lines[first_rows(samples)], origins.__getitem__)
 
     def _require_replicates(self, key: Sequence[str], earlier: Ints, names: list[str]) -> None:
@@ -183,14 +193,13 @@ class Long:
         )
 
     def _merge_spellings(self, samples: Ints) -> None:
-        """``Zn`` and ``ZN`` are one analyte. So are ``Co`` and ``CO``, if others show a habit of capitals."""
-        levels = pd.factorize(np.array([loose(name).rstrip(".") for name in self.analytes], object))[0]
-        clashing = list(compress(self.analytes, np.bincount(levels)[levels] > 1))
-        if not clashing:
+        """``Zn`` and ``ZN`` are one analyte. ``Co`` and ``CO`` may be two."""
+        words = np.array([loose(name).rstrip(".") for name in self.analytes], object)
+        levels = pd.factorize(words)[0]
+        if count(levels) == len(levels):
             return
-        merged = np.arange(len(levels))
-        if {loose(name) for name in clashing} - _ALSO_COMPOUNDS:
-            merged = merged_unless_together(self.codes, levels, samples)
+        apart = np.where(np.isin(words, _ALSO_COMPOUNDS), count(levels) + np.arange(len(levels)), levels)
+        merged = merged_unless_together(self.codes, apart, samples)
         spellings: dict[int, list[int]] = {}
         for code, level in enumerate(levels):
             spellings.setdefault(level, []).append(code)
@@ -237,7 +246,9 @@ class Long:
             table.findings.note("Left out as describing measurements, not samples", name)
         return False
 
-    def _analyte_origins(self, samples: Ints, taken: Collection[str]) -> dict[str, Origin]:
+    def _analyte_origins(
+        self, samples: Ints, taken: Collection[str], shares: Floats | None
+    ) -> dict[str, Origin]:
         table = self.table
         values = table.cells(self.values)
         cells = [as_text(values) if isinstance(values, pa.DictionaryArray) else values]
@@ -258,7 +269,7 @@ class Long:
                     cells_at=cells.__getitem__,
                     units={analyte: table.units.get(self.values, "")},
                 )
-                origins[analyte] = Origin(own, analyte, picked, samples[picked], self.unit_column)
+                origins[analyte] = Origin(own, analyte, picked, samples[picked], self.unit_column, shares)
             elif len(stray := picked[cell_codes(table.take(picked), self.values) >= 0]):
                 raise table.fault(self.names[0], stray[0], "the value has no analyte. Fill it in.")
         table.findings.note(

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
-from ssel_dask.arrays import Floats, Ints
+from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.tables.cells.column import Column, Values
 from ssel_dask.tables.cells.levels import are_numbers
 from ssel_dask.tables.readings import ABOVE_LIMIT, BELOW_LIMIT
@@ -12,6 +12,8 @@ from ssel_dask.tables.readings import ABOVE_LIMIT, BELOW_LIMIT
 _PRIOR_FREEDOM = 4
 """Two or three replicates say little of their own scatter, so the response's pooled one counts as this many
 degrees of freedom beside theirs (the moderated variance of Smyth 2004)."""
+_NEAR_A_THOUSAND = 10**2.5
+"""A larger ratio is nearer to a thousand, the step between units, than to a hundred."""
 
 
 def on_every_row(rows: Ints, read: Values, count: int) -> Floats | pd.Categorical:
@@ -23,13 +25,23 @@ def on_every_row(rows: Ints, read: Values, count: int) -> Floats | pd.Categorica
     return pd.api.extensions.take(read.values, places, allow_fill=True)
 
 
-def one_a_row(rows: Ints, read: Values, column: Column) -> tuple[Ints, Values]:
-    """The distinct rows and a value for each. ``rows`` says, in ascending order, whose each value is."""
-    filled = np.flatnonzero(~pd.isna(read.values))
-    rows, values = rows[filled], read.values[filled]
+def one_a_row(rows: Ints, read: Values, column: Column, shares: Floats) -> tuple[Ints, Values]:
+    """The distinct rows and a value for each.
+
+    ``rows`` says, in ascending order, whose each value is, and ``shares`` its share of that row's weight.
+    """
+    filled = np.flatnonzero(~pd.isna(read.values) & (shares > 0))
+    rows, values, shares = rows[filled], read.values[filled], shares[filled]
     sides = np.zeros(len(rows), np.int8) if read.sides is None else read.sides[filled]
     variance = None if read.variance is None else read.variance[filled]
     is_first = np.diff(rows, prepend=-1) > 0
+    if column.is_response and (shares < 1).any():
+        for place in filled[~np.isin(rows, rows[shares == 1])][:1]:
+            raise column.fault(
+                place,
+                "has a lower --weight than its sample's other results, and a weight is for a whole sample. "
+                "Give them one weight, and say how good each value is with --sd.",
+            )
     if is_first.all():
         return rows, Values(values, read.reading, sides, variance)
     rows, samples = rows[is_first], is_first.cumsum() - 1
@@ -44,55 +56,107 @@ def one_a_row(rows: Ints, read: Values, column: Column) -> tuple[Ints, Values]:
         read = Values(read.values, replace(read.reading, levels=()))
     if read.reading.levels:
         column.note("Repeated results, of which the commonest level is used", said)
-        return rows, Values(_commonest(samples, values, column), read.reading)
+        return rows, Values(_commonest(samples, values, shares, column), read.reading)
 
-    column.note(
-        "Repeated measurements, combined as their mean, or as the tightest limit if all are limits", said
-    )
-    exact = sides == 0
+    column.note("Repeated measurements, combined as their mean", said)
+    if column.is_response:
+        values = _without_slips(samples, values, sides == 0, filled, column)
     stated = np.full(len(values), np.nan) if variance is None else variance
-    mean, of_mean = _mean_and_variance(samples[exact], values[exact], stated[exact], len(rows))
-    below, above = np.full((2, len(rows)), np.nan)
-    np.fmin.at(below, samples[sides == BELOW_LIMIT], values[sides == BELOW_LIMIT])
-    np.fmax.at(above, samples[sides == ABOVE_LIMIT], values[sides == ABOVE_LIMIT])
-    is_below, is_above = np.isnan(mean) & ~np.isnan([below, above])
+    kept = ~_are_superseded(samples, values, sides)
+    if not kept.all():
+        column.note("Limits left out of a mean, since a repeat gives a closer result")
+    is_below, is_above = (
+        np.bincount(samples, kept & (sides == side)) > 0 for side in (BELOW_LIMIT, ABOVE_LIMIT)
+    )
+    is_limit = is_below | is_above
+    mean, of_mean = _mean_and_variance(samples[kept], values[kept], stated[kept], shares[kept], is_limit)
+    if column.is_response and (is_limit[samples] & (sides == 0)).any():
+        column.note("Means of numbers and limits, read as limits, so that 12, <10 and <10 give <10.67")
     if (is_below & is_above).any():
         column.warn("Repeats that are both below a limit and above one, read as not measured")
-    cases = [is_below & ~is_above, is_above & ~is_below]
     return rows, Values(
-        np.select(cases, [below, above], mean),
+        np.where(is_below & is_above, np.nan, mean),
         read.reading,
-        np.select(cases, [BELOW_LIMIT, ABOVE_LIMIT], 0),
+        BELOW_LIMIT * is_below + ABOVE_LIMIT * is_above,
         None if np.isnan(of_mean).all() else of_mean,
     )
 
 
-def _mean_and_variance(samples: Ints, values: Floats, stated: Floats, count: int) -> tuple[Floats, Floats]:
+def _ends(samples: Ints, values: Floats, among: Mask) -> tuple[Floats, Floats]:
+    """For each value, the lowest and the highest of its sample's that are ``among`` these."""
+    low, high = np.full((2, samples[-1] + 1), np.nan)
+    np.fmin.at(low, samples[among], values[among])
+    np.fmax.at(high, samples[among], values[among])
+    return low[samples], high[samples]
+
+
+def _without_slips(samples: Ints, values: Floats, is_exact: Mask, places: Ints, column: Column) -> Floats:
+    """Replicates that are a thousand times apart are in two units, and nothing says which is right."""
+    low, high = _ends(samples, values, is_exact)
+    is_slip = (high > _NEAR_A_THOUSAND * low) & (values > 0).all()
+    slips = np.unique(samples[is_slip], return_index=True)[1]
+    if 2 * len(slips) > np.count_nonzero(np.bincount(samples) > 1):
+        row = int(np.argmax(is_slip & (values == high)))
+        raise column.fault(
+            places[row],
+            f"is {high[row] / low[row]:,.0f} times another result of its sample, {low[row]:g}. If they are "
+            "in two units, convert them to one. If both are right, write their mean in place of them.",
+        )
+    for place in places[is_slip][slips]:
+        column.warn(
+            "Repeats about a thousand times apart or more, read as not measured", column.table.place(place)
+        )
+    return np.where(is_slip, np.nan, values)
+
+
+def _are_superseded(samples: Ints, values: Floats, sides: Ints) -> Mask:
+    """The limits that a finer method or a dilution has improved on: all the sample's numbers lie within them.
+
+    If it has no number, only its tightest limit stays.
+    """
+    low, high = _ends(samples, values, sides == 0)
+    high = np.where(np.isnan(high), _ends(samples, values, sides == BELOW_LIMIT)[0], high)
+    low = np.where(np.isnan(low), _ends(samples, values, sides == ABOVE_LIMIT)[1], low)
+    return ((sides == BELOW_LIMIT) & (high < values)) | ((sides == ABOVE_LIMIT) & (low > values))
+
+
+def _mean_and_variance(
+    samples: Ints, values: Floats, stated: Floats, shares: Floats, is_limit: Mask
+) -> tuple[Floats, Floats]:
     """Each sample's mean, and the variance of that mean: by the stated errors, or else by the scatter."""
 
     def total(each: Floats | None) -> Floats:
-        return np.bincount(samples, each, count)
+        return np.bincount(samples, each, len(is_limit))
 
     sizes, has_errors = total(None), total(~(stated > 0)) == 0
-    weights = 1 / np.where(has_errors[samples], stated, 1)
-    precision = np.where(sizes > 0, total(weights), np.nan)
-    mean = total(weights * values) / precision
-    squares, freedom = total(weights * np.square(values - mean[samples])), np.maximum(sizes - 1, 0)
-    # Values that are copies of each other show no scatter, but for rounding.
-    squares[squares < 1e-24 * precision * np.square(mean)] = 0
-    pooled = squares[~has_errors].sum() / max(freedom[~has_errors].sum(), 1) or np.nan
+    weights = shares / np.where(has_errors[samples], stated, 1)
+    precision = total(weights)
+    # Measured from the lowest value, so that the mean of equal limits is that very limit.
+    low = _ends(samples, values, np.ones(len(values), bool))[0]
+    mean = low[np.diff(samples, prepend=-1) > 0] + total(weights * (values - low)) / precision
+    squares, freedom = total(weights * np.square(values - mean[samples])), sizes - 1
+    squares[is_limit] = np.nan
+    shows_scatter = ~has_errors & ~np.isnan(squares)
+    pooled = squares[shows_scatter].sum() / max(freedom[shows_scatter].sum(), 1) or np.nan
     scatter = (_PRIOR_FREEDOM * np.where(has_errors, 1, pooled) + squares) / (_PRIOR_FREEDOM + freedom)
     # Replicates that disagree by more than their stated errors widen them, and never narrow them.
     return mean, np.where(has_errors, np.maximum(scatter, 1), scatter) / precision
 
 
-def _commonest(samples: Ints, values: Floats, column: Column) -> Floats:
+def _commonest(samples: Ints, values: Floats, shares: Floats, column: Column) -> Floats:
     levels, codes = np.unique(values, return_inverse=True)
-    votes = np.zeros((samples[-1] + 1, len(levels)), int)
-    np.add.at(votes, (samples, codes), 1)
+    votes = np.zeros((samples[-1] + 1, len(levels)))
+    np.add.at(votes, (samples, codes), shares)
     is_tied = (votes == votes.max(axis=1, keepdims=True)).sum(axis=1) > 1
     if is_tied.any():
         column.warn(
             "Repeats that are evenly split between levels, read as not measured", f"{is_tied.sum():,}"
         )
     return np.where(is_tied, np.nan, levels[votes.argmax(axis=1)])
+
+
+def weight_shares(weights: Floats, samples: Ints) -> Floats:
+    """Each row's weight over the greatest of its sample, which is the sample's own. A row with none has 1."""
+    greatest = np.full(samples.max(initial=-1) + 1, np.nan)
+    np.fmax.at(greatest, samples, weights)
+    return np.divide(weights, greatest[samples], out=np.ones(len(weights)), where=weights < greatest[samples])

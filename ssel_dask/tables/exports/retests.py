@@ -8,17 +8,22 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ssel_dask.arrays import Ints, Mask
+from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.errors import some
 from ssel_dask.options import TableOptions
+from ssel_dask.options.table import assignments
 from ssel_dask.tables.cells.categories import level_of
+from ssel_dask.tables.cells.column import Missing
+from ssel_dask.tables.cells.tokens import token
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED
+from ssel_dask.tables.cells.weights import read_weights
 from ssel_dask.tables.columns.names import Names, entries
 from ssel_dask.tables.columns.roles import all_names, set_column_of, training_rows
 from ssel_dask.tables.exports.assembled import Assembled, Origin, assembled
 from ssel_dask.tables.exports.batches import pooled
 from ssel_dask.tables.exports.hints import key_hint
-from ssel_dask.tables.exports.sample_columns import combined, count, first_rows
+from ssel_dask.tables.exports.repeats import weight_shares
+from ssel_dask.tables.exports.sample_columns import combined, count, first_in_each, first_rows
 from ssel_dask.tables.exports.units import one_unit
 from ssel_dask.tables.formats.table import UNNAMED, Table, distinct_texts
 
@@ -39,7 +44,13 @@ def merged(tables: list[Table], keys: Ints, key: list[str], options: TableOption
     like = replace(tables[0], source=some(dict.fromkeys(table.source for table in tables), 3))
     lines = np.concatenate([table.lines for table in tables])[first_rows(samples)]
     own_names = [table.index.find(names.known) for table in tables]
-    compared = _compared(list(names.known), options).difference(key, responses)
+    weight = names.matching(entries(options.weight))
+    compared = _compared(list(names.known), options).difference(key, responses, weight)
+    graded = names.matching([name for name, _ in assignments(options.levels, "--levels", "")])
+    weights = np.concatenate([_weights(table, weight, options) for table in tables])
+    shares = weight_shares(weights, samples)
+    of_table = np.repeat(np.arange(len(tables)), np.diff(starts))
+    has_features = np.array([not compared.isdisjoint(own) for own in own_names])
 
     @cache
     def origin(name: str) -> Origin:
@@ -53,19 +64,21 @@ def merged(tables: list[Table], keys: Ints, key: list[str], options: TableOption
                 every,
             )
         pieces = [
-            (samples[start + rows], cells)
+            (start + rows, cells, own_shares)
             for table, own, start in zip(tables, own_names, starts, strict=False)
             if name in own
-            for rows, cells in [_filled(table, own[name], name)]
+            for rows, cells, own_shares in [_filled(table, own[name], name)]
         ]
-        column, rows = (
-            pooled([cells for _, cells in pieces], key),
-            np.concatenate([rows for rows, _ in pieces]),
-        )
+        places, cells, own_shares = zip(*pieces, strict=True)
+        column, sources = pooled(cells, key), np.concatenate(places)
+        rows = samples[sources]
         if name in responses:
-            picked = _new_results(column, name, rows, [len(rows) for rows, _ in pieces])
+            picked = _new_results(column, rows, of_table[sources], has_features, name in graded)
+        elif name in weight:
+            picked = first_in_each(rows, -weights[sources])
         else:
-            picked = _first_values(column, name, rows)
+            texts, codes = distinct_texts(column.text(name))
+            picked = first_in_each(rows, _are_gaps(texts)[codes])
         if name in compared:
             first = picked[np.searchsorted(rows[picked], rows)]
             again = np.flatnonzero(first != np.arange(len(rows)))
@@ -74,7 +87,7 @@ def merged(tables: list[Table], keys: Ints, key: list[str], options: TableOption
                 raise column.fault(
                     name, row, _conflict(column, row, first[row], hint if len(tables) == 1 else "")
                 )
-        return Origin(column, name, picked, rows[picked])
+        return Origin(column, name, picked, rows[picked], shares=shares[sources] * np.concatenate(own_shares))
 
     for name in filter(compared.__contains__, names.known):
         origin(name)
@@ -88,13 +101,15 @@ def merged(tables: list[Table], keys: Ints, key: list[str], options: TableOption
 def _compared(names: list[str], options: TableOptions) -> set[str]:
     """The columns in which the rows of a sample must agree. An exported index is none."""
     index = Names(names)
-    roles = [
-        each
-        for option in (options.group, options.weight, options.smiles, options.formula)
-        for each in entries(option)
-    ]
+    roles = [each for option in (options.group, options.smiles, options.formula) for each in entries(option)]
     used = names if options.features is None else [*index.matching(options.features), *index.matching(roles)]
     return {name for name in used if not name.startswith(UNNAMED)}.difference(index.matching(options.ignore))
+
+
+def _weights(table: Table, column: list[str], options: TableOptions) -> Floats:
+    for name in table.index.find(column).values():
+        return read_weights(table, name, Missing(entries(options.missing)))
+    return np.full(len(table), np.nan)
 
 
 def _conflict(column: Table, row: int, first: int, hint: str) -> str:
@@ -124,38 +139,40 @@ def one_column(table: Table, name: str) -> Table:
     return Table(table.source, [name], lambda _: table.cells(own), table.lines, table.line_word, table.marks)
 
 
-def _filled(table: Table, own: str, name: str) -> tuple[Ints, Table]:
-    """A column's filled cells where they were written, with its unit, and the row that each belongs to."""
+def _filled(table: Table, own: str, name: str) -> tuple[Ints, Table, Floats]:
+    """A column's filled cells where they were written, with its unit, their rows and their shares of weight."""
     unit_column = None
     if isinstance(table, Assembled):
         origin = table.origin(own)
         places, cells = origin.table.take(origin.picked).filled(origin.name)
         rows, own, unit_column = origin.rows[places], origin.name, origin.unit_column
+        shares = origin.picked_shares[places]
     else:
         rows, cells = table.filled(own)
+        shares = np.ones(len(rows))
     unit = cells.units.get(own, "")
     if unit_column:
         unit = one_unit(cells, unit_column, name, np.ones(len(cells), bool), "leave some out")
-    return rows, replace(cells, names=[name], cells_at=lambda _: cells.cells(own), units={name: unit})
+    return rows, replace(cells, names=[name], cells_at=lambda _: cells.cells(own), units={name: unit}), shares
 
 
-def _new_results(column: Table, name: str, rows: Ints, lengths: list[int]) -> Ints:
-    """In the order of their rows. A result that a later table lists again is not a replicate."""
-    texts, codes = distinct_texts(column.text(name))
+def _new_results(column: Table, rows: Ints, tables: Ints, has_features: Mask, is_graded: bool) -> Ints:
+    """In the order of their rows. A result that a later table lists again is not a replicate.
+
+    A retest often gives the same level, so a level is listed again only in a row that repeats the features.
+    """
+    texts, codes = distinct_texts(column.text(column.names[0]))
     numbers = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce")
     results = combined(
         [rows, pd.factorize(numbers.astype(object).where(numbers.notna(), texts))[0][codes]], len(rows)
     )
-    tables = np.repeat(np.arange(len(lengths)), lengths)
-    picked = np.flatnonzero(tables == tables[first_rows(results)][results])
+    is_new = tables == tables[first_rows(results)][results]
+    if is_graded or (
+        numbers.nunique() <= 2 and len({each.value for each in map(token, texts) if each.digits}) <= 2
+    ):
+        is_new |= ~has_features[tables]
+    picked = np.flatnonzero(is_new)
     return picked[np.argsort(rows[picked], kind="stable")]
-
-
-def _first_values(column: Table, name: str, rows: Ints) -> Ints:
-    """For each row in order, its first cell that is no word for "not measured", or else its first."""
-    texts, codes = distinct_texts(column.text(name))
-    order = np.lexsort((_are_gaps(texts)[codes], rows))
-    return order[np.diff(rows[order], prepend=-1) > 0]
 
 
 def cells_differ(table: Table, name: str, these: Ints, those: Ints) -> Mask:

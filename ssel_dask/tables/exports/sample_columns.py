@@ -44,6 +44,12 @@ def first_rows(codes: Ints) -> Ints:
     return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
+def first_in_each(groups: Ints, ranks: np.ndarray) -> Ints:
+    """For each group in order, the first of its rows with the lowest rank. NaN ranks last."""
+    order = np.lexsort((ranks, groups))
+    return order[np.diff(groups[order], prepend=-1) > 0]
+
+
 def analytes_of(table: Table, columns: Sequence[str]) -> tuple[list[str], Ints]:
     """A long table's analytes, and each row's."""
     codes = combined((cell_codes(table, name) for name in columns), len(table))

@@ -43,6 +43,7 @@ class Scope:
     others: Sequence[str] = ()
     """The columns of groups, folds and the like."""
     set_column: str | None = None
+    weight: str | None = None
     reads_responses: bool = True
     must_join: bool = False
     """Whether every table must match each joined table. Otherwise, in a fit, one must."""

@@ -46,7 +46,10 @@ class SideColumns(Struct, omit_defaults=True):
 
     def flags(self) -> Iterator[str]:
         for word, meaning in self.codes.items():
-            yield from ("--code", f"{word}={meaning}")
+            # A word of its own that starts with a minus would be taken for an option.
+            yield from (
+                [f"--code={word}={meaning}"] if word.startswith("-") else ["--code", f"{word}={meaning}"]
+            )
         for side in self.sides:
             if side.role in ("qualifier", "limit", "sd") and not side.label:
                 yield from (f"--{side.role}", f"{side.of}={side.sign}{side.column or side.number}")

@@ -56,6 +56,7 @@ def fit_exports(
         notations=[*entries(options.smiles), *entries(options.formula)],
         others=[str(name) for name in singles if name is not None],
         set_column=options.set_column,
+        weight=None if options.weight is None else str(options.weight),
         findings=tables[0].findings,
     )
     flow = Flow(given, list(zip(seconds, on_for_each(options.on, len(seconds)), strict=True)))

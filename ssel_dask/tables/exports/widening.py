@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from ssel_dask.errors import InputError
 from ssel_dask.options import TableOptions
+from ssel_dask.tables.cells.weights import read_weights
 from ssel_dask.tables.columns.names import entries
 from ssel_dask.tables.columns.roles import ROW_NUMBER, all_names, set_column_of
 from ssel_dask.tables.exports.assembled import with_empty_columns
@@ -60,6 +61,8 @@ class Widening(Struct, omit_defaults=True):
         stated = table.index.like(self.unit_column) if self.unit_column else []
         units = unit_columns(table, columns, [*needed, *ignored], *stated[:1])
         long = Long(with_one_unit_column(table, values, units), analytes, values, next(iter(units), None))
+        for name in table.index.like(scope.weight)[:1] if scope.weight else ():
+            long.weigh(name, read_weights(long.table, name, scope.missing))
         optional = set() if scope.is_new else scope.read(table)
         set_column = set_column_of(table, scope.set_column)
         wide = long.widened(

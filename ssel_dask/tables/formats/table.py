@@ -37,8 +37,6 @@ class Table:
     findings: Findings = field(default_factory=Findings)
     units: dict[str, str] = field(default_factory=dict)
     """The units that a row of the header gives, as they are written."""
-    pooled_from: list[str] = field(default_factory=list)
-    """The sources of its batches, if it has several."""
     limits: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each row of the header that gives limits, by its label, each column's."""
     smiles: str = ""
