@@ -6,7 +6,7 @@ from threading import Thread
 
 import pytest
 
-from ssel_dask.tables.formats import limits
+from ssel_dask.tables.formats import sizes
 from tests.tables.helpers import load, refusal, same
 
 TABLE = b"x,y\n1.5,2\n" + (b" " * 2**20 + b"\n") * 12 + b"2.5,3\n"
@@ -46,5 +46,5 @@ def test_the_real_cause_is_named(site):
 
 
 def test_a_download_stops_at_the_size_limit(site, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 2**20)
+    monkeypatch.setattr(sizes, "MAX_FILE_BYTES", 2**20)
     assert "more than the limit" in refusal(f"{site}/t.csv")

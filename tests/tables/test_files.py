@@ -13,7 +13,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from ssel_dask.tables.formats import delimited, limits
+from ssel_dask.tables.formats import delimited, sizes
 from ssel_dask.tables.formats.sources import read_table
 from tests.tables.helpers import NAN, features, load, matrix, new_rows, refusal, same, told, write
 
@@ -284,12 +284,12 @@ def test_bad_paths(tmp_path):
 def test_limits(tmp_path, monkeypatch):
     path = tmp_path / "t.csv.gz"
     path.write_bytes(gzip.compress(b"1,2\n" * 2**19))
-    monkeypatch.setattr(limits, "SMALL_BYTES", 2**20)
+    monkeypatch.setattr(sizes, "SMALL_BYTES", 2**20)
     assert "500 times its size" in refusal(path)
-    monkeypatch.setattr(limits, "MAX_LINE_BYTES", 1000)
+    monkeypatch.setattr(sizes, "MAX_LINE_BYTES", 1000)
     assert "line longer" in refusal(write(tmp_path, "x" * 2000))
     assert "limit of 200,000 columns" in refusal(pd.DataFrame(np.empty((0, 200_001))))
-    monkeypatch.setattr(limits, "MAX_CELLS", 5)
+    monkeypatch.setattr(sizes, "MAX_CELLS", 5)
     assert "limit of 5 cells" in refusal(write(tmp_path, CLEAN), "Cd")
 
 

@@ -220,7 +220,7 @@ def test_datasets_that_do_not_fit_together(two, tmp_path):
         return refusal([two[0], write(tmp_path, text, "other.csv")], **options)
 
     assert "line 2, column 'y': the datasets disagree on 'q': 21.0 here, but 20.0" in beside(
-        "id,b,y\nq,1,21\n"
+        "id,b,y\nq,1,21\n", features="*,b"
     )
     assert "column 'hole': the datasets disagree" in beside("id,b,hole\nq,1,3\n", group="hole")
     assert "other.csv has no training rows" in beside("id,b\nnew,1\n")

@@ -46,13 +46,8 @@ def suggested(lines, **more):
         (FILLED[3:5].assign(notes=["cracked", None]), {}),
         (LONG.assign(who=["Ann", "Bo"], tray=[8, 9]), {}),
         (suggested(LONG).drop(columns=["cost", "gain", "chance"]), {}),
-        (
-            suggested(LONG)
-            .drop(columns="gain")
-            .rename(columns={"outcome": "found"})
-            .assign(run_order=[5, 6]),
-            {},
-        ),
+        (suggested(LONG).rename(columns={"outcome": "found"}).assign(who=["Ann", "Bo"], notes=None), {}),
+        (suggested(LONG).drop(columns="gain").assign(run_order=[5, 6]), {}),
         (suggested(LONG, date="2024-01-31", operator="Ann"), {"long": "response,outcome"}),
         (pd.concat([LONG, LONG.assign(response="pH")]), {"ignore": "pH"}),
         (pd.concat([LONG, LONG.assign(response="pH")]), {"ignore": "pH", "long": "response,value"}),
@@ -155,7 +150,7 @@ def test_results_that_are_not_in_yet_come_from_no_other_column():
         (LONG.assign(response=["z", "zz"]), "row 2, column 'response': 'zz' is not one of the responses"),
         (LONG.assign(response="pH"), "leave it out with --ignore pH"),
         (FIRST[["id", "y"]].assign(y_lower=0, y_upper=9, extrapolating=False), "holds predictions of y"),
-        (FIRST[["id", "y"]].assign(y=9, pH=7), "If it is a retest, add --ignore pH."),
+        (FIRST[["id", "y"]].assign(y=9, pH=FIRST["x"] + 4), "If it is a retest, add --ignore pH."),
     ],
 )
 def test_what_cannot_be_read_as_results_is_refused(later, message):
@@ -169,10 +164,31 @@ def test_limits_in_a_list_of_results_are_never_read_as_values():
     same(both(tables, long="response,value").labels.lower[3:5, 1], [-np.inf, 2])
 
 
-def test_measurements_beside_results_are_a_dataset_until_ignored():
-    tables = {"first": FIRST, "later": FILLED.loc[3:4, ["id", "z"]].assign(pH=[6.5, 7.2])}
-    assert len(both(tables).datasets) == 2 and "--ignore pH" in told(both(tables))
-    same_samples(both(tables, ignore="pH"), both(FILLED))
+@pytest.mark.parametrize("names", [["pH"], ["batch"], list("ABCDEFG")])
+def test_new_numbers_beside_some_results_stop_until_told(names):
+    for later, datasets in ((FILLED.loc[3:4, ["id", "z"]], 2), (pd.concat([NEW, NEW.assign(id="h")]), 1)):
+        tables = {"first": FIRST, "later": later.assign(**dict.fromkeys(names, (6.5, 7.2)))}
+        assert f"--ignore {','.join(names)}. If they are features, name one" in refusal(tables, "y,z")
+        same_samples(both(tables, ignore=names), both([FIRST, later]))
+        kept = both(tables, features=f"*,{names[0]}").datasets
+        assert len(kept) == datasets and set(names) <= set(kept[-1].features)
+
+
+@pytest.mark.parametrize("name", ["bond_k", "bond_order", "batch"])
+@pytest.mark.parametrize("later", [FIRST[["id"]][:4], FIRST[["id", "y"]][:4], FILLED[["id", "z"]], FIRST])
+def test_other_features_of_the_same_samples_are_a_dataset(name, later):
+    assert name in both({"a": FIRST, "b": later.assign(**{name: FIRST["x"] / 3})}).datasets[1].features
+
+
+@pytest.mark.parametrize("on", ["hole", "id"])
+def test_recipes_come_back_with_the_joined_features(on):
+    first = FIRST.assign(hole=list("uuvvww"))
+    collars = pd.DataFrame({on: first[on].unique()}).assign(east=lambda table: 1.5 + table.index)
+    lines = pd.DataFrame({"id": "g", "response": ["y", "z"], "value": [7, 3]})
+    recipes = suggested(lines, x=9.5, rock="p", hole="u", east=2.25, notes="cracked")
+    samples = both([first, recipes, LONG.assign(id=list("dg"), value=[1, 5])], join=collars)
+    same(features(samples)["east"], [*first.merge(collars)["east"], 2.25])
+    same(samples.labels.stated[[3, 6]], [[4, 1], [7, 4]])
 
 
 def test_categories_beside_the_same_results_stay_a_dataset():
@@ -198,21 +214,33 @@ def replicated(results, **columns):
 @pytest.mark.parametrize(
     ("results", "ends"),
     [
-        (["13", "<10", "<10"], [-np.inf, 11]),
-        (["<5", "<1", "<1", "<1", "42"], [-np.inf, 10]),
-        (["70", ">80"], [75, np.inf]),
+        (["13", "<10", "<10"], [-np.inf, 10]),
+        (["16", "<10", "12"], [12, 12]),
+        (["<5", "<1", "<1", "<1", "42"], [-np.inf, 1]),
+        (["70", ">80"], [70, 70]),
+        ([">80", "70"], [80, np.inf]),
         ([">80", "95"], [95, 95]),
         (["<10", "3", "4"], [3.5, 3.5]),
         (["<0.1", "<5", "<0.1", "<0.1"], [-np.inf, 0.1]),
-        (["<1", "5", ">9"], [NAN, NAN]),
+        (["<1", "5", ">9"], [5, 5]),
+        (["<1", ">9"], [NAN, NAN]),
         (["5", "5100"], [NAN, NAN]),
     ],
 )
-def test_the_mean_of_replicates_is_what_is_sure_of_it(results, ends):
+def test_replicates_with_limits_give_their_median(results, ends):
     for table, options in replicated(results):
         labels = load(table, **options).labels
         same([labels.lower[0, 0], labels.upper[0, 0]], ends)
         assert labels.variance[2, 0] > 0
+
+
+@pytest.mark.parametrize("replicates", [2, 3, 4])
+def test_merged_replicates_are_below_a_limit_as_often_as_their_mean(replicates):
+    random = np.random.default_rng(0)
+    values = 10 + random.normal(size=(1500, 1)) + 2 * random.normal(size=(1500, replicates))
+    cells = np.where(values < 10, "<10", values.round(3).astype(str)).ravel()
+    labels = load(pd.DataFrame({"id": np.arange(1500).repeat(replicates), "x": 0.5, "y": cells})).labels
+    assert labels.censored.mean() == pytest.approx((values.mean(axis=1) < 10).mean(), abs=0.03)
 
 
 def test_replicates_in_two_units_stop():

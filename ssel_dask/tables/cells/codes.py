@@ -28,7 +28,7 @@ NO_DATA = [
 FLOAT_ENDS = [(9.96e36, 9.97e36), (3.399e38, 3.403e38), (1.79e308, np.finfo(float).max)]
 """netCDF's fill value, and the largest single and double, to however many digits they are written."""
 
-_EXACT = np.array([*TYPED_CODES, *NO_DATA], float)
+_EXACT = np.array([*TYPED_CODES, *NO_DATA, -777, -6666, -7777, -77777, -88888], float)
 _SINGLE = _EXACT[np.abs(_EXACT) < 1e39].astype(np.float32)
 CODES = np.unique(np.concatenate([_EXACT, _SINGLE]))
 """With what single precision makes of each."""
@@ -86,7 +86,7 @@ def is_in_doubt(code: float, values: Floats, span: tuple[float, float] | None) -
     others = values[(values >= span[0]) & (values <= span[1])]
     # A long tail may reach as many times above its highest value as that lies above the median.
     is_in_tail = span[0] >= 0 and code > 0 and code * np.median(others) <= span[1] ** 2
-    return not is_in_tail or np.count_nonzero(values == code) > 1
+    return bool(not is_in_tail or np.count_nonzero(values == code) > 1)
 
 
 def is_suspect(code: float, values: Floats, span: tuple[float, float] | None) -> bool:

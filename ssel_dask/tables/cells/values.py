@@ -24,7 +24,7 @@ from ssel_dask.tables.cells.negative_limits import has_negative_limits
 from ssel_dask.tables.cells.numbers import NumberText, numbers_and_limits
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, TRUTH, folded
 from ssel_dask.tables.columns.unusable_columns import names_an_identifier
-from ssel_dask.tables.formats.limits import MAX_LABEL
+from ssel_dask.tables.formats.sizes import MAX_LABEL
 from ssel_dask.tables.formats.table import Cells, as_text, cell_text, distinct_texts
 from ssel_dask.tables.readings import BELOW_LIMIT, Reading
 

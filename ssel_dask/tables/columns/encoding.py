@@ -14,7 +14,7 @@ from ssel_dask.tables.cells.categories import level_of
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED
 from ssel_dask.tables.chemistry.notation import Notation, fit_notation
 from ssel_dask.tables.chemistry.toolkits import Descriptions
-from ssel_dask.tables.columns.fingerprints import fingerprint_columns, sparse_columns
+from ssel_dask.tables.columns.fingerprints import find_fingerprint, to_csr
 from ssel_dask.tables.formats.table import distinct_names
 from ssel_dask.tables.samples import Dataset
 
@@ -86,7 +86,7 @@ class Encoding(Struct, frozen=True):
         dense = np.zeros((len(frame), len(dense_sources)))
         dense[:, is_number[~is_sparse]] = frame[sources[is_number & ~is_sparse]].to_numpy(float)
         own_bits = np.flatnonzero(is_number & is_sparse)
-        blocks, places = [sparse_columns(frame[sources[own_bits]])], [own_bits]
+        blocks, places = [to_csr(frame[sources[own_bits]])], [own_bits]
         for source, one_hot in self.one_hots.items():
             positions = one_hot.positions(frame[source])
             rows = np.flatnonzero(positions < one_hot.width)
@@ -131,7 +131,7 @@ def fit_encoding(dataset: Dataset, training: Mask) -> Encoding:
             encoded = [f"{name}={label}_" if label.endswith(".o") else f"{name}={label}" for label in labels]
         names += encoded
         sources += [name] * len(encoded)
-    fingerprint = fingerprint_columns(dataset.features, training[dataset.rows])
+    fingerprint = find_fingerprint(dataset.features, training[dataset.rows])
     return Encoding(distinct_names(names)[0], sources, one_hots, notations, fingerprint)
 
 

@@ -13,7 +13,7 @@ _DENSEST = 0.4
 _HIGHEST_COUNT = 64
 
 
-def fingerprint_columns(features: pd.DataFrame, training: Mask) -> list[str]:
+def find_fingerprint(features: pd.DataFrame, training: Mask) -> list[str]:
     """Many columns of small whole numbers that are mostly 0. Empty if the features have no such."""
     if features.shape[1] < _FEWEST_COLUMNS:
         return []
@@ -32,7 +32,7 @@ def fingerprint_columns(features: pd.DataFrame, training: Mask) -> list[str]:
     )
 
 
-def sparse_columns(frame: pd.DataFrame) -> csr_array:
+def to_csr(frame: pd.DataFrame) -> csr_array:
     """Column by column, so that no dense copy of them all is made."""
     rows, values = [np.empty(0, np.int32)], [np.empty(0)]
     for _, column in frame.items():

@@ -15,7 +15,7 @@ from ssel_dask.tables.columns.keys import key_level
 from ssel_dask.tables.columns.roles import all_names
 from ssel_dask.tables.exports.sample_columns import cell_codes, count, first_rows, merged_unless_together
 from ssel_dask.tables.exports.units import shared_units
-from ssel_dask.tables.formats import limits
+from ssel_dask.tables.formats import sizes
 from ssel_dask.tables.formats.blocks import concatenated
 from ssel_dask.tables.formats.columns import Cells
 from ssel_dask.tables.formats.table import Table, as_text
@@ -45,7 +45,7 @@ def pooled(batches: Sequence[Table], verbatim: Collection[str]) -> Table:
     names = list(all_names(batches).known)
     own_names = [batch.index.find(names) for batch in batches]
     source = some(dict.fromkeys(batch.source for batch in batches), 3)
-    limits.check_shape(source, sum(map(len, batches)), len(names))
+    sizes.check_shape(source, sum(map(len, batches)), len(names))
     marks = frozenset().union(*(batch.marks for batch in batches))
     with_commas = [batch.marks == {","} for batch in batches]
     # One column can have only one decimal mark.

@@ -13,7 +13,7 @@ from ssel_dask.tables.cells.column import Missing
 from ssel_dask.tables.cells.tokens import POINT_DECIMAL, token
 from ssel_dask.tables.exports.sample_columns import ABOUT_RESULTS, holds_results, named_after
 from ssel_dask.tables.exports.scope import Side
-from ssel_dask.tables.formats.limits import MAX_COLUMNS
+from ssel_dask.tables.formats.sizes import MAX_COLUMNS
 from ssel_dask.tables.formats.table import Cells, Table, as_text
 
 ERROR_NAME = re.compile(

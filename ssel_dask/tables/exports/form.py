@@ -6,8 +6,11 @@ from dataclasses import replace
 from msgspec import Struct, field
 
 from ssel_dask.options import TableOptions
+from ssel_dask.tables.columns.names import Names
 from ssel_dask.tables.exports.joining import Joining
+from ssel_dask.tables.exports.lookups import join_columns
 from ssel_dask.tables.exports.rounds import datasets_of
+from ssel_dask.tables.exports.sample_columns import analytes_of
 from ssel_dask.tables.exports.scope import Flow, Scope
 from ssel_dask.tables.exports.side_columns import SideColumns
 from ssel_dask.tables.exports.widening import Widening, pool
@@ -38,9 +41,28 @@ class ExportForm(Struct, omit_defaults=True):
         """Only a fit has ``options``, and only its tables are sorted into batches and datasets."""
         flow = self.side_columns.apply(flow, scope, self.widening)
         flow = self.widening.apply(flow, scope)
-        if options is not None:
-            flow = _batches_pooled(flow, scope, options)
-        return self.joining.apply(flow, scope, self.widening).tables
+        if options is None:
+            return self.joining.apply(flow, scope, self.widening).tables
+        tables = list(flow.tables)
+        # Recipes that suggest drew have the joined columns already, so they are added after the join.
+        is_joined = [self._is_joined(table, tables[0][1], flow, scope) for _, table in tables]
+        split = [*is_joined, True].index(True)
+        flow = _batches_pooled(flow._replace(tables=tables[:split]), scope, options)
+        flow = self.joining.apply(flow, scope, self.widening)
+        if tables[split:]:
+            flow = _batches_pooled(flow._replace(tables=[*flow.tables, *tables[split:]]), scope, options)
+        return flow.tables
+
+    def _is_joined(self, table: Table, first: Table, flow: Flow, scope: Scope) -> bool:
+        """Whether it has a feature that the first table gets only from a join."""
+        for second, on in flow.seconds:
+            long = self.widening.columns_in(second)
+            names = Names([*second.names, *(analytes_of(second, long[:-1])[0] if long else ())])
+            own = scope.read(table).difference(scope.select(table, scope.responses), long)
+            gained = [name for name in own if names.like(name) and not first.index.like(name)]
+            if gained and join_columns(first, second, on):
+                return True
+        return False
 
     def flags(self) -> Iterator[str]:
         """The words of a command that reads them again. Those in capitals stand for files."""

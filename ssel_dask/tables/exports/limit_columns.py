@@ -33,7 +33,7 @@ def evident_limits(
     """From rows under the header, and from columns. ``values`` is a long table's column of them."""
     found = [
         Side("limit", name, number=number, label=label)
-        for label, numbers in table.limits.items()
+        for label, numbers in table.limit_rows.items()
         for name, number in numbers.items()
         if name in table.index.known
     ]

@@ -24,13 +24,13 @@ from ssel_dask.tables.exports.sample_columns import (
     best_key,
     cell_codes,
     combined,
-    companions,
     count,
     determines,
     first_in_each,
     first_rows,
     holds_results,
     merged_unless_together,
+    shared_cells,
 )
 from ssel_dask.tables.formats.frames import without_empty_rows
 from ssel_dask.tables.formats.header import DEFAULT_KEYS
@@ -103,17 +103,17 @@ class Long:
             # If it differs on every line, it numbers the results, unless no two lines describe one sample.
             rest = (codes for other, codes in columns.items() if other != name)
             if name in columns and (
-                companions(combined([columns[name]], rows), self.codes)[0]
-                or not companions(combined(rest, rows), self.codes)[0]
+                shared_cells(combined([columns[name]], rows), self.codes)[0]
+                or not shared_cells(combined(rest, rows), self.codes)[0]
             ):
                 return [name], "named"
         key = best_key(columns, self.codes)
         by_key, by_all = combined(map(columns.__getitem__, key), rows), combined(columns.values(), rows)
-        shared, cells = companions(by_key, self.codes)
+        shared, cells = shared_cells(by_key, self.codes)
         is_name = len(key) == 1 and (names_an_identifier(key[0]) or _is_text(table, key[0]))
         if is_name and (count(by_key) == count(by_all) or (shared and cells == rows)):
             return key, "named"
-        if shared > companions(by_all, self.codes)[0] and MOST_REPEATS * cells >= rows:
+        if shared > shared_cells(by_all, self.codes)[0] and MOST_REPEATS * cells >= rows:
             return sorted(key, key=table.names.index), "unclear"
         return list(columns), "numbered"
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.tables.cells.column import Column, Values
 from ssel_dask.tables.cells.levels import are_numbers
+from ssel_dask.tables.exports.sample_columns import first_in_each, first_rows
 from ssel_dask.tables.readings import ABOVE_LIMIT, BELOW_LIMIT
 
 _PRIOR_FREEDOM = 4
@@ -64,22 +65,34 @@ def one_a_row(rows: Ints, read: Values, column: Column, shares: Floats) -> tuple
     stated = np.full(len(values), np.nan) if variance is None else variance
     kept = ~_are_superseded(samples, values, sides)
     if not kept.all():
-        column.note("Limits left out of a mean, since a repeat gives a closer result")
-    is_below, is_above = (
-        np.bincount(samples, kept & (sides == side)) > 0 for side in (BELOW_LIMIT, ABOVE_LIMIT)
-    )
-    is_limit = is_below | is_above
-    mean, of_mean = _mean_and_variance(samples[kept], values[kept], stated[kept], shares[kept], is_limit)
-    if column.is_response and (is_limit[samples] & (sides == 0)).any():
-        column.note("Means of numbers and limits, read as limits, so that 12, <10 and <10 give <10.67")
-    if (is_below & is_above).any():
+        column.note("Limits left out, since a repeat gives a closer result")
+    samples, values, sides, stated, shares = (each[kept] for each in (samples, values, sides, stated, shares))
+    has_limit = np.bincount(samples, sides != 0) > 0
+    mean, of_mean = _mean_and_variance(samples, values, stated, shares, has_limit)
+    middle = _medians(samples, values, sides, shares)
+    has_number = np.bincount(samples, sides == 0) > 0
+    if (has_limit & has_number).any():
+        column.note("Repeats with both numbers and limits, combined as their median")
+    mean = np.where(has_limit, values[middle], mean)
+    if (is_torn := ~has_number & (np.bincount(samples, sides != sides[middle][samples]) > 0)).any():
         column.warn("Repeats that are both below a limit and above one, read as not measured")
-    return rows, Values(
-        np.where(is_below & is_above, np.nan, mean),
-        read.reading,
-        BELOW_LIMIT * is_below + ABOVE_LIMIT * is_above,
-        None if np.isnan(of_mean).all() else of_mean,
-    )
+    variance = None if np.isnan(of_mean).all() else of_mean
+    return rows, Values(np.where(is_torn, np.nan, mean), read.reading, sides[middle] * ~is_torn, variance)
+
+
+def _medians(samples: Ints, values: Floats, sides: Ints, shares: Floats) -> Ints:
+    """The place of each sample's middle result, which is a limit or a number as one measurement would be.
+
+    A bound on the mean would make a limit of any sample with one low replicate, and so bias the fit. Of two
+    middle results, always taking the lower would do so too: the one nearer the first result is taken.
+    """
+    order = np.lexsort((sides, values, samples))
+    share = shares[order] / np.bincount(samples, shares)[samples]
+    up_to = pd.Series(share).groupby(samples).cumsum().to_numpy()
+    is_middle = (up_to > 0.5 - 1e-9) & (up_to - share < 0.5 + 1e-9)
+    rank_of_first = np.argsort(order)[first_rows(samples)]
+    distance = np.abs(np.arange(len(order)) - rank_of_first[samples])
+    return order[first_in_each(samples, np.where(is_middle, distance, np.nan))]
 
 
 def _ends(samples: Ints, values: Floats, among: Mask) -> tuple[Floats, Floats]:
@@ -121,21 +134,21 @@ def _are_superseded(samples: Ints, values: Floats, sides: Ints) -> Mask:
 
 
 def _mean_and_variance(
-    samples: Ints, values: Floats, stated: Floats, shares: Floats, is_limit: Mask
+    samples: Ints, values: Floats, stated: Floats, shares: Floats, has_limit: Mask
 ) -> tuple[Floats, Floats]:
     """Each sample's mean, and the variance of that mean: by the stated errors, or else by the scatter."""
 
     def total(each: Floats | None) -> Floats:
-        return np.bincount(samples, each, len(is_limit))
+        return np.bincount(samples, each, len(has_limit))
 
     sizes, has_errors = total(None), total(~(stated > 0)) == 0
     weights = shares / np.where(has_errors[samples], stated, 1)
     precision = total(weights)
-    # Measured from the lowest value, so that the mean of equal limits is that very limit.
+    # Measured from the lowest value, so that copies of one value show no scatter from rounding.
     low = _ends(samples, values, np.ones(len(values), bool))[0]
-    mean = low[np.diff(samples, prepend=-1) > 0] + total(weights * (values - low)) / precision
+    mean = low[first_rows(samples)] + total(weights * (values - low)) / precision
     squares, freedom = total(weights * np.square(values - mean[samples])), sizes - 1
-    squares[is_limit] = np.nan
+    squares[has_limit] = np.nan
     shows_scatter = ~has_errors & ~np.isnan(squares)
     pooled = squares[shows_scatter].sum() / max(freedom[shows_scatter].sum(), 1) or np.nan
     scatter = (_PRIOR_FREEDOM * np.where(has_errors, 1, pooled) + squares) / (_PRIOR_FREEDOM + freedom)

@@ -26,16 +26,6 @@ _ANALYTES_NAME = re.compile(r"response|analyte|test|assay|property|parameter")
 _RESULTS_NAME = re.compile(
     r"(?:measured|observed|actual|lab|test)?(?:results?|values?|measurements?|outcome)?"
 )
-_NOTES_NAME = re.compile(
-    r"(?:.*[\W_])?(?:notes?|comments?|remarks?|operator|analyst|technician|initials|by|date|"
-    r"batch|lot|plate|round|run|order|rep(?:licate)?)(?:[\W_]*(?:no|nr|number|id))?\W*",
-    re.IGNORECASE,
-)
-
-
-def names_notes(name: str) -> bool:
-    """Whether it says who measured, when or in which batch, or holds remarks."""
-    return bool(_NOTES_NAME.fullmatch(name))
 
 
 def without_advice(table: Table, known: Names, responses: Columns) -> Table:
@@ -91,8 +81,8 @@ class ResultList:
             )
             others = [each for each in new if each != name and each not in wide]
             is_named = bool(_ANALYTES_NAME.fullmatch(loose(name)))
-            if wide or names_notes(name):
-                is_list = bool(asked) and not is_unknown.any() and not names_notes(name)
+            if wide:
+                is_list = bool(asked) and not is_unknown.any()
             elif asked:
                 # A feature such as a dopant may have a response's name among its categories.
                 samples = count(combined((cell_codes(table, each) for each in own_key), len(table)))
@@ -105,13 +95,15 @@ class ResultList:
 
     @property
     def candidates(self) -> list[str]:
-        """The columns that may hold the results. A blank one may: they are not in yet."""
-        others = [
+        """The columns that may hold the results. So may a blank one that comes first: they are not in yet."""
+        others = [name for name in self.others if not name.startswith(UNNAMED) or _texts(self.table, name)]
+        numbers = [
             name
-            for name in self.others
-            if not names_notes(name) and (not name.startswith(UNNAMED) or _texts(self.table, name))
+            for name in others
+            if holds_results(self.table, name) and (name == others[0] or _texts(self.table, name))
         ]
-        return list(filter(_names_results, others)) or others
+        filled = [name for name in others if _texts(self.table, name)]
+        return list(filter(_names_results, others)) or numbers or filled
 
     def refuse_unknown(self, responses: list[str], ignored: Columns | None) -> None:
         passed_over = Names(self.unknown).matching(ignored)
@@ -128,8 +120,7 @@ class ResultList:
         table, candidates = self.table, self.candidates
         if len(candidates) != 1:
             advice = (
-                f"Its results could be in {some(candidates)}. Give the name 'result' to the right column, "
-                "and delete the others."
+                f"Its results could be in {some(candidates)}. Give the name 'result' to the right column."
                 if candidates
                 else "Add a column 'result' with each line's result."
             )

@@ -140,7 +140,7 @@ def one_column(table: Table, name: str) -> Table:
 
 
 def _filled(table: Table, own: str, name: str) -> tuple[Ints, Table, Floats]:
-    """A column's filled cells where they were written, with its unit, their rows and their shares of weight."""
+    """The rows that a column fills, its cells where they were written, and their shares of weight."""
     unit_column = None
     if isinstance(table, Assembled):
         origin = table.origin(own)

@@ -7,21 +7,19 @@ from shlex import quote
 import numpy as np
 
 from ssel_dask.arrays import Ints
+from ssel_dask.errors import InputError, some
 from ssel_dask.options import TableOptions
-from ssel_dask.tables.columns.names import Names, loose
+from ssel_dask.tables.columns.names import Names, loose, spelt_out
 from ssel_dask.tables.columns.roles import ROW_NUMBER, SET_COLUMN, all_names, find_key
 from ssel_dask.tables.exports.assembled import Assembled
 from ssel_dask.tables.exports.batches import codes_across_batches, pooled
-from ssel_dask.tables.exports.result_tables import LEFT_OUT, by_response, names_notes
+from ssel_dask.tables.exports.result_tables import LEFT_OUT, by_response
 from ssel_dask.tables.exports.retests import cells_differ, merged, one_column
 from ssel_dask.tables.exports.sample_columns import cell_codes, combined, count, holds_results
 from ssel_dask.tables.formats.frames import without_empty_rows
 from ssel_dask.tables.formats.table import UNNAMED, Table
 
 Named = tuple[str, Table]
-
-_MOST_NOTES = 5
-"""A table with more columns of its own is plainly a dataset."""
 
 
 @dataclass
@@ -50,12 +48,12 @@ def datasets_of(
         return list(given)
     if any(len(table.index.find(key)) < len(key) for table in tables) or (len(tables) == 1 and not key):
         return list(given)
+    if key:
+        tables = [without_empty_rows(table, table.index.like(key[0])[0]) for table in tables]
     for place, table in enumerate(tables[1:], 1):
         asked = [*named(table), *table.index.like(options.set_column or SET_COLUMN), ROW_NUMBER]
         table = _as_results(table, Names([*all_names(tables[:place]).known, *asked]), key, options)
         tables[place] = _without_notes(table, tables[:place], asked, key, options)
-    if key:
-        tables = [without_empty_rows(table, table.index.like(key[0])[0]) for table in tables]
     codes = _key_codes(tables, key) if key else _row_codes(tables, options)
     rounds = [
         _Round(
@@ -97,25 +95,35 @@ def _without_notes(
     adds_results = bool(responses) and not any(
         _repeats_results(each, table, rows, responses) for each, rows in zip(earlier, pairs, strict=True)
     )
-    measurements = [
-        name
-        for name in extra
-        if not names_notes(name) and holds_results(table, name) and len(table.filled_cells(name))
-    ]
-    is_batch = len(measurements) <= _MOST_NOTES and any(
-        features and features <= own and 2 * len(rows[0]) < min(len(each), len(table))
-        for each, features, rows in zip(earlier, described, pairs, strict=True)
-    )
-    if is_batch or (adds_results and not measurements) or (responses and all(map(names_notes, extra))):
+    repeats_features = any(features and features <= own for features in described)
+    if not (adds_results or repeats_features):
+        return table
+    numbers = [name for name in extra if holds_results(table, name) and count(cell_codes(table, name)) > 1]
+    if not numbers:
         filled = (name for name in extra if len(table.filled_cells(name)))
         table.findings.warn(LEFT_OUT, *(f"{name} ({table.source})" for name in filled))
         return table.without(extra)
-    if adds_results and len(extra) <= _MOST_NOTES and any(each.index.find(responses) for each in earlier):
-        table.findings.warn(
-            "Read as another set of features, which new rows need too. If it only adds results, give",
-            f"--ignore {quote(','.join(extra))} ({table.source})",
+    # A dataset describes the same samples, or else brings responses of its own.
+    is_known = ROW_NUMBER in table.names or _are_known(table, earlier, key)
+    is_for_all = is_known and any(_are_known(each, [table], key) for each in earlier)
+    has_responses = any(each.index.find(responses) for each in earlier)
+    may_be_round = adds_results and has_responses and not is_for_all if is_known else repeats_features
+    pieces = [piece for piece in table.index.split(options.features) if piece.strip("*")]
+    if may_be_round and not new.intersection(map(loose, table.index.matching(pieces))):
+        raise InputError(
+            f"{table.source} has numbers in {some(numbers)}, which the earlier tables lack. If it only adds "
+            f"samples or results, add --ignore {spelt_out(numbers)}. If they are features, name one: "
+            f"--features {quote(f'*,{numbers[0]}')}."
         )
     return table
+
+
+def _are_known(table: Table, others: list[Table], key: list[str]) -> bool:
+    """Whether the others have all of its samples."""
+    if not key:
+        return any(len(each) == len(table) for each in others)
+    own, *theirs = _key_codes([table, *others], key)
+    return bool(np.isin(own, np.concatenate(theirs)).all())
 
 
 def _shared_rows(one: Table, other: Table, key: list[str]) -> Sequence[Ints]:
@@ -204,9 +212,12 @@ def _sorted_into_datasets(rounds: list[_Round], has_key: bool, options: TableOpt
 
 
 def _continues(first: _Round, later: _Round, has_key: bool, options: TableOptions) -> bool:
-    """Otherwise they are datasets: other features, or another view of mostly the same samples."""
+    """Whether the later table adds samples or results to the first.
+
+    If not, it is a dataset: it has other features, or other values of the same ones for the same samples.
+    """
     is_same = later.features == first.features
-    if has_key and later.features > first.features and len(later.features - first.features) <= _MOST_NOTES:
+    if has_key and later.features > first.features:
         return not np.isin(later.samples, first.samples).any()
     if not (is_same or (later.features < first.features and later.has_results)):
         return False
@@ -218,7 +229,7 @@ def _continues(first: _Round, later: _Round, has_key: bool, options: TableOption
         is_view = not is_same or 2 * _differing(first.table, later.table, rows, names) > len(shared)
     else:
         rows, is_view = [np.arange(len(first.table))] * 2, len(first.table) == len(later.table)
-    # Two views of a sample share its results.
+    # Datasets agree on their samples' results.
     responses = later.table.index.matching(options.responses)
     return not is_view or bool(_differing(first.table, later.table, rows, responses))
 

@@ -68,7 +68,7 @@ def merged_unless_together(codes: Ints, levels: Ints, places: Ints) -> Ints:
     return pd.factorize(np.where(apart, -1 - np.arange(len(levels)), levels))[0]
 
 
-def companions(samples: Ints, analytes: Ints) -> tuple[int, int]:
+def shared_cells(samples: Ints, analytes: Ints) -> tuple[int, int]:
     """How many cells share their sample with an earlier one, and how many cells there are.
 
     The first is greatest for the true samples: finer ones part a sample's analytes, and coarser ones pile
@@ -84,9 +84,9 @@ def best_key(columns: Mapping[str, Ints], analytes: Ints) -> list[str]:
     key: list[str] = []
     samples = np.zeros(rows, np.int64)
     while names and len(key) < MOST_KEY_COLUMNS:
-        scores = {name: companions(combined([samples, columns[name]], rows), analytes) for name in names}
+        scores = {name: shared_cells(combined([samples, columns[name]], rows), analytes) for name in names}
         best = max(scores.values())
-        if key and best <= companions(samples, analytes):
+        if key and best <= shared_cells(samples, analytes):
             break
         near = [name for name in names if names_an_identifier(name) and scores[name][0] >= NEARLY * best[0]]
         key.append(max(near if near and not key else names, key=scores.__getitem__))
@@ -109,7 +109,7 @@ def named_after(
 
 
 def holds_results(table: Table, name: str) -> bool:
-    """Judged by its first cells. An empty column may."""
+    """Whether most of its first filled cells are numbers or limits. True for an empty column."""
     cells = table.cells(name)
     if isinstance(cells, np.ndarray):
         return cells.dtype.kind in "fiu"

@@ -34,7 +34,7 @@ def with_found_groups(samples: Samples) -> Samples:
         joined = _joined(groups, own)
         if joined.max() + 1 >= FOLDS:
             groups = joined
-        # Replicates that cross the column tie its groups into too few. The wider leak is then stopped.
+        # Keeping both whole leaves too few groups. The column wins, unless most rows are replicates.
         elif 2 * repeated < len(groups):
             groups, repeated = own, 0
         else:

@@ -10,10 +10,10 @@ from ssel_dask.tables.exports.sample_columns import first_rows
 from ssel_dask.tables.folds.shared_errors import shared_errors
 from ssel_dask.tables.folds.spacing import (
     Probed,
-    evenly_spread,
     nearest_of_some,
     replicate_spacing,
     tight_columns,
+    to_unit_range,
 )
 from ssel_dask.tables.samples import Samples
 
@@ -127,7 +127,7 @@ def _near_sets(features: pd.DataFrame, are_substances: Mask) -> Ints | None:
     many_valued = numbers.iloc[:_ROWS_INSPECTED].nunique().to_numpy() >= _FEWEST_DISTINCT
     if not many_valued.any():
         return None
-    points = evenly_spread(numbers.to_numpy(float))
+    points = to_unit_range(numbers.to_numpy(float))
     substances = _codes(distinct.loc[:, is_substance]) if is_substance.any() else np.zeros(len(points), int)
     probed, found = nearest_of_some(points), None
     if not (tight := tight_columns(points, probed, many_valued)).all():

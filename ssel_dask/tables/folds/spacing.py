@@ -40,7 +40,7 @@ class Probed(NamedTuple):
     distances: Floats
 
 
-def evenly_spread(values: Floats) -> Floats:
+def to_unit_range(values: Floats) -> Floats:
     """Each column's distinct values spread over 0 to 1, whatever its unit or skew. A gap is at 0.5."""
     points = np.full(values.shape, 0.5, np.float32)
     steps = np.linspace(0, 1, _KNOTS)
@@ -72,7 +72,7 @@ def replicate_spacing(
     if jumps.any(axis=1).mean() < _LEAST_SHARE:
         return None
     probe, rank = np.nonzero(jumps)
-    # Only the tighter sets stood out, so the radius is wider than theirs.
+    # Looser sets show no jump and were missed, so the radius is set wider than that of the sets found.
     radius = _JUMP * float(np.quantile(distances[probe, rank], 0.75))
     return Spacing(radius, int(np.quantile(rank, 0.95, method="higher")) + 2)
 

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from ssel_dask.errors import InputError
 from ssel_dask.tables.findings import Findings
-from ssel_dask.tables.formats import limits
+from ssel_dask.tables.formats import sizes
 from ssel_dask.tables.formats.charset import decoded
 from ssel_dask.tables.formats.records import HEAD_CELLS, HEAD_ROWS, Records
 
@@ -29,7 +29,7 @@ TWO_SPACED_VALUES = re.compile(r"(^| )([-+.\deE]+|NA) +([-+.\deE]+|NA)\s")
 
 def read_delimited(stream: IO[bytes], source: str, findings: Findings) -> Iterator[Records]:
     # The limit is the whole process's, so it is only ever raised.
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_BYTES))
+    csv.field_size_limit(max(csv.field_size_limit(), sizes.MAX_LINE_BYTES))
     with decoded(stream) as text:
         head = _head(bounded_lines(text, source))
         stated = SEPARATOR_LINE.fullmatch(head[0]) if head else None
@@ -52,10 +52,10 @@ def read_delimited(stream: IO[bytes], source: str, findings: Findings) -> Iterat
 
 
 def bounded_lines(text: IO[str], source: str) -> Iterator[str]:
-    while line := text.readline(limits.MAX_LINE_BYTES + 1):
-        if len(line) > limits.MAX_LINE_BYTES:
+    while line := text.readline(sizes.MAX_LINE_BYTES + 1):
+        if len(line) > sizes.MAX_LINE_BYTES:
             raise InputError(
-                f"{source} has a line longer than the limit of {limits.MAX_LINE_BYTES // 2**20} MiB. "
+                f"{source} has a line longer than the limit of {sizes.MAX_LINE_BYTES // 2**20} MiB. "
                 "Check that it is a table."
             )
         yield line

@@ -15,7 +15,7 @@ from fsspec.implementations.local import LocalFileSystem
 from fsspec.utils import infer_compression
 
 from ssel_dask.errors import InputError
-from ssel_dask.tables.formats import limits
+from ssel_dask.tables.formats import sizes
 from ssel_dask.urls import plain_cause, without_secrets
 
 COPY_BYTES = 2**22
@@ -107,14 +107,14 @@ def opened(path: str) -> Iterator[IO[bytes]]:
             local_path = _local_path(path, stack)
             stream: IO[bytes] = stack.enter_context(open(local_path, "rb"))
             size = os.path.getsize(local_path)
-            limits.check_bytes(source, size, None, limits.MAX_FILE_BYTES)
+            sizes.check_bytes(source, size, None, sizes.MAX_FILE_BYTES)
             if compression := infer_compression(source):
                 # Readers seek, which in a compressed file means unpacking it again.
                 unpacked = stack.enter_context(_unpacked(stream, compression, source))
                 stream = stack.enter_context(SpooledTemporaryFile(COPY_BYTES))
                 while block := unpacked.read(COPY_BYTES):
                     stream.write(block)
-                    limits.check_bytes(source, stream.tell(), size, limits.MAX_FILE_BYTES)
+                    sizes.check_bytes(source, stream.tell(), size, sizes.MAX_FILE_BYTES)
                 stream.seek(0)
         yield stream
 
@@ -127,7 +127,7 @@ def _local_path(path: str, stack: ExitStack) -> str:
         return inner_path
 
     def check(size: int | None, value: int, **_: Any) -> None:
-        limits.check_bytes(shown(path), max(size or 0, value), None, limits.MAX_FILE_BYTES)
+        sizes.check_bytes(shown(path), max(size or 0, value), None, sizes.MAX_FILE_BYTES)
 
     copy = os.path.join(stack.enter_context(TemporaryDirectory()), "table")
     filesystem.get_file(inner_path, copy, callback=Callback(hooks={"size": check}))

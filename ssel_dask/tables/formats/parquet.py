@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import fsspec
 import pyarrow as pa
 
-from ssel_dask.tables.formats import limits
+from ssel_dask.tables.formats import sizes
 from ssel_dask.tables.formats.blocks import TextBlock, arrow_block
 from ssel_dask.tables.formats.files import files_in, shown, unreadable_as_input_error
 
@@ -102,7 +102,7 @@ def read_parquet(stream: IO[bytes], source: str, whole: bool) -> Iterator[TextBl
     """A file that had to be downloaded or unpacked first."""
     file = _file(stream)
     rows = file.metadata.num_rows
-    limits.check_shape(source, rows if whole else 0, file.metadata.num_columns)
+    sizes.check_shape(source, rows if whole else 0, file.metadata.num_columns)
     return iter([_read_rows(file, source, 0, rows)]) if whole else _stream_rows(file, source, 0, rows)
 
 

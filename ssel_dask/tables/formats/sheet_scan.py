@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 from xml.parsers import expat
 
 from ssel_dask.errors import InputError
-from ssel_dask.tables.formats import limits
+from ssel_dask.tables.formats import sizes
 
 XLSB_ROW, XLSB_CELLS = 0, frozenset([*range(2, 12), 62])
 """The types of record that start a row, and that hold a cell with a value."""
@@ -34,13 +34,13 @@ def uncalculated_cells(stream: IO[bytes], source: str) -> dict[str, str]:
     with zipfile.ZipFile(stream) as archive:
         parts = archive.infolist()
         size, packed_size = sum(part.file_size for part in parts), sum(part.compress_size for part in parts)
-        limits.check_bytes(source, size, packed_size, limits.MAX_WORKBOOK_BYTES)
+        sizes.check_bytes(source, size, packed_size, sizes.MAX_WORKBOOK_BYTES)
         scans = _ods(archive) if "content.xml" in archive.namelist() else _excel(archive)
     for scan in scans.values():
-        if scan.rows * scan.columns > limits.MAX_SHEET_CELLS:
+        if scan.rows * scan.columns > sizes.MAX_SHEET_CELLS:
             raise InputError(
                 f"{source} has a sheet that reaches cell {_cell_name(scan.rows, scan.columns)}, past the "
-                f"limit of {limits.MAX_SHEET_CELLS:,} cells. Delete the stray cells, or save it as CSV."
+                f"limit of {sizes.MAX_SHEET_CELLS:,} cells. Delete the stray cells, or save it as CSV."
             )
     return {name: scan.uncalculated for name, scan in scans.items() if scan.uncalculated}
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from ssel_dask.errors import InputError
 from ssel_dask.tables.findings import Findings
-from ssel_dask.tables.formats import limits, parquet
+from ssel_dask.tables.formats import parquet, sizes
 from ssel_dask.tables.formats.blocks import TextBlock, arrow_block, frame_block, stacked
 from ssel_dask.tables.formats.delimited import read_delimited
 from ssel_dask.tables.formats.files import files_in, is_glob, opened, shown, unreadable_as_input_error
@@ -120,7 +120,7 @@ class _Reader:
 
     def from_memory(self, given: Any, as_given: bool) -> Iterator[Table]:
         blocks: Iterable[TextBlock]
-        limits.check_shape(self.source, 0, len(given.columns))
+        sizes.check_shape(self.source, 0, len(given.columns))
         if isinstance(given, pa.Table):
             blocks = [arrow_block([given], self.source)]
         elif isinstance(given, pd.DataFrame):
@@ -138,7 +138,7 @@ class _Reader:
             yield table if as_given or number else tidied(table, self.wanted)
 
     def from_parts(self, parts: list[ParquetPart], given: Parts) -> Iterator[Table]:
-        limits.check_shape(self.source, sum(part.rows for part in parts) * self.whole, len(parts[0].columns))
+        sizes.check_shape(self.source, sum(part.rows for part in parts) * self.whole, len(parts[0].columns))
         if self.whole:
             blocks = given.map(parquet.read_part, parts)
         else:
@@ -149,7 +149,7 @@ class _Reader:
         self, blocks: Iterable[TextBlock], row: int = 1, as_given: bool = False
     ) -> Iterator[Table]:
         for block in [stacked(list(blocks))] if self.whole or self.may_be_transposed else blocks:
-            limits.check_shape(self.source, block.length * self.whole, len(block.header))
+            sizes.check_shape(self.source, block.length * self.whole, len(block.header))
             if self.may_be_transposed:
                 names, columns = [*block.index, *block.header], [*block.index.values(), *block.columns]
                 written = replace(block, header=names, columns=columns, index={})
@@ -192,11 +192,11 @@ class _Reader:
             held.append(block)
             rows, cells = rows + len(block), cells + len(block.cells)
             if self.whole:
-                limits.check_shape(source, rows, len(top.names), cells)
+                sizes.check_shape(source, rows, len(top.names), cells)
             elif len(held) > 2:
                 # The last two blocks stay together, so that a footer is seen whole.
                 yield top.table(held.pop(0), Findings(), is_last=False)
-        limits.check_shape(source, rows * self.whole, len(top.names), cells * self.whole)
+        sizes.check_shape(source, rows * self.whole, len(top.names), cells * self.whole)
         held = [Records.joined(held)]  # Frees the blocks, and then their copy, while the table is in use.
         yield top.table(held.pop(), findings, is_last=True)
 

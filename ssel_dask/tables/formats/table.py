@@ -37,7 +37,7 @@ class Table:
     findings: Findings = field(default_factory=Findings)
     units: dict[str, str] = field(default_factory=dict)
     """The units that a row of the header gives, as they are written."""
-    limits: dict[str, dict[str, str]] = field(default_factory=dict)
+    limit_rows: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each row of the header that gives limits, by its label, each column's."""
     smiles: str = ""
     """The column that an SD file's structures were written into."""

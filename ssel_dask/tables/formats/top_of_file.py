@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from ssel_dask.errors import InputError
 from ssel_dask.tables.cells.marks import marks_in
 from ssel_dask.tables.findings import Findings
-from ssel_dask.tables.formats import limits
+from ssel_dask.tables.formats import sizes
 from ssel_dask.tables.formats.footer import count_footer
 from ssel_dask.tables.formats.header import Wanted, count_subheadings, find_header, is_unit, limit_rows
 from ssel_dask.tables.formats.header_names import column_names, count_upper_rows
@@ -49,7 +49,7 @@ class TopOfFile:
             self.twins,
             findings,
             self.units,
-            limits=self.limits,
+            limit_rows=self.limits,
         )
 
     def places(self, records: Records) -> list[str]:
@@ -84,7 +84,7 @@ def read_top(
 ) -> TopOfFile:
     if not len(records):
         raise InputError(f"{source} is empty. Export it again.")
-    limits.check_shape(source, 0, int(records.widths.max()))
+    sizes.check_shape(source, 0, int(records.widths.max()))
     head = records.head()
     row = find_header(head, wanted).row
     header, *below = records[row:].head()
