@@ -189,8 +189,10 @@ def test_a_limit_in_another_unit_or_a_code_is_not_taken(name, limit):
     assert "gives no detection limit" in refusal(table, "Cu (mg/kg)")
 
 
-@pytest.mark.parametrize("cells", [list("BEHB"), list("ABCR"), ["ND", "AK", "JS", "AK"]])
-@pytest.mark.parametrize("name", ["horizon_symbol", "operator"])
+@pytest.mark.parametrize(
+    "cells", [list("BEHB"), list("ABCR"), ["ND", "AK", "JS", "AK"], ["Nd", "Ge", "GaAs", None]]
+)
+@pytest.mark.parametrize("name", ["horizon_symbol", "operator", "dopant"])
 def test_classes_and_initials_in_a_long_table_stay_features(name, cells):
     assert name in features(load(long(IN_CELLS.assign(**{name: cells})), "Cu", long="analyte,value"))
 

@@ -14,6 +14,7 @@ ABOVE = {">", ">=", "=>", "≥", ">>", "gt", "ge", "greaterthan", "above", "righ
 EQUAL = {"=", "==", "eq", "equal", "~", "≈", "ca", "ca.", "approx", "approx.", "j", "estimated", "detected"}
 ACCEPTED = {"ok", "valid", "accepted", "detect", "quantified", "detectedandquantified"}
 _DIRECTIONS = {"left", "right", "below", "above"}
+_ELEMENTS = {"Nd", "Ge"}
 CAVEATS = {"j+", "j-", "jb", "bj", "jh", "jl", "nj", "b", "d", "e", "h"}
 """Estimated, found in the blank, diluted or held too long. Such a result is still a measurement."""
 REJECTED = {"r", "rej", "rejected"}
@@ -59,7 +60,7 @@ def mark_limits(texts: Sequence[str]) -> bool:
 
     Among other short codes that are no flags, ND, LT and U are a state, initials or an element.
     """
-    meanings = {level_of(text): meaning_of(text) for text in texts}
+    meanings = {level_of(text): meaning_of(text) for text in texts if text not in _ELEMENTS}
     marks = {word for word, meaning in meanings.items() if meaning in ("below", "above")} - _DIRECTIONS
     has_codes = any(len(word) <= 2 and meaning is None for word, meaning in meanings.items())
     return any(len(word) > 2 or not has_codes for word in marks)
