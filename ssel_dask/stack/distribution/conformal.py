@@ -27,8 +27,8 @@ from ssel_dask.stack.weights import independent_rows
 _KNOTS = (0.02, 0.15, 0.5, 0.85, 0.98)
 """Quantiles of the predictions: closer toward the ends, where a response's shape changes fastest."""
 _POOLED_ROWS = 30
-"""In rows' worth: how much all the scores count among those near one knot."""
-_PRIOR_ROWS = 10
+"""In rows' worth: how much all the scores, and a logistic shape, count among those near one knot."""
+_PRIOR_ROWS = 3
 """In rows' worth: the pull toward giving each covariate an equal part of the expected error."""
 _CONSTANT_SHARE = 0.05
 """Of the mean error. It is expected of every row, so that no score is divided by 0."""
@@ -100,7 +100,7 @@ def fit_conformal(
     if features is not None and stumps:
         slopes, scores = _normalised(errors / noise_factors(stumps, features), covariates, weights)
     near = knot_shares(estimates.values, knots).T + _POOLED_ROWS / len(y)
-    found = _stretched(conformal_quantiles(scores, near * weights), _student_factors(independent, len(y)))
+    found = _stretched(_smoothed_quantiles(scores, near * weights), _student_factors(independent, len(y)))
     model = Conformal(knots, slopes, found, positive, stumps)
     return replace(model, ties=fit_ties(y, labels, groups, lambda: model.quantiles(estimates, features)))
 
@@ -117,6 +117,17 @@ def conformal_quantiles(values: Floats, weights: Floats) -> Floats:
     wanted = np.minimum(np.maximum(LEVELS * (rows + 1), 1), rows)
     seen = np.array([np.interp(at, known, values) for at, known in zip(wanted, places, strict=True)])
     return _stretched(seen, np.maximum(np.abs(logit(LEVELS)) / np.log(rows), 1))
+
+
+def _smoothed_quantiles(scores: Floats, weights: Floats) -> Floats:
+    """A few scores give ragged tails, so their quantiles are shrunk toward a logistic distribution's."""
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    negative = (shares @ (scores < 0))[:, None].clip(LEVELS[2], LEVELS[-3])
+    # It has the same share below 0, and the same mean size.
+    levels = np.where(negative > LEVELS, LEVELS / negative / 2, 1 - (1 - LEVELS) / (1 - negative) / 2)
+    logistic = logit(levels) / np.log(4) * (shares @ np.abs(scores))[:, None]
+    seen = 1 / (1 + _POOLED_ROWS * np.square(shares).sum(axis=1, keepdims=True))
+    return seen * conformal_quantiles(scores, weights) + (1 - seen) * logistic
 
 
 def _covariates(estimates: Estimates, knots: Floats, side: int) -> list[Floats]:
