@@ -224,7 +224,7 @@ def gram(kernel: Kernel, pairs: Pairs, dtype: type) -> Floats:
     points = pairs.points
     if len(points) <= _TILE:
         return kernel.evaluate(pairs, dtype)[0]
-    matrix = np.zeros((len(points), len(points)), dtype)
+    matrix: Floats = np.zeros((len(points), len(points)), dtype)
     for start in range(0, len(points), _TILE):
         centres = points[start : start + _TILE]
         for rows in blocks(start + len(centres), len(centres)):

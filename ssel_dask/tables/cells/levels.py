@@ -83,17 +83,15 @@ def declared_levels(cells: Cells) -> Levels:
 
 
 def two_numbers(read: Values) -> Levels:
-    """The two numbers that a response consists of. Other than 0 and 1, a few may be alike by chance."""
+    """The two whole numbers that a response consists of. Other than 0 and 1, a few may be alike by chance."""
     values = np.asarray(read.values)
     values = values[~np.isnan(values)]
     if len(values) < 3 or read.variance is not None or (read.sides is not None and read.sides.any()):
         return ()
     ends = values.min(), values.max()
     counts = [np.count_nonzero(values == end) for end in ends]
-    is_yes_or_no = sum(counts) == len(values) and (
-        ends == (0, 1) or (min(counts) > 1 and len(values) >= _FEWEST_VALUES)
-    )
-    return tuple(map(cell_text, ends)) if is_yes_or_no else ()
+    are_codes = min(counts) > 1 and len(values) >= _FEWEST_VALUES and not np.mod(ends, 1).any()
+    return tuple(map(cell_text, ends)) if sum(counts) == len(values) and (ends == (0, 1) or are_codes) else ()
 
 
 def two_words(column: Column, text: pa.Array) -> Levels:
