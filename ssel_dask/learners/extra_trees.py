@@ -9,7 +9,7 @@ from ssel_dask.learners.base import BuiltIn, Standardised
 from ssel_dask.learners.fitted import Fit
 from ssel_dask.learners.tree_packing import LIGHTEST_LEAF, pack, sklearn_nodes
 
-_FOLD_TREES, _FINAL_TREES = 16, 48
+_FOLD_TREES, _FINAL_TREES = 16, 32
 # These bound a tree's time and size on big tables.
 _ROWS_A_TREE = 5_000
 _MOST_CANDIDATES = 48
