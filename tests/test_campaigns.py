@@ -8,7 +8,6 @@ from benchmarks.campaigns import at_random, hypervolume, mixture_campaign, ours
 from ssel_dask import InputError, chain_pipeline
 from ssel_dask.decisions.campaign import DesignSpace, Goal
 from ssel_dask.decisions.campaign.improvement import Improvement
-from ssel_dask.labels import Labels
 
 FEATURES = ["Al", "Ti", "Ni", "T", "route", "humidity"]
 SPACE = {"vary": ["Al=0:20", "Ti=0:10", "T=600:900", "route=cast,wrought"], "sum": "Al,Ti,Ni=100"}
@@ -75,7 +74,7 @@ def test_conditions_on_responses_and_features_bind(run):
 
 
 @pytest.mark.parametrize("goal", ["max YS", "YS>1000 & El>15"])
-def test_copies_of_one_bet_do_not_fill_a_batch(run, goal):
+def test_copies_of_one_candidate_do_not_fill_a_batch(run, goal):
     grid = (
         recipes(100, 1)
         .drop(columns=["id", "humidity"])
@@ -115,7 +114,7 @@ def test_scalarisations_give_the_hypervolume(run):
     known = OLD[["YS", "El"]].to_numpy() * [1, -1]
     scaled = (np.vstack([known, [1200, -25]]) - known.min(axis=0)) / np.ptp(known, axis=0)
     assert improvement.best.mean() * improvement.unit == pytest.approx(hypervolume(scaled[:-1]), rel=0.03)
-    improvement.add_measured(Labels.exactly(np.array([[1200.0], [25]])))
+    improvement.add_values(np.array([[[1200.0], [25]]]))
     assert improvement.best.mean() * improvement.unit == pytest.approx(hypervolume(scaled), rel=0.03)
 
 
@@ -193,3 +192,40 @@ def test_the_file_goes_back_into_a_fit(run, fit, tmp_path):
 def test_a_campaign_on_a_mixture_beats_random_recipes():
     with ours(max_iter=0, fill=False) as suggest:
         assert mixture_campaign(suggest, 0) > 1.1 * mixture_campaign(at_random, 0)
+
+
+def test_the_goal_steers_what_is_drawn_and_what_is_held(run):
+    picks = run.suggest(budget=2, goal="max YS & route=wrought & Al>=7 & Al<=7.001", vary="Al=0:20")
+    assert len(picks) and set(picks["route"]) == {"wrought"} and picks["Al"].between(7, 7.001).all()
+    assert set(run.suggest(budget=2, goal="max YS & route=cast", vary="Al=0:20")["route"]) == {"cast"}
+    for goal, message in [("T>900", "--vary T="), ("Al>30", "No value of --vary Al")]:
+        with pytest.raises(InputError, match=message):
+            run.suggest(budget=2, goal=f"max YS & {goal}", vary="Al=0:20")
+
+
+def test_a_sum_of_some_parts_keeps_the_whole_mixture(run):
+    picks = run.suggest(budget=3, goal="max YS", sum="Al,Ti=12")
+    np.testing.assert_allclose(picks[["Al", "Ti"]].sum(axis=1), 12)
+    np.testing.assert_allclose(picks["Ni"], 88)
+
+
+def test_a_goal_without_skill_is_warned_of(fit):
+    run = fit(OLD.assign(El=np.random.default_rng(1).normal(size=30)))
+    for name, warned in [("El", True), ("YS", False)]:
+        said = []
+        run.suggest(recipes(9, 1), budget=1, goal=f"max {name}", listener=said.append)
+        assert ("no better than the mean" in str(said)) == warned
+
+
+@pytest.mark.parametrize(("goal", "sign"), [("max YS", 1), ("min YS", -1)])
+def test_a_limit_is_not_the_best_value_so_far(fit, goal, sign):
+    old = measured(recipes(80, 3))
+    cells = np.select([old["YS"] > 900, old["YS"] < 800], [">900", "<800"], old["YS"].astype(str))
+    run, new = fit(old.assign(YS=cells)), recipes(300, 1)
+    truth, best = sign * measured(new, 0)["YS"], (sign * old["YS"]).max()
+    beyond_the_limit = new[truth.between(sign * 850 + 80, best - 80)]
+    assert run.suggest(beyond_the_limit, budget=1, goal=goal)["chance"][0] < 0.05
+    far = recipes(1, 1).assign(
+        Al=8 + sign * 8, Ti=4 + sign * 4, Ni=88 - sign * 12, route=["cast", "wrought"][sign > 0]
+    )
+    assert run.suggest(far, budget=1, goal=goal)["chance"][0] > 0.1

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ssel_dask.api.fitted import FittedRun
 from ssel_dask.decisions import suspects
-from ssel_dask.decisions.check import COLUMNS, FAILS, Tally, check_table, conclusion
+from ssel_dask.decisions.check import COLUMNS, FAILS, NewScores, check_table, conclusion
 from ssel_dask.errors import InputError, some
 from ssel_dask.events import Caution, Listener, Notice, log_event
 from ssel_dask.options import Columns
@@ -59,36 +59,36 @@ def check(
     files = None if out is None else _files(run, os.fspath(out), [table, join], overwrite)
     chunks = run.forecasts(table, Question(level, hide_each=True), join, on, listener)
     filling = Question(level, fill=run.settings.fill, hide_each=True)
-    replay, tally = run.replay(filling), Tally(run.store, level)
+    replay, scores = run.replay(filling), NewScores(run.store, level)
     for rows, forecast in chunks:
-        tally.add(rows, forecast, replay.forecast(rows, filling) if filling.fill else None)
-    if not tally.sums["n"].any():
+        scores.add(rows, forecast, replay.forecast(rows, filling) if filling.fill else None)
+    if not scores.sums["n"].any():
         names = some(run.responses[response] for response in run.store.fitted)
         raise InputError(
             "The run was fitted on every value in this table. Check it against newly measured samples."
-            + _changes(tally)
-            if tally.fitted
+            + _changes(scores)
+            if scores.fitted
             else f"The table has no measured value to check. It needs some of {names}."
         )
-    tally.repeats.report(listener)
-    if tally.fitted:
-        left_out = f"Left out {tally.fitted:,} of the values, because the run was fitted on them."
-        listener(Caution(left_out + _changes(tally)))
-    if tally.reused_keys:
-        reused = f"{tally.reused_keys:,} rows have a training sample's key, but other features and values."
+    scores.repeats.report(listener)
+    if scores.fitted:
+        left_out = f"Left out {scores.fitted:,} of the values, because the run was fitted on them."
+        listener(Caution(left_out + _changes(scores)))
+    if scores.reused_keys:
+        reused = f"{scores.reused_keys:,} rows have a training sample's key, but other features and values."
         listener(Caution(f"{reused} They are checked as new samples."))
-    found = check_table(tally)
+    found = check_table(scores)
     if files:
         files[0].write([found])
-        files[1].write([with_key(run.store.inputs.schema, tally.suspects.table())])
+        files[1].write([with_key(run.store.inputs.schema, scores.suspects.table())])
     listener((Caution if (found["verdict"] == FAILS).any() else Notice)(conclusion(found)))
     return found
 
 
-def _changes(tally: Tally) -> str:
+def _changes(scores: NewScores) -> str:
     """With a leading space."""
-    changed = f" The run has another value under the same key for {tally.changed:,} of them."
-    return changed if tally.changed else ""
+    changed = f" The run has another value under the same key for {scores.changed:,} of them."
+    return changed if scores.changed else ""
 
 
 def _files(run: FittedRun, out: str, inputs: list[Any], overwrite: bool) -> tuple[Destination, Destination]:

@@ -18,7 +18,7 @@ from ssel_dask.store import Store
 _ROWS_AT_ONCE = 10_000
 
 
-class Candidates(NamedTuple):
+class CandidateRows(NamedTuple):
     """Some samples. Their forecast passes every measured value through."""
 
     keys: Sequence[str]
@@ -37,7 +37,7 @@ class _AsMeasured(OwnRows):
         return self.store.inputs.records.take(self.rows)
 
 
-def own_candidates(store: Store, responses: Ints, rows: Ints, trust: bool) -> Iterator[Candidates]:
+def own_candidates(store: Store, responses: Ints, rows: Ints, trust: bool) -> Iterator[CandidateRows]:
     """Those of some rows that lack any of these responses.
 
     A prediction row with a training row's key is that sample again, and so no candidate.
@@ -46,10 +46,14 @@ def own_candidates(store: Store, responses: Ints, rows: Ints, trust: bool) -> It
     counts = np.bincount(records.rows[np.isin(records.responses, responses)], minlength=inputs.rows)
     distinct = inputs.training | ~pd.Index(inputs.keys).isin(inputs.keys[inputs.training])
     rows = rows[(distinct & (counts < len(responses)))[rows]]
+    for part, forecast in own_forecasts(store, rows, trust):
+        recipes, exists = own_recipes(store, part), records.row_counts[part] > 0
+        yield CandidateRows(inputs.keys[part].tolist(), forecast, np.arange(len(part)), recipes, exists)
+
+
+def own_forecasts(store: Store, rows: Ints, trust: bool) -> Iterator[tuple[Ints, Forecast]]:
+    """These rows of the run's table, a chunk at a time."""
+    question = Question(fill=store.settings.fill)
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         part = rows[start : start + _ROWS_AT_ONCE]
-        forecast = Forecast(
-            _AsMeasured(store, store.last_iteration, part, trust), Question(fill=store.settings.fill)
-        )
-        recipes, exists = own_recipes(store, part), records.row_counts[part] > 0
-        yield Candidates(inputs.keys[part].tolist(), forecast, np.arange(len(part)), recipes, exists)
+        yield part, Forecast(_AsMeasured(store, store.last_iteration, part, trust), question)

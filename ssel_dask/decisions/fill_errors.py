@@ -52,7 +52,7 @@ class FillErrors:
 
     def left(self, variances: Floats) -> Floats:
         """The share of the chain's squared error that fill leaves, where the copula leaves ``variances``."""
-        # Past what the training rows knew, nothing shows that fill beats the copula.
+        # The power was fitted at the training rows' usual variances, so it lowers no variance further.
         floor = np.maximum(variances, self._usual) ** max(self._power - 1, 0)
         return variances ** min(self._power, 1) * floor
 

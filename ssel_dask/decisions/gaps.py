@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints, Mask
-from ssel_dask.decisions.candidates import Candidates
+from ssel_dask.decisions.candidates import CandidateRows
 from ssel_dask.decisions.conditioning import Conditioned
 from ssel_dask.decisions.fill_errors import FillErrors
 from ssel_dask.decisions.prices import Budget, per_price
@@ -22,7 +22,7 @@ class Suggestion(NamedTuple):
 
 
 def for_least_error(
-    errors: FillErrors, chunks: Iterable[Candidates], prices: Floats, budget: Budget
+    errors: FillErrors, chunks: Iterable[CandidateRows], prices: Floats, budget: Budget
 ) -> Iterator[Suggestion]:
     """Greedily, by the fall in the gaps' squared errors, each over that of guessing its response's mean.
 
@@ -71,7 +71,7 @@ class _Pick(NamedTuple):
     sample: _Sample
 
 
-def _samples(errors: FillErrors, chunk: Candidates, totals: list[Ints]) -> Iterator[_Sample]:
+def _samples(errors: FillErrors, chunk: CandidateRows, totals: list[Ints]) -> Iterator[_Sample]:
     forecast, responses = chunk.forecast, errors.responses
     labels = forecast.rows.labels(responses).T
     measured, censored, deviations = labels.measured, labels.censored, np.zeros(labels.shape)

@@ -41,7 +41,7 @@ class KnownSamples:
     def training_rows(self, rows: NewRows) -> Ints:
         """Each row's place in the run's table, or -1. Its features or its values must confirm a key."""
         named, alike, keyed = self.by_key(rows), self._alike(rows), rows.keyed_rows
-        # Under a key of its own, only a very copy is the same sample.
+        # A row with another key is a training sample only if its features are exactly equal.
         alike[keyed] = np.where(self._near(rows, alike, 0), alike, -1)[keyed]
         identical, close = self._values_agree(rows, named)
         confirmed = self._near(rows, named, 0) | identical | (close & self._near(rows, named, _ROUNDING))

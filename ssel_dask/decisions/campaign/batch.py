@@ -12,60 +12,72 @@ from dataclasses import replace
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints
-from ssel_dask.decisions.campaign.bets import Bet, merit
+from ssel_dask.decisions.campaign.acquisition import Candidate, acquisition_value
 from ssel_dask.decisions.campaign.improvement import Improvement
 from ssel_dask.decisions.campaign.similarity import Geometry, Similarity
 from ssel_dask.decisions.prices import Budget, per_price
 
 _MOST_JOINT = 400
-"""Later picks go by their merit beside these, so that time stays linear in a very large batch."""
+"""Later picks are compared with only these, so that time stays linear in a very large batch."""
 _REFRESHED_AT_ONCE = 32
 _COPY = 0.1
 """A candidate with less of its error variance its own is a copy, and improves on nothing."""
 
-Batch = list[tuple[Bet, float]]
+Batch = list[tuple[Candidate, float]]
 """Each pick, and its gain: its chance to meet the goal, or with objectives the improvement that it adds."""
 
 
-def choose(bets: Sequence[Bet], improvement: Improvement | None, geometry: Geometry, budget: Budget) -> Batch:
-    """Cheap picks can crowd out one that is worth them all, so a choice that ignores prices competes."""
-    if not bets:
+def choose(
+    candidates: Sequence[Candidate], improvement: Improvement | None, geometry: Geometry, budget: Budget
+) -> Batch:
+    """Cheap picks can crowd out one that gains more, so a choice that ignores prices competes."""
+    if not candidates:
         return []
-    prices, points = np.array([bet.price for bet in bets]), np.array([bet.point for bet in bets])
-    similarity = Similarity(geometry, points, np.array([bet.exists for bet in bets]))
+    prices, points = (
+        np.array([each.price for each in candidates]),
+        np.array([each.point for each in candidates]),
+    )
+    similarity = Similarity(geometry, points, np.array([each.exists for each in candidates]))
     budget.affords(prices)  # Notes whether it fell short.
-    divisors = [prices, np.ones(len(bets))] if np.ptp(prices) else [prices]
-    tried = [_Greedy(bets, improvement, similarity).batch(prices, each, copy(budget)) for each in divisors]
+    divisors = [prices, np.ones(len(candidates))] if np.ptp(prices) else [prices]
+    tried = [
+        _Greedy(candidates, improvement, similarity).batch(prices, each, copy(budget)) for each in divisors
+    ]
     picks = max(tried, key=lambda each: each[1])[0]
     if not improvement:
-        return [(bets[pick], bets[pick].chance) for pick in picks]
+        return [(candidates[pick], candidates[pick].chance) for pick in picks]
     full = improvement.in_full()
-    gains = _Greedy(bets, full, similarity).gains(picks) * full.unit
+    gains = _Greedy(candidates, full, similarity).gains(picks) * full.unit
     return [
-        (replace(bets[pick], chance=full.chance(bets[pick].outcomes)), gain)
+        (replace(candidates[pick], chance=full.chance(candidates[pick].outcomes)), gain)
         for pick, gain in zip(picks, gains, strict=True)
     ]
 
 
 class _Greedy:
-    def __init__(self, bets: Sequence[Bet], improvement: Improvement | None, similarity: Similarity) -> None:
+    def __init__(
+        self, candidates: Sequence[Candidate], improvement: Improvement | None, similarity: Similarity
+    ) -> None:
         self._improvement, self._similarity = improvement, similarity
-        self._worths, self._novelty = np.array([bet.worth for bet in bets]), similarity.novelty
-        self._gains, self._stale = np.array([bet.improvement for bet in bets]), np.ones(len(bets), bool)
+        self._utilities, self._novelty = np.array([each.utility for each in candidates]), similarity.novelty
+        self._gains, self._stale = (
+            np.array([each.improvement for each in candidates]),
+            np.ones(len(candidates), bool),
+        )
         if improvement:
-            self._outcomes, self._best = np.array([bet.outcomes for bet in bets]), improvement.best
+            self._outcomes, self._best = np.array([each.outcomes for each in candidates]), improvement.best
             # Each sample's scores are these loadings on the picks' shocks, plus a shock of its own.
-            self._loadings = np.empty((len(bets), 0))
+            self._loadings = np.empty((len(candidates), 0))
             self._shocks = np.empty((0, *improvement.scores.shape))
             self._random = np.random.default_rng(0)
 
     def batch(self, prices: Floats, divisors: Floats, budget: Budget) -> tuple[list[int], float]:
-        """The picks, and their merit in all."""
+        """The picks, and the sum of their acquisition values."""
         picks: list[int] = []
         waiting, total = np.ones(len(prices), bool), 0.0
         while len(allowed := np.flatnonzero(waiting & budget.affords(prices))):
-            merits = merit(self._gains * (self._novelty > _COPY), self._worths) * self._novelty
-            order = allowed[np.argsort(-per_price(merits, divisors)[allowed], kind="stable")]
+            values = acquisition_value(self._gains * (self._novelty > _COPY), self._utilities) * self._novelty
+            order = allowed[np.argsort(-per_price(values, divisors)[allowed], kind="stable")]
             is_joint = len(picks) < _MOST_JOINT
             # Gains only fall as the batch grows, so an old one is a bound: lazy evaluation (Minoux, 1978).
             if self._improvement and self._stale[order[0]] and is_joint:
@@ -75,7 +87,7 @@ class _Greedy:
                 if budget.affords(prices[pick]):
                     budget.spend(prices[pick])
                     picks.append(pick)
-                    waiting[pick], total = False, total + merits[pick]
+                    waiting[pick], total = False, total + values[pick]
             if is_joint:
                 self._add(int(order[0]))
         return picks, total

@@ -6,61 +6,77 @@ Every point of a unit cube stands for a valid recipe, so the search is done in t
 import hashlib
 import itertools
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import qmc
 
 from ssel_dask.arrays import Floats, evenly_spaced
-from ssel_dask.decisions.campaign.mixtures import Mixture, evident_mixtures
-from ssel_dask.decisions.recipes import CATEGORY, NUMBER, feature_kinds, own_recipes
-from ssel_dask.errors import InputError, nearest, some
+from ssel_dask.decisions.campaign.goal import FeatureTerm
+from ssel_dask.decisions.campaign.joins import joined_features
+from ssel_dask.decisions.campaign.mixtures import evident_mixtures
+from ssel_dask.decisions.campaign.varying import Range, Sums, Vary, narrowed, read_sums, read_vary
+from ssel_dask.decisions.recipes import BOOLEAN, CATEGORY, NUMBER, features_of, new_key, own_recipes
+from ssel_dask.errors import InputError, some
 from ssel_dask.store import Store
-from ssel_dask.tables import Schema, Tables
-from ssel_dask.tables.columns.keys import SEPARATOR
-from ssel_dask.tables.columns.names import Names, entries
+from ssel_dask.tables import Tables
 from ssel_dask.tables.formats.sources import read_table
 from ssel_dask.tables.given import given_tables
-
-Vary: TypeAlias = Mapping[str, Any] | Sequence[str] | str | None
-Sums: TypeAlias = Mapping[Any, float] | Sequence[str] | str | None
 
 _FEWEST_DRAWN, _MOST_DRAWN, _DRAWN_AROUND = 2**10, 2**14, 2**9
 _USUAL_ROWS = 2_000
 
 
-class Range(NamedTuple):
-    low: float
-    high: float
-
-
 class DesignSpace:
     """Each row of ``table``, if there is one, is tried with the varied features."""
 
-    def __init__(self, store: Store, vary: Vary, sums: Sums, table: Tables | None) -> None:
-        self._schema = schema = store.inputs.schema
-        self._kinds = feature_kinds(schema)
-        self._varied = _read_vary(vary, schema)
-        self._mixtures = _read_sums(sums, self._kinds)
+    def __init__(
+        self, store: Store, vary: Vary, sums: Sums, table: Tables | None, terms: Sequence[FeatureTerm] = ()
+    ) -> None:
+        """``terms`` are the goal's conditions on features."""
+        self._schema, self._features = store.inputs.schema, features_of(store)
+        self._varied, self._mixtures = read_vary(vary, self._features), read_sums(sums, self._features)
         for parts, whole in self._mixtures:
             self._varied |= {part: Range(0, whole) for part in parts if part not in self._varied}
-        fixed = [name for name in self._kinds if name not in self._varied]
+        for term in (term for term in terms if term.name in self._varied):
+            self._varied[term.name] = narrowed(self._varied[term.name], term)
+        fixed = [name for name in self._features if name not in self._varied]
         self._bases = pd.DataFrame(index=[0]) if table is None else _read_bases(table, fixed)
+        unset = [name for name in fixed if name not in self._bases]
+        self.joins = joined_features(store, list(self._varied), unset)
         recipes = own_recipes(store, evenly_spaced(np.flatnonzero(store.inputs.training), _USUAL_ROWS))
-        self.held = _usual(recipes, self._kinds, [name for name in fixed if name not in self._bases])
+        joined = {name for each in self.joins for name in each.names}
+        # A joined feature meets its condition by way of its key, if that is held too.
+        steered = {*unset} - {n for each in self.joins if not {*each.on} <= {*unset} for n in each.names}
+        usual = _meeting(recipes, [term for term in terms if term.name in steered])
+        self.held = {name: self._usual(usual, name) for name in unset if name not in joined}
         """The features that nothing sets, at their usual values."""
-        summed = {part for each in self._mixtures for part in each.parts}
-        numbers = [name for name, kind in self._kinds.items() if kind == NUMBER and name not in summed]
-        self.unstated = evident_mixtures(recipes[numbers])
-        """The training rows' mixtures that no ``--sum`` names."""
+        numbers = [name for name, feature in self._features.items() if feature.kind == NUMBER]
+        self.unstated = [
+            found
+            for found in evident_mixtures(recipes[numbers])
+            if not any({*found.parts} <= {*stated.parts} for stated in self._mixtures)
+        ]
+        """The training rows' mixtures that no ``--sum`` covers."""
         self.balancing: dict[str, float] = {}
         """Their parts that nothing sets, at their usual values. They are scaled to make up the total."""
         for parts, _ in self.unstated:
             self.balancing |= {part: self.held.pop(part) for part in parts if part in self.held}
         self._points: dict[str, Floats] = {}
         self._random = np.random.default_rng(0)
+
+    def _usual(self, recipes: pd.DataFrame, name: str) -> Any:
+        """The median of a number, and the commonest level of a category."""
+        if name not in recipes:
+            raise InputError(
+                f"The candidates need a {name}. Give a table of them, or --vary {name}=FIRST,SECOND."
+            )
+        values = recipes[name].dropna()
+        if self._features[name].kind in (CATEGORY, BOOLEAN):
+            return next(iter(values.mode()), None)
+        return values.quantile(0.5, interpolation="lower")
 
     def spread(self, picks: int) -> pd.DataFrame:
         """Every combination if they are few, or else a Sobol sequence."""
@@ -99,19 +115,19 @@ class DesignSpace:
             valid &= np.isclose(sum(columns[part] for part in parts), whole, rtol=1e-9)
         bases = self._bases.iloc[_values(range(len(self._bases)), points[:, 0])].reset_index(drop=True)
         recipes = pd.concat([bases, pd.DataFrame(columns | self.held, index=bases.index)], axis=1)
+        for join in self.joins:
+            recipes = join.added_to(recipes)
         for parts, whole in self.unstated:
             if usual := {part: self.balancing[part] for part in parts if part in self.balancing}:
-                given = recipes[[part for part in parts if part not in usual]]
-                left = whole - given.apply(pd.to_numeric, errors="coerce").sum(axis=1).to_numpy(float).round(
-                    12
-                )
-                valid &= left >= 0
+                given = (self._features[part].read(recipes[part]) for part in parts if part not in usual)
+                left = (whole - sum((each.fillna(0) for each in given), np.zeros(len(points)))).round(12)
+                valid &= np.asarray(left >= 0)
                 recipes = recipes.assign(**_in_proportion(usual, left, _decimals(Range(0, whole)) + 2))
-        recipes = recipes[list(self._kinds)]
-        digests = (
-            hashlib.sha256(repr(row).encode()).hexdigest() for row in recipes.to_numpy(object).tolist()
-        )
-        names = [SEPARATOR.join([f"new-{digest[:8]}"] * len(self._schema.key_names)) for digest in digests]
+        recipes = recipes[list(self._features)]
+        names = [
+            new_key(self._schema, hashlib.sha256(repr(row).encode()).hexdigest()[:8])
+            for row in recipes.to_numpy(object).tolist()
+        ]
         new = []
         for row in np.flatnonzero(valid):
             if names[row] not in self._points:
@@ -166,88 +182,11 @@ def _read_bases(tables: Tables, features: list[str]) -> pd.DataFrame:
     return pd.concat(parts).drop_duplicates()
 
 
-def _usual(recipes: pd.DataFrame, kinds: dict[str, str], names: list[str]) -> dict[str, Any]:
-    """The median of a number, and the commonest level of a category."""
-    usual = {}
-    for name in names:
-        if name not in recipes:
+def _meeting(recipes: pd.DataFrame, terms: list[FeatureTerm]) -> pd.DataFrame:
+    for term in terms:
+        if (recipes := recipes[term.holds(recipes[term.name])]).empty:
             raise InputError(
-                f"The candidates need a {name}. Give a table of them, or --vary {name}=FIRST,SECOND."
+                f"No training row meets the goal's conditions on {some({each.name: 0 for each in terms})}, "
+                f"so {term.name} has no usual value. Set it with --vary {term.name}=VALUES."
             )
-        values = recipes[name].dropna()
-        if kinds[name] == CATEGORY:
-            usual[name] = next(iter(values.mode()), None)
-        else:
-            usual[name] = values.quantile(0.5, interpolation="lower")
-    return usual
-
-
-def _feature(written: str, kinds: dict[str, str], option: str) -> str:
-    if not (found := Names(kinds).find([written.strip()])):
-        raise InputError(f"{option}: {written!r} is not one of the run's features.{nearest(written, kinds)}")
-    return found[written.strip()]
-
-
-def _read_vary(vary: Vary, schema: Schema) -> dict[str, Range | list[Any]]:
-    """In a dict, a tuple is a range and a list holds choices."""
-    kinds, varied = feature_kinds(schema), {}
-    for written, given in (
-        vary.items() if isinstance(vary, Mapping) else (_split(e, kinds) for e in entries(vary))
-    ):
-        if (name := _feature(str(written), kinds, "--vary")) in varied:
-            raise InputError(f"--vary names {name} twice. Give one range, or one list of choices.")
-        if isinstance(given, str):
-            is_range = kinds[name] == NUMBER and ":" in given
-            given = tuple(given.split(":")) if is_range else [each.strip() for each in given.split(",")]
-        varied[name] = _numbers(name, given) if kinds[name] == NUMBER else _words(name, given, schema)
-    return varied
-
-
-def _split(entry: str, kinds: dict[str, str]) -> tuple[str, str]:
-    """A name may hold an equals sign, and so may a SMILES."""
-    cuts = [(entry[:at], entry[at + 1 :]) for at, character in enumerate(entry) if character == "="]
-    if not cuts:
-        raise InputError(f"--vary {entry} gives no values. Write NAME=LOW:HIGH, or NAME=a,b,c.")
-    return next((cut for cut in cuts if Names(kinds).like(cut[0].strip())), cuts[0])
-
-
-def _numbers(name: str, given: Any) -> Range | list[Any]:
-    numbers = pd.to_numeric(pd.Series(entries(given), dtype=object), errors="coerce").astype(float).tolist()
-    is_range = isinstance(given, tuple)
-    if (
-        not numbers
-        or not np.isfinite(numbers).all()
-        or (is_range and (len(numbers) != 2 or numbers != sorted(numbers)))
-    ):
-        raise InputError(
-            f"--vary {name}: give a range LOW:HIGH with the lower end first, or numbers such as 1,2,5."
-        )
-    return Range(*numbers) if is_range and numbers[0] < numbers[1] else list(dict.fromkeys(numbers))
-
-
-def _words(name: str, given: Any, schema: Schema) -> list[Any]:
-    words = list(dict.fromkeys(entries(given)))
-    if not words or not all(words):
-        raise InputError(f"--vary {name}: give its choices, as in {name}=a,b,c.")
-    for one_hot in (each.one_hots[name] for each in schema.encodings if name in each.one_hots):
-        if unknown := np.array(words)[one_hot.positions(pd.Series(words)) == one_hot.width].tolist():
-            raise InputError(f"--vary {name}: the run knows {some(one_hot.levels)}, and not {some(unknown)}.")
-    return words
-
-
-def _read_sums(sums: Sums, kinds: dict[str, str]) -> list[Mixture]:
-    given = sums.items() if isinstance(sums, Mapping) else (e.rpartition("=")[::2] for e in entries(sums))
-    mixtures: list[Mixture] = []
-    for written, number in given:
-        parts = list(Names(kinds).select(written, "--sum"))
-        whole = float(pd.to_numeric(str(number), errors="coerce"))
-        if len(parts) < 2 or not 0 < whole < math.inf or any(kinds[part] != NUMBER for part in parts):
-            raise InputError(
-                "--sum needs two or more numeric features and a positive total, as in A,B,C=100."
-            )
-        if shared := [part for each in mixtures for part in each.parts if part in parts]:
-            raise InputError(
-                f"{some(shared)} is in two of --sum. Keep one, and bound the other's parts with --vary."
-            )
-        mixtures.append(Mixture(parts, whole))
-    return mixtures
+    return recipes

@@ -2,17 +2,17 @@
 
 import operator
 import re
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ssel_dask.arrays import Ints, Mask
-from ssel_dask.decisions.recipes import CATEGORY, DATE, NUMBER, STRUCTURE, feature_kinds
+from ssel_dask.decisions.recipes import BOOLEAN, CATEGORY, DATE, STRUCTURE, Feature, features_of
 from ssel_dask.errors import InputError, nearest
 from ssel_dask.predict.question import Condition
 from ssel_dask.store import Store
-from ssel_dask.tables.cells.categories import level_of
 from ssel_dask.tables.columns.names import Names
 
 _OBJECTIVE = re.compile(r"\s*(max|min)(?:imi[sz]e)?\s+(.+?)\s*", re.IGNORECASE | re.DOTALL)
@@ -36,22 +36,17 @@ class Objective(NamedTuple):
 
 class FeatureTerm(NamedTuple):
     name: str
-    kind: str
+    feature: Feature
     operator: str
-    value: str
+    value: Any
+    """As the feature reads it."""
 
-    def holds(self, recipes: pd.DataFrame) -> Mask:
+    def holds(self, cells: Iterable[Any]) -> Mask:
         """A sample that lacks the feature does not meet it."""
-        values = self.read(recipes[self.name])
-        met = _COMPARISONS[self.operator](values, self.read(pd.Series([self.value]))[0])
-        return (met & values.notna()).to_numpy(bool, na_value=False)
-
-    def read(self, cells: pd.Series) -> pd.Series:
-        if self.kind == NUMBER:
-            return pd.to_numeric(cells, errors="coerce")
-        if self.kind == DATE:
-            return pd.to_datetime(cells, errors="coerce", format="ISO8601")
-        return cells.astype(object).map(lambda cell: level_of(str(cell), False), na_action="ignore")
+        values = self.feature.read(cells)
+        return (_COMPARISONS[self.operator](values, self.value) & values.notna()).to_numpy(
+            bool, na_value=False
+        )
 
 
 class Goal(NamedTuple):
@@ -66,7 +61,7 @@ class Goal(NamedTuple):
     @classmethod
     def of(cls, text: str, store: Store) -> "Goal":
         schema = store.inputs.schema
-        kinds, names = feature_kinds(schema), Names(schema.responses)
+        known, names = features_of(store), Names(schema.responses)
         objectives, features, conditions, pending = [], [], [], []
         for part in text.split(" & "):
             # A name may hold " & " too, so a part that is no term begins the next one.
@@ -76,7 +71,7 @@ class Goal(NamedTuple):
                 objectives.append(
                     Objective(schema.responses.index(name), 1 if match[1].lower() == "max" else -1)
                 )
-            elif term := _feature_term(whole, kinds, names):
+            elif term := _feature_term(whole, known, names):
                 features.append(term)
             elif _is_condition(whole, store):
                 conditions.append(whole)
@@ -101,7 +96,8 @@ class Goal(NamedTuple):
         return np.array(list(dict.fromkeys(named)), int)
 
     def allows(self, recipes: pd.DataFrame) -> Mask:
-        return np.all([np.ones(len(recipes), bool), *(term.holds(recipes) for term in self.features)], axis=0)
+        met = (term.holds(recipes[term.name]) for term in self.features)
+        return np.all([np.ones(len(recipes), bool), *met], axis=0)
 
     def _check(self, store: Store) -> None:
         names, raised = store.inputs.responses, [each.response for each in self.objectives]
@@ -133,23 +129,24 @@ def _is_condition(text: str, store: Store) -> bool:
     return True
 
 
-def _feature_term(text: str, kinds: dict[str, str], responses: Names) -> FeatureTerm | None:
+def _feature_term(text: str, features: dict[str, Feature], responses: Names) -> FeatureTerm | None:
     for found in _OPERATOR.finditer(text):
         written, value = text[: found.start()].strip(), text[found.end() :].strip()
-        name = Names([*kinds, *responses.known]).find([written]).get(written)
-        if name not in kinds:
+        name = Names([*features, *responses.known]).find([written]).get(written)
+        if name not in features:
             continue
-        term = FeatureTerm(name, kinds[name], found[0], value)
-        if term.kind == STRUCTURE:
+        kind = features[name].kind
+        term = FeatureTerm(name, features[name], found[0], features[name].read([value])[0])
+        if kind == STRUCTURE:
             raise InputError(
                 f"A goal cannot set a condition on {name}. Give only the candidates that you want."
             )
-        if term.kind == CATEGORY and term.operator[0] in "<>":
+        if kind == CATEGORY and term.operator[0] in "<>":
             raise InputError(
                 f"{name} is a category, and has no order. Write {name}={value} or {name}!={value}."
             )
-        if term.read(pd.Series([value])).isna().all():
-            example = "a date such as 2024-01-31" if term.kind == DATE else "a number"
+        if pd.isna(term.value):
+            example = {DATE: "a date such as 2024-01-31", BOOLEAN: "true or false"}.get(kind, "a number")
             raise InputError(f"In the goal's {text!r}, compare {name} with {example}. Join terms with ' & '.")
         return term
     return None

@@ -13,17 +13,19 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
-from ssel_dask.arrays import Floats, Mask
+from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.decisions.campaign.goal import Goal
+from ssel_dask.decisions.candidates import own_forecasts
 from ssel_dask.decisions.recipes import own_recipes
 from ssel_dask.labels import Labels
 from ssel_dask.predict.chances import error_correlation
+from ssel_dask.predict.forecast import Forecast
 from ssel_dask.predict.question import Term
 from ssel_dask.predict.rows import OwnRows
 from ssel_dask.store import Store
 
 _DRAWS, _OUTCOMES = 1_024, 256
-OUTCOME_SCORES = ndtri((np.arange(_OUTCOMES) + 0.5) / _OUTCOMES)[None]
+_OUTCOME_SCORES = ndtri((np.arange(_OUTCOMES) + 0.5) / _OUTCOMES)[None]
 """A sample's outcomes are its distribution's values at these equally likely normal scores."""
 _OPTIMISM = 0.25
 """The share of an objective's spread that counts when choosing. Much of it is noise and misfit, and chasing
@@ -34,7 +36,7 @@ _ROWS_AT_ONCE = 256
 class Improvement:
     """Arrays of outcomes are (samples, the goal's responses, outcomes)."""
 
-    def __init__(self, store: Store, goal: Goal) -> None:
+    def __init__(self, store: Store, goal: Goal, trust: bool = False) -> None:
         self._optimism = _OPTIMISM
         self._goal, responses, count = goal, goal.responses, len(goal.objectives)
         self._places = {response: place for place, response in enumerate(responses.tolist())}
@@ -55,12 +57,15 @@ class Improvement:
         if count == 1:
             self.unit *= self._ranges.item()
 
-        self._front = np.empty((0, count))
-        """The scaled objectives of the measured samples that no other beats."""
+        self._random = np.random.default_rng(0)
+        self._front = np.empty((0, count, 1))
+        """(samples, objectives, 1 or draws): the measured samples that no other beats, scaled."""
+        self.best = np.zeros(_DRAWS)
+        """For each draw, the utility of the best measured sample."""
         rows = reduce(np.intersect1d, (records.column(response)[0] for response in responses))
-        for part in np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE)):
-            allowed = part[goal.allows(own_recipes(store, part))] if goal.features else part
-            self.add_measured(store.inputs.labels(responses, allowed))
+        for part, forecast in own_forecasts(store, rows, trust):
+            allowed = goal.allows(own_recipes(store, part)) if goal.features else np.ones(len(part), bool)
+            self.add_measured(forecast, np.flatnonzero(allowed))
 
     def in_full(self) -> "Improvement":
         """With the objectives' whole spread: what is to be expected of a pick."""
@@ -68,16 +73,32 @@ class Improvement:
         full._optimism = 1.0
         return full
 
-    def add_measured(self, labels: Labels) -> None:
-        """``labels`` are (responses, samples). Only a sample that is known to meet the conditions counts."""
+    def add_measured(self, forecast: Forecast, rows: Ints) -> None:
+        """Only a sample that is known to meet the conditions counts.
+
+        One whose objective is a limit may lie anywhere beyond it. So each draw has a value of its own for
+        that sample, as in noisy expected improvement.
+        """
+        objectives = self._goal.responses[: len(self._signs)]
+        labels = forecast.rows.labels(self._goal.responses)[:, rows]
         met = labels.measured.all(axis=0)
         for term in self._goal.condition.terms:
             met &= surely_holds(term, labels[self._places[term.response]])
-        self._front = _pareto_front(
-            np.vstack([self._front, self._scaled(labels.stated.T[met, :, None])[..., 0]])
+        censored = labels.censored[: len(objectives)].any(axis=0)
+        self.add_values(labels.stated.T[met & ~censored, :, None])
+        if (met & censored).any():
+            outcomes = outcomes_of(forecast, objectives, rows[met & censored])
+            for part in np.split(outcomes, range(_ROWS_AT_ONCE, len(outcomes), _ROWS_AT_ONCE)):
+                self.add_values(self._random.permuted(part.repeat(_DRAWS // _OUTCOMES, axis=2), axis=2))
+
+    def add_values(self, values: Floats) -> None:
+        """Of measured samples, as (samples, the goal's responses, 1 or draws)."""
+        both = self._front, _pareto_fronts(self._scaled(values))
+        draws = max(each.shape[2] for each in both)
+        self._front = _pareto_fronts(
+            np.vstack([each.repeat(draws // each.shape[2], axis=2) for each in both])
         )
-        self.best = self._scalarised(self._front[..., None]).max(axis=0, initial=0)
-        """For each draw, the utility of the best measured sample."""
+        self.best = self._scalarised(self._front).max(axis=0, initial=0)
 
     def utilities(self, outcomes: Floats, scores: Floats) -> Floats:
         """(samples, draws), at normal scores of shape (samples or 1, responses, draws)."""
@@ -96,7 +117,7 @@ class Improvement:
     def chance(self, outcomes: Floats) -> float:
         """That one sample meets the conditions, and that no measured one is as good in every objective."""
         scaled, met = self._drawn(outcomes[None], self.scores[None])
-        return float((met[0] & (scaled > self._front[..., None]).any(axis=1).all(axis=0)).mean())
+        return float((met[0] & (scaled > self._front).any(axis=1).all(axis=0)).mean())
 
     def _drawn(self, outcomes: Floats, scores: Floats) -> tuple[Floats, Mask]:
         places = np.minimum((ndtr(scores) * _OUTCOMES).astype(int), _OUTCOMES - 1)
@@ -115,12 +136,22 @@ class Improvement:
         return np.maximum((scaled / self._directions).min(axis=1), 0) ** len(self._signs)
 
 
-def _pareto_front(points: Floats) -> Floats:
-    front = []
-    while len(points):
-        front.append(points[points.sum(axis=1).argmax()])
-        points = points[(points > front[-1]).any(axis=1)]
-    return np.reshape(front, (-1, points.shape[1]))
+def outcomes_of(forecast: Forecast, responses: Ints, rows: Ints) -> Floats:
+    """A response without a distribution has its one value."""
+    lines = []
+    for found in map(forecast.prediction, responses.tolist()):
+        outcomes = found.distribution[rows].at_scores(_OUTCOME_SCORES)
+        lines.append(np.where(np.isnan(outcomes), found.values[rows, None], outcomes))
+    return np.stack(lines, axis=1)
+
+
+def _pareto_fronts(points: Floats) -> Floats:
+    """Of each draw of (samples, objectives, draws). A shorter front is padded with the first sample."""
+    front, left, draws = [], np.ones(points.shape[::2], bool), np.arange(points.shape[2])
+    while left.any():
+        front.append(points[np.where(left, points.sum(axis=1), -np.inf).argmax(axis=0), :, draws].T)
+        left &= (points > front[-1]).any(axis=1)
+    return np.reshape(front, (-1, *points.shape[1:]))
 
 
 def surely_holds(term: Term, labels: Labels) -> Mask:

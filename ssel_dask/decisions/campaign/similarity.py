@@ -1,4 +1,4 @@
-"""How far two candidates are the same bet."""
+"""How closely two candidates' errors go together."""
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from ssel_dask.store import Store
 _MOST_MEASURED_ROWS, _MOST_AXES = 4_000, 256
 _MOST_CORRELATION = 0.99
 """Even two samples of one recipe have errors of their own."""
-_REMAKE = 0.1
-"""Of the candidates' usual distance from the measured samples. One that is nearer all but remakes one."""
+_NEAR_COPY = 0.1
+"""A near-copy's distance from a measured sample, as a share of the candidates' median distance."""
 
 
 class Geometry:
@@ -36,8 +36,8 @@ class Similarity:
     def __init__(self, geometry: Geometry, points: Floats, exists: Mask) -> None:
         self._points, self._exists = points, exists
         self._lengths = nearest_distances(points, geometry.measured) + 1 / UNIT
-        remade = np.exp(-np.square(self._lengths / (_REMAKE * np.median(self._lengths))))
-        self.novelty = np.where(exists, 1, 1 - remade)
+        shown = np.exp(-np.square(self._lengths / (_NEAR_COPY * np.median(self._lengths))))
+        self.novelty = np.where(exists, 1, 1 - shown)
         """The share of each candidate's error that no measured sample has shown."""
 
     def correlations(self, one: int) -> Floats:

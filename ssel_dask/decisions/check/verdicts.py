@@ -10,7 +10,7 @@ from scipy.special import fdtrc, ndtr
 from scipy.stats import false_discovery_control, rankdata
 
 from ssel_dask.arrays import Floats, Ints
-from ssel_dask.decisions.check.tally import LARGEST_SCORE, Tally
+from ssel_dask.decisions.check.scores import LARGEST_SCORE, NewScores
 from ssel_dask.errors import some
 from ssel_dask.stack.weights import independent_rows
 
@@ -30,14 +30,14 @@ _NOTABLE_ERROR = 1.5
 _WILD = "a few large errors: see the suspects"
 
 
-def check_table(tally: Tally) -> pd.DataFrame:
-    store, sums = tally.store, tally.sums
+def check_table(scores: NewScores) -> pd.DataFrame:
+    store, sums = scores.store, scores.sums
     count = sums["n"]
     means = {name: total / np.where(count > 0, count, np.nan) for name, total in sums.items()}
     tested = np.flatnonzero(count >= _FEWEST_TO_FAIL)
     new, old = np.ones((2, len(count)))
     for response in tested.tolist():
-        new[response], old[response] = _independent_rows(tally, response)
+        new[response], old[response] = _independent_rows(scores, response)
     stages = ["", "fill_"] if "fill_score" in means else [""]
     chances = np.concatenate([_chances(means, stage, count, new, old) for stage in stages])
     # Bonferroni's bound. Fill's tests mostly repeat the chain's, so only its spread is added.
@@ -135,20 +135,20 @@ def _chances(means: dict[str, Floats], stage: str, count: Floats, new: Floats, o
     return np.where(count >= _FEWEST_TO_FAIL, [shift, spread], 1)
 
 
-def _independent_rows(tally: Tally, response: int) -> tuple[float, float]:
+def _independent_rows(scores: NewScores, response: int) -> tuple[float, float]:
     """What the new values are worth, and the training values, by Kish's design effect.
 
     Rows of a new group are taken to err together as those of a training group did. New rows that name no
     groups are taken to come in groups of the same size, too.
     """
-    inputs, count = tally.store.inputs, tally.sums["n"][response]
+    inputs, count = scores.store.inputs, scores.sums["n"][response]
     rows, labels = inputs.training_records.column(response)
     if inputs.groups is None:
         return count, len(rows)
-    errors = labels.errors(tally.store.out_of_fold(response)[1])
+    errors = labels.errors(scores.store.out_of_fold(response)[1])
     old = independent_rows(rankdata(np.nan_to_num(errors)) / (len(rows) + 1) - 0.5, inputs.groups[rows])
     effect = len(rows) / old
-    if sizes := tally.group_sizes.get(response):
+    if sizes := scores.group_sizes.get(response):
         correlation = (effect - 1) / max(_usual_size(np.bincount(inputs.groups[rows])) - 1, 1)
         effect = 1 + min(correlation, 1) * (_usual_size(np.array(list(sizes.values()))) - 1)
     return max(count / effect, 1), old

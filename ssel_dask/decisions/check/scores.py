@@ -18,7 +18,7 @@ LARGEST_SCORE = 3.0
 """A wild value counts as one that comes once in some hundreds, so that it cannot decide a verdict."""
 
 
-class Tally:
+class NewScores:
     def __init__(self, store: Store, level: float) -> None:
         self.store, self._tail = store, (1 - level) / 2
         self.sums: dict[str, Floats] = defaultdict(lambda: np.zeros(len(store.inputs.responses)))

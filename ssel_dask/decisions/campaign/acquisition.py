@@ -8,9 +8,9 @@ import numpy as np
 
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.decisions.campaign.goal import Goal
-from ssel_dask.decisions.campaign.improvement import OUTCOME_SCORES, Improvement, surely_holds
+from ssel_dask.decisions.campaign.improvement import Improvement, outcomes_of, surely_holds
 from ssel_dask.decisions.campaign.similarity import Geometry
-from ssel_dask.decisions.candidates import Candidates
+from ssel_dask.decisions.candidates import CandidateRows
 from ssel_dask.decisions.prices import per_price
 from ssel_dask.decisions.recipes import side_by_side
 from ssel_dask.decisions.totals import exact_totals
@@ -23,7 +23,7 @@ _TIE_BREAK = 1e-6
 
 
 @dataclass(frozen=True)
-class Bet:
+class Candidate:
     key: str
     recipe: dict[str, Any]
     needed: Ints
@@ -36,8 +36,9 @@ class Bet:
     chance: float
     """Of meeting the conditions."""
     improvement: float
-    worth: float
-    """What it is expected to reach, be that an improvement or not."""
+    """Expected, over the best measured sample."""
+    utility: float
+    """Its expected scaled objective, or without an objective its chance."""
     outcomes: Floats
     point: Floats
     exists: bool
@@ -45,33 +46,33 @@ class Bet:
 
     @property
     def rank(self) -> float:
-        return -float(per_price(merit(self.improvement, self.worth), np.array(self.price)))
+        return -float(per_price(acquisition_value(self.improvement, self.utility), np.array(self.price)))
 
 
-def merit(improvement: Any, worth: Any) -> Any:
-    """Worth decides where nothing improves: without an objective, or once the best level is reached."""
-    return improvement + _TIE_BREAK * worth
+def acquisition_value(improvement: Any, utility: Any) -> Any:
+    """Utility breaks ties, as when there is no objective or no candidate can improve."""
+    return improvement + _TIE_BREAK * utility
 
 
-def best_bets(
-    chunk: Candidates,
+def best_candidates(
+    chunk: CandidateRows,
     goal: Goal,
     prices: Floats,
     improvement: Improvement | None,
     geometry: Geometry,
     most: int,
-) -> Iterator[Bet]:
+) -> Iterator[Candidate]:
     """Of ``chunk.rows``, those that are neither settled nor hopeless."""
     forecast, responses = chunk.forecast, goal.responses
     chances = forecast.chance(goal.condition) if goal.condition.terms else np.ones(forecast.rows.count)
     missing, failing = _open_cells(forecast, goal)
     rows = chunk.rows[((chances > _SETTLED) & missing.any(axis=1))[chunk.rows]]
-    outcomes, gains, worths = np.empty((len(rows), 0)), np.zeros(len(rows)), chances[rows]
+    outcomes, gains, utilities = np.empty((len(rows), 0)), np.zeros(len(rows)), chances[rows]
     if improvement:
-        outcomes = np.stack([_outcomes(forecast, response, rows) for response in responses.tolist()], axis=1)
-        gains, utilities = improvement.alone(outcomes)
-        worths = utilities + _TIE_BREAK * worths
-    ratios = per_price(merit(gains, worths), missing[rows] @ prices[responses])
+        outcomes = outcomes_of(forecast, responses, rows)
+        gains, expected = improvement.alone(outcomes)
+        utilities = expected + _TIE_BREAK * utilities
+    ratios = per_price(acquisition_value(gains, utilities), missing[rows] @ prices[responses])
     kept = np.sort(np.argsort(-ratios, kind="stable")[: min(most, np.isfinite(ratios).sum())])
     if not len(kept):
         return
@@ -89,7 +90,7 @@ def best_bets(
             bought = needed[np.isin(needed, parts)]
             if len(bought) > 1 and np.isin(parts[~exact[:, row]], bought).all():
                 needed = needed[needed != bought[-1]]
-        yield Bet(
+        yield Candidate(
             key=chunk.keys[row],
             recipe=recipes[row],
             needed=needed,
@@ -98,18 +99,11 @@ def best_bets(
             reason=reasons[row],
             chance=float(chances[row]),
             improvement=float(gains[place]),
-            worth=float(worths[place]),
+            utility=float(utilities[place]),
             outcomes=outcomes[place].copy(),
             point=points[row].copy(),
             exists=bool(chunk.exists[row]),
         )
-
-
-def _outcomes(forecast: Forecast, response: int, rows: Ints) -> Floats:
-    """A response without a distribution has its one value."""
-    found = forecast.prediction(response)
-    outcomes = found.distribution[rows].at_scores(OUTCOME_SCORES)
-    return np.where(np.isnan(outcomes), found.values[rows, None], outcomes)
 
 
 def _open_cells(forecast: Forecast, goal: Goal) -> tuple[Mask, Floats]:
