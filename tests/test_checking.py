@@ -13,7 +13,7 @@ from hypothesis.extra.numpy import arrays
 from benchmarks.suspects import found_first, with_slips
 from ssel_dask import chain_pipeline, open_run
 from ssel_dask.decisions.suspects import listing
-from ssel_dask.decisions.suspects.hints import Inquiry
+from ssel_dask.decisions.suspects.hints import SuspectFinder
 from ssel_dask.decisions.suspects.screen import Cells
 from ssel_dask.errors import InputError
 from ssel_dask.events import Caution
@@ -49,7 +49,7 @@ def screened(values, predicted, features=None, variance=None):
     rows, features = np.arange(values.shape[1]), predicted.T if features is None else features
     labels = Labels(values.T, values.T, None if variance is None else variance.T)
     cells = Cells(labels, values.T, np.array([predicted.T] * 3), rows % 5)
-    found = Inquiry(cells).findings(cells, rows.astype(str), features.__getitem__)
+    found = SuspectFinder(cells).findings(cells, rows.astype(str), features.__getitem__)
     return found._make(each.T for each in found)
 
 
@@ -317,3 +317,19 @@ def test_a_large_table_is_screened_checked_and_planned_for(tmp_path, threads, mo
     assert len(run.panel()) == 4 and run.check(assays(20, 2, 1000))["n"].tolist() == [20] * 4
     assert set(run.suggest(budget=3)["response"]) == {"D"}
     assert set(run.suggest(budget=999, goal="max D")["id"]) == set(table["id"][::3])
+
+
+def test_a_rare_level_is_checked_by_its_count_and_its_score(tmp_path, threads):
+    def hits(rows, seed):
+        table = assays(rows, seed, 1000 * seed).drop(columns=NAMES)
+        return table.assign(
+            hit=(table["x"] + np.random.default_rng(seed + 99).normal(0, 0.5, rows) > 1.5) * 1
+        )
+
+    run = chain_pipeline(hits(300, 0), "hit", tmp_path, client=threads, learners="ridge", max_iter=0)
+    for seed in range(1, 5):
+        assert run.check(hits(600, seed))["verdict"][0] == "holds"
+    new = hits(600, 1)
+    for results, reason in [(0, "lower"), (new["x"] > 0.5, "higher"), (new["hit"].values[::-1], "larger")]:
+        found = run.check(new.assign(hit=results * 1)).iloc[0]
+        assert found["verdict"] == "does not hold" and reason in found["reason"]

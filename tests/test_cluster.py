@@ -20,6 +20,7 @@ from ssel_dask import ClusterError, InputError, chain_pipeline, open_run
 from ssel_dask.events import Caution, StageStarted
 from ssel_dask.execution import embedded, watch
 from ssel_dask.execution.embedded import embedded_client
+from ssel_dask.execution.memory import Memory, require_room_on
 from ssel_dask.execution.pace import Pace
 from ssel_dask.products.status import run_status
 from ssel_dask.store import folder_at
@@ -131,10 +132,13 @@ def test_an_embedded_cluster_is_encrypted_and_admits_no_stranger(tmp_path):
         Client(client.scheduler.address.replace("tls:", "tcp:"), timeout=0.5, set_as_default=False)
 
 
-def test_an_embedded_cluster_leaves_no_timer_to_fire_as_it_stops():
+@pytest.mark.parametrize(("error", "logged"), [(TimeoutError, False), (ValueError, True)])
+def test_a_timer_that_fires_as_an_embedded_cluster_stops_is_no_error(error, logged, caplog):
     with embedded_client(workers=1, processes=False, dashboard=False) as client:
-        stream = client.cluster.scheduler.plugins["worker-status"].bcomm
-    assert stream.please_stop and stream.stopped.is_set()
+        future = client.loop.asyncio_loop.create_future()
+    future.set_exception(error())
+    del future
+    assert ("never retrieved" in caplog.text) == logged
 
 
 def test_a_large_chunk_of_rows_brings_no_warning(threads, tmp_path, monkeypatch):
@@ -236,3 +240,11 @@ def test_workers_read_the_parts_and_describe_the_molecules(client, threads, tmp_
     monkeypatch.setattr(molecules, "describe", lambda *a: described_here.append(a[0]) or describe(*a))
     assert fit("there", client) == expected
     assert set(described_here) <= set(molecules.PROBES)
+
+
+def test_a_worker_needs_room_for_a_task_on_each_thread(threads, monkeypatch):
+    for worker in threads.cluster.scheduler.workers.values():
+        monkeypatch.setattr(worker, "memory_limit", 250)
+    require_room_on(threads, Memory(worker=100, task=75))
+    with pytest.raises(InputError, match="--nthreads 1 or fewer"):
+        require_room_on(threads, Memory(worker=100, task=100))

@@ -69,3 +69,19 @@ def test_a_name_that_promises_another_format_is_refused(fitted, command):
     for out in ("map.tif", "o.zarr", "o.zarr/", "cube.nc", "p.feather", "p.csv.gz", "p.XLSX"):
         assert ".csv or .parquet" in command(f"predict run new.csv --out {out}", 2).err
         assert not Path(out).exists()
+
+
+def test_nothing_is_written_among_the_parts_of_an_input(command):
+    os.mkdir("in.parquet")
+    pd.read_csv("table.csv").to_parquet("in.parquet/0.parquet")
+    fit = FIT.replace("table.csv", "in.parquet")
+    command(fit)
+    for line in [
+        "predict run in.parquet/ --out in.parquet/p.parquet/",
+        "predict run table.csv --out in.parquet/p.parquet",
+        "predict run 't*.csv' --out then.csv",
+        fit.replace("--out run", "--out in.parquet/run"),
+    ]:
+        assert "would be read with them" in command(line, 2).err
+    assert os.listdir("in.parquet") == ["0.parquet"]
+    command("predict run 't*.csv' --out p.csv")

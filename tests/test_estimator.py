@@ -167,3 +167,11 @@ def test_it_learns_limits_as_a_fit_does(threads, tmp_path):
     np.testing.assert_allclose(model.predict(X), run.predict(X)[RESPONSES])
     assert (model.impute(X, y)[y == "<9"] < 9).all()
     assert model.score(X, y) > model.score(X, y.replace("<9", 9))
+
+
+@pytest.mark.parametrize("values", [X["x1"], X["x1"].to_numpy()])
+def test_y_may_be_bins_and_may_have_the_name_of_a_feature(values, threads):
+    bins = pd.qcut(values, 3)
+    model = ChainRegressor(learners=["ridge"], max_iter=0, client=threads).fit(X, bins)
+    assert np.abs(model.predict(X) - pd.Categorical(bins).codes).mean() < 0.3
+    assert model.score(X, bins) > 0.7 and list(model.feature_names_in_) == list(X)

@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 from pandas.testing import assert_frame_equal
 
-from ssel_dask import InputError, StoreError, chain_pipeline, open_run
+from ssel_dask import InputError, Run, StoreError, chain_pipeline, open_run
 from ssel_dask.api import predicting
 from ssel_dask.predict.replay import Replay
 from tests.support import RESPONSES, files, survey
@@ -171,3 +171,16 @@ def test_a_long_table_gets_all_cores_unasked(run, expected, monkeypatch):
     monkeypatch.setattr(predicting, "_SECONDS_THAT_REPAY_A_CLUSTER", 0)
     monkeypatch.setattr(Replay, "predict", never)
     assert_frame_equal(run.predict(NEW), expected)
+
+
+def test_chunks_add_up_to_the_whole(run, monkeypatch):
+    whole = run.predict(NEW)
+    monkeypatch.setattr(Replay, "chunk_rows", 20)
+    chunks = list(run.predict_chunks(NEW))
+    assert [len(chunk) for chunk in chunks] == [20, 20, 8]
+    assert_frame_equal(pd.concat(chunks, ignore_index=True), whole)
+
+
+def test_a_run_is_not_made_from_a_path(run):
+    with pytest.raises(InputError, match="open_run"):
+        Run(run.location)

@@ -73,6 +73,12 @@ def test_candidates_without_a_key_get_new_ones_that_end_in_their_row_number(roun
     assert [key.rpartition("-")[2] for key in picks["id"]] == ["2", "4"]
 
 
+def test_a_joined_run_takes_its_recipes_back(round_trip):
+    table = TABLE.assign(site=list("ABCDE") * 8, y=TABLE["y"] + np.tile(2 * RAIN["rain"], 8))
+    picks, read = round_trip(table.to_csv(index=False), {"vary": "site=A,D"}, join=RAIN)
+    assert read["rain"].tolist() == RAIN.set_index("site")["rain"][picks["site"]].tolist()
+
+
 def test_joined_columns_follow_their_key(fit):
     table = TABLE.assign(site=list("ABCDE") * 8, y=TABLE["y"] + np.tile(2 * RAIN["rain"], 8))
     run = fit(table, join=RAIN)
@@ -98,7 +104,12 @@ def test_one_molecule_is_bought_once_and_brings_its_joined_columns(fit):
     pytest.importorskip("rdkit")
     sizes = pd.DataFrame({"smiles": ["C" * size + "O" for size in range(1, 9)], "price": np.arange(8.0) ** 2})
     table = TABLE.assign(smiles=np.tile(sizes["smiles"], 5))
-    picks = fit(table, smiles="smiles").suggest(goal="y>0", budget=4, vary="smiles=CCCCl,ClCCC,C(Cl)CC,CCN")
+    picks = fit(table, smiles="smiles").suggest(goal="y>1", budget=4, vary="smiles=CCCCl,ClCCC,C(Cl)CC,CCN")
     assert sorted(picks["smiles"]) == ["CCCCl", "CCN"]
-    picks = fit(table, smiles="smiles", join=sizes).suggest(goal="y>0", budget=4, vary="smiles=CO,CCCO")
+    picks = fit(table, smiles="smiles", join=sizes).suggest(goal="y>1", budget=4, vary="smiles=CO,CCCO")
     assert sorted(picks["price"]) == [0, 4]
+
+
+def test_a_recipe_that_is_sure_to_meet_the_goal_is_suggested(fit):
+    picks = fit(TABLE).suggest(goal="y>3", budget=1, vary=["x=9", "t=20"])
+    assert picks["chance"].tolist() == [pytest.approx(1)]

@@ -14,13 +14,13 @@ from ssel_dask.predict.replay import Replay
 from ssel_dask.products.keyed import beside
 from ssel_dask.products.parts import PartsFolder
 from ssel_dask.products.ranking import Ranking
-from ssel_dask.products.table_files import Encoded, encoded
+from ssel_dask.products.table_files import Serialised, serialised
 from ssel_dask.products.wide import answer_columns
 from ssel_dask.tables import NewRows, Schema, Summary, read_new_rows
 from ssel_dask.tables.chemistry.toolkits import describing_on
 from ssel_dask.tables.findings import sentences
 from ssel_dask.tables.formats.parquet import ParquetPart
-from ssel_dask.tables.new_rows import encoded as with_features
+from ssel_dask.tables.new_rows import encoded
 
 Piece = NewRows | ParquetPart
 """Rows whose features are not yet encoded, or rows that are not yet read."""
@@ -52,7 +52,7 @@ def answer_task(job: Job, numbered: tuple[int, Piece], order: Order) -> Answered
 def answer(replay: Replay, schema: Schema, order: Order, number: int, piece: Piece) -> Answered:
     tally = RowTally.empty(len(schema.responses))
     if isinstance(piece, NewRows):
-        piece = with_features(piece, schema)
+        piece = encoded(piece, schema)
         tally.summaries.append(Summary(sentences(piece.findings.notes), sentences(piece.findings.warnings)))
         chunks: Iterator[NewRows] = iter([piece])
     else:
@@ -79,8 +79,8 @@ def answer(replay: Replay, schema: Schema, order: Order, number: int, piece: Pie
     return Answered([in_form(frame, order) for frame in frames], tally)
 
 
-def in_form(frame: pd.DataFrame, order: Order) -> pd.DataFrame | Encoded:
-    return frame if order.form == "frames" else encoded(frame, order.form == "parquet")
+def in_form(frame: pd.DataFrame, order: Order) -> pd.DataFrame | Serialised:
+    return frame if order.form == "frames" else serialised(frame, order.form == "parquet")
 
 
 def predicted_frame(

@@ -79,7 +79,11 @@ class CandidateReader:
 
     def _candidates(self, rows: NewRows, keys: list[str], again: Mask) -> CandidateRows:
         assert rows.labels is not None and rows.given is not None
-        run, recipes, exists = self._run, rows.given.reset_index(drop=True), rows.labels.measured.any(axis=1)
+        run, recipes, exists = (
+            self._run,
+            rows.given.reset_index(drop=True),
+            rows.labels.measured.sum(axis=1) > 0,
+        )
         if self._as_recipes:
             again = again | self._repeated_recipes(
                 rows, np.setdiff1d(np.flatnonzero(~exists), rows.keyed_rows)

@@ -30,6 +30,7 @@ from ssel_dask.predict.forecast import Forecast
 from ssel_dask.predict.question import DEFAULT_LEVEL, Condition, Question, quantile_levels
 from ssel_dask.store import MemoryFolder, Store, folder_at
 from ssel_dask.tables import NewRows, Samples, read_new_rows
+from ssel_dask.tables.formats.table import distinct_names
 from ssel_dask.tables.loading import table_samples
 from ssel_dask.tables.matrices import sparse_table
 from ssel_dask.threads import one_blas_thread
@@ -120,7 +121,7 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
             raise InputError("ChainRegressor requires y to be passed, but the target y is None.")
         features, labels = self._features(X, reset=True), _labels(y)
         check_consistent_length(features, labels, groups)
-        names = _response_names(y, labels.shape[1], taken=set(self._feature_names))
+        self.responses_ = names = _response_names(y, labels.shape[1], taken=set(self._columns_of_x))
         others = pd.DataFrame(index=range(labels.shape[0]))
         if groups is not None:
             others[_GROUP] = np.asarray(groups)
@@ -154,7 +155,6 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
             folder = folder_at(f"{parent.location}/{name}")
             lifecycle.fit(request, folder, partial(connect, self.client, cluster, log_event), log_event)
             self.run_ = Run(Store(MemoryFolder.copy_of(folder)), trust=True)
-        self.responses_ = names
         self.n_iter_ = self.run_.store.last_iteration + 1
         self.levels_ = self.run_.store.inputs.schema.levels
         self._flat = not issparse(y) and np.asarray(y).ndim == 1
@@ -213,6 +213,11 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
 
     @property
     def _feature_names(self) -> list[str]:
+        """X and y become one table, so a column that has a response's name is numbered."""
+        return distinct_names([*self.responses_, *self._columns_of_x])[0][len(self.responses_) :]
+
+    @property
+    def _columns_of_x(self) -> list[str]:
         return list(getattr(self, "feature_names_in_", [f"x{index}" for index in range(self.n_features_in_)]))
 
     def _features(self, X: Any, reset: bool) -> Matrix:
@@ -278,9 +283,9 @@ def _labels(y: Any) -> Matrix:
     if issparse(y):
         return csr_array(check_array(y, "csr", dtype=float, ensure_all_finite="allow-nan", input_name="y"))
     cells = np.asarray(y)
-    if cells.dtype.kind in "OU" and any(isinstance(cell, str) for cell in cells.flat):
+    if cells.dtype.kind in "OU" and any(isinstance(cell, str | pd.Interval) for cell in cells.flat):
         return pd.DataFrame(
-            y if isinstance(y, pd.DataFrame | pd.Series) else cells.astype(object)
+            y if isinstance(y, pd.DataFrame | pd.Series | pd.Categorical) else cells.astype(object)
         ).reset_index(drop=True)
     return pd.DataFrame(
         check_array(y, dtype=float, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y")

@@ -32,6 +32,8 @@ class FittedRun:
         self, store: Store, trust: bool = False, client: "Client | None" = None, folder: Folder | None = None
     ) -> None:
         """``folder`` is where the run will be, if it is still to replace another."""
+        if not isinstance(store, Store):
+            raise InputError("A Run is not made directly. Open a stored one with open_run(FOLDER).")
         self.store, self._folder = store, folder or store.folder
         self._trust, self._client = trust, client
 

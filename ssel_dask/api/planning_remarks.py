@@ -1,6 +1,7 @@
 """What ``panel`` and ``suggest`` say about their answers."""
 
 from collections import Counter
+from collections.abc import Sequence
 from shlex import quote
 
 from ssel_dask.arrays import Floats
@@ -118,7 +119,7 @@ def _measure(values: int, samples: int, price: float, budget: float) -> str:
 
 
 def gaps_sentence(
-    names: list[str], found: list[tuple[str, int, float]], prices: Floats, budget: float, purse: Budget
+    names: list[str], found: Sequence[tuple[str, int, float]], prices: Floats, budget: float, purse: Budget
 ) -> str:
     if not found:
         cause = f"a budget of {budget:,.10g} pays for" if purse.fell_short else "there is"

@@ -33,13 +33,14 @@ class Feature(NamedTuple):
     pools: bool = False
     """Whether a last column holds all other levels."""
 
-    def read(self, cells: Iterable[Any]) -> pd.Series:
+    def read(self, given: Iterable[Any]) -> pd.Series:
         """Values that are equal however they were spelt. NaN for a cell that is not of this kind."""
-        cells = pd.Series(cells)
+        cells = pd.Series(given)
         if self.kind == DATE:
             return pd.to_datetime(cells, errors="coerce", format="ISO8601")
         if self.kind in (CATEGORY, STRUCTURE):
-            return cells.astype(object).map(lambda c: level_of(str(c), self.keeps_case), na_action="ignore")
+            levels = {cell: level_of(str(cell), self.keeps_case) for cell in cells.dropna().unique()}
+            return cells.astype(object).map(levels).astype(object)
         if not pd.api.types.is_numeric_dtype(cells):
             cells = cells.astype(object).map(self._digits, na_action="ignore")
         numbers = pd.to_numeric(cells, errors="coerce").astype(float)
@@ -49,9 +50,9 @@ class Feature(NamedTuple):
         text = folded(str(cell))
         return TRUTH.get(text, text) if self.kind == BOOLEAN else text.removesuffix(folded(self.unit))
 
-    def written(self, values: Iterable[Any]) -> pd.Series:
+    def written(self, given: Iterable[Any]) -> pd.Series:
         """So that a fit reads them in one column with training's."""
-        values = pd.Series(values)
+        values = pd.Series(given)
         if self.kind == BOOLEAN:
             return values.astype(float).ne(0).astype("boolean").where(values.notna())
         if self.unit_in_cells:

@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from asyncio import AbstractEventLoop, get_running_loop
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
@@ -17,8 +18,7 @@ from typing import Any
 
 import distributed.core
 import psutil
-from distributed import Client, LocalCluster, Scheduler, Security
-from distributed.scheduler import WorkerStatusPlugin
+from distributed import Client, LocalCluster, Security
 
 from ssel_dask.errors import ClusterError
 from ssel_dask.events import Caution, Listener, log_event
@@ -95,18 +95,23 @@ def embedded_client(
             ) from error
         finally:
             client.close()
-            cluster.sync(_end_status_stream, cluster.scheduler)
+            cluster.sync(_pass_over_timers)
             for worker in cluster.workers.values():
                 # A thread cannot be stopped, and Ctrl-C must not wait for a slow learner.
                 cluster.sync(worker.close, executor_wait=False)
 
 
-async def _end_status_stream(scheduler: Scheduler) -> None:
-    """Dask leaves it open, and a timer that a departing worker sets would fire as the event loop stops."""
-    if plugin := scheduler.plugins.get(WorkerStatusPlugin.name):
-        assert isinstance(plugin, WorkerStatusPlugin)
-        scheduler.remove_plugin(plugin.name)
-        await plugin.bcomm.close()
+async def _pass_over_timers() -> None:
+    get_running_loop().set_exception_handler(_unless_a_timer)
+
+
+def _unless_a_timer(loop: AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Dask leaves batched streams open, the client's among them. Each waits between batches by a timeout.
+
+    One that expires just as the cluster's event loop stops is never retrieved, and is no error.
+    """
+    if not ("future" in context and isinstance(context.get("exception"), TimeoutError)):
+        loop.default_exception_handler(context)
 
 
 @cache

@@ -44,14 +44,19 @@ def require_room_here(memory: Memory, workers: int) -> None:
 
 
 def require_room_on(client: Client, memory: Memory) -> None:
-    """Any worker may be given the largest task, so the smallest one decides."""
-    workers = client.scheduler_info(n_workers=-1)["workers"].values()
-    limit = min((worker["memory_limit"] for worker in workers if worker["memory_limit"]), default=None)
-    if limit and limit < memory.of_worker():
-        raise InputError(
-            f"This fit needs about {in_gigabytes(memory.of_worker())} of memory on each worker, and one has "
-            f"{in_gigabytes(limit)}. Start fewer workers on each machine, with a higher --memory-limit."
-        )
+    """Any worker may be given the largest tasks, one for each of its threads."""
+    for worker in client.scheduler_info(n_workers=-1)["workers"].values():
+        limit, threads = worker["memory_limit"], worker["nthreads"]
+        if limit and limit < (needed := memory.of_worker(threads)):
+            remedy = (
+                f"Start the workers with --nthreads {(limit - memory.worker) // memory.task} or fewer"
+                if limit >= memory.of_worker()
+                else "Start fewer workers on each machine, with --nthreads 1 and a higher --memory-limit"
+            )
+            raise InputError(
+                f"This fit needs about {in_gigabytes(needed)} of memory on each worker, and one has "
+                f"{in_gigabytes(limit)}. {remedy}."
+            )
 
 
 def _machines_limit() -> int:

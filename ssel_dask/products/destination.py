@@ -2,8 +2,9 @@
 
 import csv
 import os
+import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from io import StringIO
@@ -15,7 +16,7 @@ import pyarrow as pa
 
 from ssel_dask.errors import InputError
 from ssel_dask.products.catalogue import PRODUCT_FILES
-from ssel_dask.products.table_files import Encoded, TableWriter, is_parquet
+from ssel_dask.products.table_files import Serialised, TableWriter, is_parquet
 from ssel_dask.store import Folder, folder_at
 from ssel_dask.store.folders import STORE
 from ssel_dask.store.sources import recorded_sources
@@ -35,7 +36,7 @@ class Destination:
 
     out: str
 
-    def write(self, chunks: Iterable[pd.DataFrame | Encoded]) -> None:
+    def write(self, chunks: Iterable[pd.DataFrame | Serialised]) -> None:
         """At least one frame. A file appears only when it is whole."""
         with ExitStack() as stack:
             if self.out == "-":
@@ -72,6 +73,7 @@ def destination(
     paths = paths_among(inputs)
     if ours & input_fingerprints(paths):
         raise InputError(f"--out {out} is an input table, which would be lost. Name another file.")
+    require_outside_inputs(out, paths, recorded_sources(run))
     if not folder.size(name):
         return Destination(out)
     if any(_may_serve(path, name) for path in paths):
@@ -93,6 +95,23 @@ def protect_inputs(inputs: Sequence[Any], run: Folder) -> None:
         resolved = PurePath(os.path.realpath(local) if (local := local_path(path)) else path)
         if fingerprints(path) & products or resolved.is_relative_to(store):
             raise InputError(f"The run would write over its own input, {path}. Copy that elsewhere first.")
+    require_outside_inputs(store, inputs)
+
+
+def require_outside_inputs(out: str, inputs: Any, recorded: Collection[str] = ()) -> None:
+    """Whatever is written in a folder or a glob of inputs is read with them the next time."""
+    paths = paths_among(inputs)
+    is_remote = local_path(out) is None
+    place = out.rstrip("/") if is_remote else os.path.realpath(local_path(out) or out)
+    ends = [match.start() for match in re.finditer(r"[/\\]", place)]
+    parents = {mark for end in ends if end for mark in fingerprints(place[:end])}
+    globs = [path if "://" in path else os.path.realpath(path) for path in paths if is_glob(path)]
+    in_a_folder = parents & {*recorded, *(mark for path in paths for mark in fingerprints(path))}
+    if in_a_folder or any(map(PurePath(place).match, globs)):
+        raise InputError(
+            "--out lies among the files of an input or training table, and would be read with them. "
+            "Name another place."
+        )
 
 
 def paths_among(inputs: Any) -> list[str]:

@@ -10,7 +10,12 @@ from typing import Any
 import pandas as pd
 
 from ssel_dask.errors import ClusterError, InputError, some
-from ssel_dask.products.destination import Recogniser, column_names_in, input_fingerprints
+from ssel_dask.products.destination import (
+    Recogniser,
+    column_names_in,
+    input_fingerprints,
+    require_outside_inputs,
+)
 from ssel_dask.products.table_files import is_parquet, write_frames
 from ssel_dask.store import Folder, folder_at
 from ssel_dask.store.folders import STORE
@@ -74,6 +79,7 @@ def parts_destination(
         raise InputError(
             f"--out {out} holds an input or training table, which would be lost. Name another folder."
         )
+    require_outside_inputs(folder.location, inputs, recorded_sources(run))
     is_earlier_output = all(map(_PART.fullmatch, names)) and all(
         is_ours(column_names_in(folder, name)) for name in names[:1]
     )

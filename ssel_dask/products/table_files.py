@@ -1,4 +1,4 @@
-"""Writing a table as CSV or Parquet, in pieces that other processes may have encoded."""
+"""Writing a table as CSV or Parquet, in pieces that other processes may have serialised."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -12,14 +12,14 @@ from pyarrow.parquet import ParquetFile, ParquetWriter
 from ssel_dask.products.csv_writer import CsvText, csv_text
 from ssel_dask.store import Folder
 
-Encoded: TypeAlias = CsvText | pa.Table
+Serialised: TypeAlias = CsvText | pa.Table
 
 
 def is_parquet(name: str) -> bool:
     return name.lower().rstrip("/\\").endswith(".parquet")
 
 
-def encoded(frame: pd.DataFrame, parquet: bool) -> Encoded:
+def serialised(frame: pd.DataFrame, parquet: bool) -> Serialised:
     """The costly half of writing."""
     return pa.Table.from_pandas(frame, preserve_index=False, nthreads=1) if parquet else csv_text(frame)
 
@@ -32,8 +32,8 @@ class TableWriter:
         self._parquet: ParquetWriter | None = None
         self._started = False
 
-    def write(self, piece: pd.DataFrame | Encoded) -> None:
-        piece = encoded(piece, self._is_parquet) if isinstance(piece, pd.DataFrame) else piece
+    def write(self, piece: pd.DataFrame | Serialised) -> None:
+        piece = serialised(piece, self._is_parquet) if isinstance(piece, pd.DataFrame) else piece
         if isinstance(piece, CsvText):
             if not self._started:
                 self._stream.write(piece.header)
@@ -71,7 +71,7 @@ def writing_table(folder: Folder, name: str) -> Iterator[TableWriter]:
         yield writer
 
 
-def write_frames(folder: Folder, name: str, frames: Iterable[pd.DataFrame | Encoded]) -> None:
+def write_frames(folder: Folder, name: str, frames: Iterable[pd.DataFrame | Serialised]) -> None:
     with writing_table(folder, name) as writer:
         for frame in frames:
             writer.write(frame)

@@ -14,6 +14,7 @@ from ssel_dask.decisions.candidates import CandidateRows
 from ssel_dask.decisions.prices import per_price
 from ssel_dask.decisions.recipes import side_by_side
 from ssel_dask.decisions.totals import exact_totals
+from ssel_dask.labels import Labels
 from ssel_dask.predict.forecast import Forecast
 from ssel_dask.predict.question import Condition
 
@@ -110,15 +111,19 @@ def _open_cells(forecast: Forecast, goal: Goal) -> tuple[Mask, Floats]:
     """(rows, responses): the cells that are still to be measured, and their chances to fail the goal."""
     labels = forecast.rows.labels(goal.responses)
     missing, failing = ~labels.measured, np.zeros(labels.shape)
-    hopeful = np.ones(forecast.rows.count, bool)
+    hopeful, fitted = np.ones(forecast.rows.count, bool), forecast.rows.store.fitted
     for place, response in enumerate(goal.responses.tolist()):
         if terms := tuple(term for term in goal.condition.terms if term.response == response):
             failing[place] = 1 - forecast.chance(Condition(goal.text, terms))
         for term in terms:
             hopeful &= missing[place] | surely_holds(term, labels[place])
-        # A total, or a bound, can settle a condition on what was never measured.
+        # A bound can settle a condition on what was never measured, and so can the row's other values.
+        # A recipe that is sure to meet it still has to be made.
         if place >= len(goal.objectives):
-            missing[place] &= failing[place] > _SETTLED
+            bounds = Labels(*np.array(forecast.inputs.shown_bounds(response))[:, None])
+            is_bounded = all(surely_holds(term, bounds)[0] for term in terms)
+            can_settle = (forecast.rows.records.row_counts > 0) | is_bounded | (response not in fitted)
+            missing[place] &= (failing[place] > _SETTLED) | ~can_settle
     return (missing & hopeful).T, failing.T
 
 

@@ -42,7 +42,7 @@ class CandidateSearch:
         goal, most = self._goal, self._most_picks + _SPARE_CANDIDATES
         for chunk in chunks:
             rows = chunk.rows[goal.allows(chunk.recipes)[chunk.rows]]
-            settled = chunk.forecast.rows.labels(goal.responses).measured.all(axis=0)[rows]
+            settled = chunk.forecast.rows.labels(goal.responses).measured[:, rows].all(axis=0)
             self.allowed += len(rows)
             self.excluded += len(chunk.rows) - len(rows)
             self.made += int((settled & ~chunk.exists[rows]).sum())

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from ssel_dask.arrays import Floats, Ints
+from ssel_dask.decisions.check.levels import level_statistics
 from ssel_dask.decisions.known_samples import KnownSamples, Repeats
 from ssel_dask.decisions.suspects import NewSuspects
 from ssel_dask.labels import LabelRecords, Labels
@@ -16,6 +17,8 @@ from ssel_dask.tables import NewRows
 
 LARGEST_SCORE = 3.0
 """A wild value counts as one that comes once in some hundreds, so that it cannot decide a verdict."""
+TOLERATED_SHIFT, TOLERATED_SPREAD = 0.25, 1.2
+"""In deviations. With many rows any difference is certain, so only a larger one than these counts."""
 
 
 class NewScores:
@@ -69,10 +72,14 @@ class NewScores:
 
     def _parts(self, found: Prediction, rows: Ints, labels: Labels) -> dict[str, Floats]:
         distribution, errors = found.distribution[rows], labels.errors(found.values[rows])
-        # A level spans a step of probability. Only a random place within it is uniform.
-        place = self._random.random(len(rows)) if isinstance(distribution, LevelDistribution) else 0.5
+        place: Floats | float = 0.5
+        of_levels = {}
+        if isinstance(distribution, LevelDistribution):
+            # A level spans a step of probability. Only a random place within it is uniform.
+            place = self._random.random(len(rows))
+            of_levels = level_statistics(distribution, labels, TOLERATED_SHIFT, TOLERATED_SPREAD)
         scores = distribution.normal_scores(labels, place).clip(-LARGEST_SCORE, LARGEST_SCORE)
-        return {
+        return of_levels | {
             "error": errors,
             "square": errors**2,
             "covered": labels.reached(*distribution.quantile([self._tail, 1 - self._tail]).T),

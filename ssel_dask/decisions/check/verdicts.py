@@ -1,7 +1,7 @@
 """Whether each response still holds, beyond what chance would do.
 
 The tests read each label's normal score in its own predictive distribution, which allows for skew, heavy
-tails and extrapolation.
+tails and extrapolation. A response with levels has tests of its own, in `levels`.
 """
 
 import numpy as np
@@ -10,7 +10,8 @@ from scipy.special import fdtrc, ndtr
 from scipy.stats import false_discovery_control, rankdata
 
 from ssel_dask.arrays import Floats, Ints
-from ssel_dask.decisions.check.scores import LARGEST_SCORE, NewScores
+from ssel_dask.decisions.check.levels import chance_of_excess
+from ssel_dask.decisions.check.scores import LARGEST_SCORE, TOLERATED_SHIFT, TOLERATED_SPREAD, NewScores
 from ssel_dask.errors import some
 from ssel_dask.stack.weights import independent_rows
 
@@ -21,8 +22,6 @@ COLUMNS = (
 HOLDS, FAILS, UNCLEAR = "holds", "does not hold", "unclear"
 TOO_FEW, NOT_MEASURED, NOT_FITTED = "too few rows", "not measured", "not fitted"
 
-# In deviations. With many rows any difference is certain, so only a larger one than these counts.
-_TOLERATED_SHIFT, _TOLERATED_SPREAD = 0.25, 1.2
 _PLAIN_SHIFT, _PLAIN_SPREAD = 1.0, 1.5
 _FALSE_ALARMS = 0.05
 _FEWEST_TO_FAIL, _FEWEST_TO_HOLD = 3, 8
@@ -63,9 +62,11 @@ def check_table(scores: NewScores) -> pd.DataFrame:
     )
     rmse, expected = np.sqrt(means["square"]), np.sqrt(means["expected"])
     doubted, shifted = np.isin(verdicts, [FAILS, UNCLEAR]), (chances[0] < _FALSE_ALARMS) | off
+    # The counts' excesses are 0 for a response without levels.
+    direction = np.zeros(len(count)) + means.get("higher", 0) - means.get("lower", 0)
     reasons = np.select(
         [
-            doubted & shifted & (means["score"] > 0),
+            doubted & shifted & (np.where(direction != 0, direction, means["score"]) > 0),
             doubted & shifted,
             doubted & (wide | (chances[1] < _FALSE_ALARMS)),
             doubted,
@@ -126,12 +127,18 @@ def _chances(means: dict[str, Floats], stage: str, count: Floats, new: Floats, o
     mean, square = means[f"{stage}score"], means[f"{stage}score_square"]
     error = np.sqrt(np.maximum(square - mean**2, 1) * (1 / new + 1 / old))
     shift, spread = (
-        2 * ndtr((_TOLERATED_SHIFT - np.abs(mean)) / error),
-        fdtrc(new, old, square / _TOLERATED_SPREAD**2),
+        2 * ndtr((TOLERATED_SHIFT - np.abs(mean)) / error),
+        fdtrc(new, old, square / TOLERATED_SPREAD**2),
     )
     # Markov's inequality holds however the rows err together.
-    far = 2 * ndtr(-LARGEST_SCORE / _TOLERATED_SPREAD) / np.fmax(means[f"{stage}far"], 1e-9)
+    far = 2 * ndtr(-LARGEST_SCORE / TOLERATED_SPREAD) / np.fmax(means[f"{stage}far"], 1e-9)
     spread = np.where(count >= _FEWEST_TO_HOLD, np.minimum(spread, far), spread)
+    if f"{stage}brier" in means:
+        higher, lower, brier = (
+            chance_of_excess(means, stage + test, new, old) for test in ("higher", "lower", "brier")
+        )
+        has_levels = means[f"{stage}higher_variance"] > 0
+        shift, spread = np.where(has_levels, [2 * np.minimum(higher, lower), brier], [shift, spread])
     return np.where(count >= _FEWEST_TO_FAIL, [shift, spread], 1)
 
 

@@ -40,7 +40,7 @@ class Diagnoses(NamedTuple):
     hints: np.ndarray
 
 
-class Inquiry:
+class SuspectFinder:
     """Is fitted to a run's own cells, and then judges those or new ones."""
 
     def __init__(self, training: Cells) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.decisions.recipes import own_features, side_by_side
-from ssel_dask.decisions.suspects.hints import Inquiry
+from ssel_dask.decisions.suspects.hints import SuspectFinder
 from ssel_dask.decisions.suspects.screen import CENTRAL_LEVELS, Cells
 from ssel_dask.frames import Part, frame
 from ssel_dask.labels import LabelRecords
@@ -71,7 +71,7 @@ def block_suspects(store: Store, responses: Ints, last_iteration: int | None = N
         def features(places: Ints) -> Floats:
             return side_by_side(own_features(store, rows[places]), len(places))
 
-        parts.append(_numbers(store, numeric, Inquiry(cells), cells, inputs.keys[rows], features))
+        parts.append(_numbers(store, numeric, SuspectFinder(cells), cells, inputs.keys[rows], features))
     return frame(_COLUMNS, parts)
 
 
@@ -97,7 +97,7 @@ class NewSuspects:
 
     def __init__(self, store: Store) -> None:
         self._store, self._blocks = store, [_by_family(store, block) for block in suspect_blocks(store)]
-        self._inquiries: dict[int, Inquiry] = {}
+        self._finders: dict[int, SuspectFinder] = {}
         self._parts: list[pd.DataFrame] = []
 
     def add(self, records: LabelRecords, keys: np.ndarray, chain: Forecast, fill: Forecast | None) -> None:
@@ -115,19 +115,19 @@ class NewSuspects:
                     datasets = ((each.rows, each.features[:]) for each in chain.rows.datasets)
                     return side_by_side(datasets, len(keys))[rows[places]]
 
-                parts.append(_numbers(store, numeric, self._inquiry(index), cells, keys[rows], features))
+                parts.append(_numbers(store, numeric, self._finder(index), cells, keys[rows], features))
         self._parts.append(frame(_COLUMNS, parts))
 
     def table(self) -> pd.DataFrame:
         return most_suspect(self._parts, sum(map(len, self._parts)))
 
-    def _inquiry(self, block: int) -> Inquiry:
-        if block not in self._inquiries:
+    def _finder(self, block: int) -> SuspectFinder:
+        if block not in self._finders:
             store = self._store
             own = partial(_own, store, store.last_iteration, False)
             _, cells = _cells(store, self._blocks[block][0], _screened(store), store.inputs.folds, own)
-            self._inquiries[block] = Inquiry(cells)
-        return self._inquiries[block]
+            self._finders[block] = SuspectFinder(cells)
+        return self._finders[block]
 
 
 def _screened(store: Store) -> LabelRecords:
@@ -169,12 +169,12 @@ def _cells(
 def _numbers(
     store: Store,
     responses: Ints,
-    inquiry: Inquiry,
+    finder: SuspectFinder,
     cells: Cells,
     keys: np.ndarray,
     features: Callable[[Ints], Floats],
 ) -> Part:
-    found, inputs = inquiry.findings(cells, keys, features), store.inputs
+    found, inputs = finder.findings(cells, keys, features), store.inputs
     columns, rows = np.nonzero(~np.isnan(found.p_values.T))
     expected = found.expected.clip(*np.transpose([inputs.shown_bounds(response) for response in responses]))
     names = np.array([inputs.responses[response] for response in responses], object)
