@@ -134,7 +134,7 @@ def test_flags_win_over_the_config_file(command, tmp_path):
         ("fit table.csv --out run", "--responses"),
         ("fit nothing.csv --responses Zn --out run", "nothing.csv"),
         ("fit table.csv --responses Zm --out run", "'Zn'"),
-        ("fit table.csv --responses Zn --out table.csv", "is a file"),
+        ("fit table.csv --responses Zn --out table.csv", "would be read with them"),
         ("fit table.csv --responses Zn --out .", "not a run"),
         ("fit table.csv --responses Zn --out run --folds 1", "fold"),
         ("fit table.csv --responses Zn --out run --max-companions many", "many"),

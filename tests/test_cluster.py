@@ -133,12 +133,14 @@ def test_an_embedded_cluster_is_encrypted_and_admits_no_stranger(tmp_path):
 
 
 @pytest.mark.parametrize(("error", "logged"), [(TimeoutError, False), (ValueError, True)])
-def test_a_timer_that_fires_as_an_embedded_cluster_stops_is_no_error(error, logged, caplog):
+def test_a_timer_that_fires_as_an_embedded_cluster_stops_is_no_error(error, logged):
     with embedded_client(workers=1, processes=False, dashboard=False) as client:
         future = client.loop.asyncio_loop.create_future()
+    reported = []
+    future.get_loop().default_exception_handler = reported.append
     future.set_exception(error())
     del future
-    assert ("never retrieved" in caplog.text) == logged
+    assert any(isinstance(each.get("exception"), error) for each in reported) == logged
 
 
 def test_a_large_chunk_of_rows_brings_no_warning(threads, tmp_path, monkeypatch):

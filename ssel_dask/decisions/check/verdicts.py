@@ -6,7 +6,7 @@ tails and extrapolation. A response with levels has tests of its own, in `levels
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc, ndtr
+from scipy.special import fdtrc, ndtr, ndtri
 from scipy.stats import false_discovery_control, rankdata
 
 from ssel_dask.arrays import Floats, Ints
@@ -45,6 +45,9 @@ def check_table(scores: NewScores) -> pd.DataFrame:
     # With few groups the tests have little power, and their silence is no proof.
     off = np.abs(means["score"]) > _PLAIN_SHIFT
     wide = np.fmax(means["score_square"], means["capped"]) > _PLAIN_SPREAD**2
+    if "brier" in means:
+        # Spiegelhalter's z, which takes the run's own rates as known.
+        wide |= means["brier"] > -ndtri(_FALSE_ALARMS) * np.sqrt(means["brier_variance"] / new)
     fill_wide = means.get("fill_score_square", np.zeros(len(count))) > _PLAIN_SPREAD**2
     among_all = np.ones(len(count))
     among_all[tested] = false_discovery_control(alone[tested])
