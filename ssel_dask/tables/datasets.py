@@ -1,18 +1,20 @@
 """One table's features: which columns they are, and which of them are left out."""
 
+from collections.abc import Sequence
 from shlex import quote
 
 import numpy as np
 import pandas as pd
 
 from ssel_dask.arrays import Floats, Ints, Mask
-from ssel_dask.errors import InputError, some
+from ssel_dask.errors import InputError
 from ssel_dask.tables.chemistry.notation import report_entries
 from ssel_dask.tables.chemistry.toolkits import describe_all
 from ssel_dask.tables.columns.copies import copies
 from ssel_dask.tables.columns.notations import likely_notation
 from ssel_dask.tables.columns.roles import Roles, is_fold_name
 from ssel_dask.tables.columns.unusable_columns import identifiers, remarks, unpredictable, unusable
+from ssel_dask.tables.findings import Findings, sentences
 from ssel_dask.tables.formats.table import Table
 from ssel_dask.tables.join import Joined
 from ssel_dask.tables.parts import ColumnReader
@@ -82,13 +84,28 @@ def _left_out(
 
 
 def _no_features(table: Table, left_out: list[str], roles: Roles, is_alone: bool) -> InputError:
-    cause = f" Left out as identifiers, constant or empty: {some(left_out)}." if left_out else ""
-    remedy = "Add columns to predict from, or check --features."
+    uses: dict[str, Sequence[str | None]] = {
+        "The key (--key)": roles.key,
+        "Responses (--responses)": roles.responses,
+        "The group (--group)": [roles.group],
+        "Weights (--weight)": [roles.weight],
+        "The set column": [roles.set_column],
+        "Folds": roles.folds,
+        "Left out by --ignore": roles.ignored,
+        "Left out as identifiers, constant or empty": left_out,
+        "Not in --features": table.names,
+    }
+    causes, seen = Findings(), set[str]()
+    for use, names in uses.items():
+        own = [name for name in table.index.find(filter(None, names)).values() if name not in seen]
+        causes.note(use, *own)
+        seen.update(own)
+    remedy = "Add columns to predict from, or take one out of those options and name it in --features."
     if flags := _notation_flags(table, [*left_out, *roles.special, *roles.ignored], roles):
         remedy = f"To predict from its molecules or formulas, add {' '.join(flags)}."
     elif not is_alone:
         remedy = "If it holds results for another table's samples, give both a column that names them: --key."
-    return InputError(f"{table.source} has no features.{cause} {remedy}")
+    return InputError(" ".join([f"{table.source} has no features.", *sentences(causes.notes), remedy]))
 
 
 def _notation_flags(table: Table, names: list[str], roles: Roles) -> list[str]:

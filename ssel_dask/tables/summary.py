@@ -16,7 +16,7 @@ def summarise(samples: Samples, roles: Roles, findings: Findings) -> Summary:
     gaps = np.count_nonzero(samples.records.row_counts[samples.training] < len(samples.responses))
     lines = [
         f"Rows: {training:,} to train on, {len(samples.keys) - training:,} to predict."
-        + (f" {gaps:,} of the training rows have gaps, which are predicted too." if gaps else ""),
+        + (f" {gaps:,} of the training rows have gaps." if gaps else ""),
         _roles(samples, roles),
         *(_features(dataset, len(samples.datasets) > 1) for dataset in samples.datasets),
         *_responses(samples),

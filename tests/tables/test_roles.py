@@ -229,3 +229,23 @@ def test_datasets_that_do_not_fit_together(two, tmp_path):
     assert "no key to join" in refusal(
         {"a": pd.DataFrame({"a": [1], "y": 1}), "b": pd.DataFrame({"b": [1, 2]})}
     )
+
+
+@pytest.mark.parametrize(
+    ("options", "causes"),
+    [
+        ({"responses": "*"}, "Responses (--responses): a, b, y."),
+        ({"ignore": "a,b"}, "Responses (--responses): y. Left out by --ignore: a, b."),
+        ({"group": "a", "weight": "b"}, "The group (--group): a. Weights (--weight): b."),
+        ({"features": "a", "ignore": "a"}, "Left out by --ignore: a. Not in --features: b."),
+    ],
+)
+def test_without_features_each_column_s_use_is_named(options, causes):
+    table = pd.DataFrame({"id": list("pqr"), "a": [1, 1, 2], "b": [2.5, 1, 4], "y": [3, 1.5, 7]})
+    message = refusal(table, **options)
+    assert "has no features. The key (--key): id. " in message and causes in message
+
+
+def test_the_summary_counts_gaps_and_leaves_their_prediction_to_the_fit():
+    table = pd.DataFrame({"a": [1.5, 1, 2], "y": [3, 1.5, 7], "z": [2.5, NAN, 4]})
+    assert load(table, "y,z").summary.lines[0].endswith("1 of the training rows have gaps.")
