@@ -272,3 +272,36 @@ def test_datasets_must_agree_on_a_limit_s_side_and_on_weights():
     first, other = FIRST.assign(y=["<5", *"23456"], w=1), FIRST[["id"]].assign(pH=FIRST["x"] + 4)
     assert ">5.0 here, but <5.0 in" in refusal({"a": first, "b": other.assign(y=[">5", *"23456"])}, "y,z")
     assert "the weight 1" in refusal({"a": first, "b": other.assign(w=9)}, "y,z", weight="w")
+
+
+def with_times(first, later):
+    new = pd.concat([NEW] * 6).assign(id=list("ghijkl"), time=later * 3)
+    return {"first": FIRST.assign(time=first * 3), "later": new}
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        ([24, 48], ["24h", "48h"]),
+        ([24, 48], ["24 h", "2 d"]),
+        (["24h", "48h"], [24, 48]),
+        (["6h", "8h"], ["1d", "2d"]),
+    ],
+)
+def test_numbers_that_a_later_table_spells_otherwise_do_not_become_categories(first, later):
+    message = refusal(with_times(first, later), "y,z")
+    assert f"Table 'later', row 1, column 'time': '{later[0]}' is not written as" in message
+    assert "are in Table 'first'" in message
+    lettered = with_times(*([f"t{each}" for each in cells] for cells in (first, later)))
+    assert features(both(lettered))["time"].dtype == "category"
+
+
+def test_a_later_table_may_bring_classes_with_letters():
+    assert list(features(both(with_times([1, 2], ["3a", "3b"])))["time"].unique()) == ["1", "2", "3a", "3b"]
+
+
+def test_known_samples_may_be_listed_again_with_a_unit():
+    times = [24, 48] * 3
+    samples = both([FIRST.assign(time=times), FILLED.assign(time=[f"{each}h" for each in times])])
+    same_samples(samples, both(FILLED.assign(time=times)))
+    assert len(samples.datasets) == 1

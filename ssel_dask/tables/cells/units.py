@@ -2,7 +2,7 @@
 
 import re
 
-from ssel_dask.tables.cells.tokens import Token
+from ssel_dask.tables.cells.tokens import Token, token
 from ssel_dask.tables.cells.vocabulary import SHORT_UNIT, compact, unit_form
 from ssel_dask.tables.readings import BELOW_LIMIT, Reading
 
@@ -41,6 +41,14 @@ def with_letters_read(
         elif each.unit in units:
             read[at] = each._replace(kind="number")
     return read
+
+
+def may_have_unit(text: str) -> bool:
+    """Whether it can be a number and its unit, as ``24h`` can and ``3b`` cannot."""
+    read = token(text)
+    return bool(
+        read.unit and (read.kind == "number" or SHORT_UNIT.fullmatch(read.unit) or SET_APART.search(text))
+    )
 
 
 def as_written(text: str, unit: str) -> str:

@@ -22,6 +22,8 @@ from ssel_dask.tables.cells.levels import (
 )
 from ssel_dask.tables.cells.negative_limits import has_negative_limits
 from ssel_dask.tables.cells.numbers import NumberText, numbers_and_limits
+from ssel_dask.tables.cells.tokens import token
+from ssel_dask.tables.cells.units import may_have_unit
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, TRUTH, folded
 from ssel_dask.tables.columns.unusable_columns import names_an_identifier
 from ssel_dask.tables.formats.sizes import MAX_LABEL
@@ -95,9 +97,31 @@ def _from_text(column: Column, text: pa.Array, known: Reading | None) -> Values:
         return read_dates(column, text, None)
     if number_text.is_numeric(is_identifier=names_an_identifier(column.name)):
         return number_text.values()
+    _refuse_respelt_numbers(column)
     if number_text.has_numbers:
         column.warn("Read as categories, since words stand among the numbers")
     return read_categories(column, text, None)
+
+
+def _refuse_respelt_numbers(column: Column) -> None:
+    """As categories, the first table's ``24`` and a later one's ``24h`` would be unrelated."""
+    first = column.table.first_batch()
+    if len(first) == len(column.table) or names_an_identifier(column.name):
+        return
+    alone = NumberText(column, first.text(column.name), None)
+    if not alone.has_numbers or any(each.kind == "word" for each in alone.tokens):
+        return
+    texts, codes = distinct_texts(column.table.text(column.name))
+    units = {token(each).unit for each in first.text(column.name).drop_null().unique().to_pylist()}
+    is_respelt = [
+        bool(read.digits) and read.unit not in units and (not read.unit or may_have_unit(text))
+        for text, read in zip(texts, map(token, texts), strict=True)
+    ]
+    column.refuse(
+        np.array(is_respelt)[codes],
+        f"is not written as the numbers of this column are in {first.source}. If it is a number, write it as "
+        "they are, in their unit. If they are all categories, start each with a letter, in every table.",
+    )
 
 
 def _are_true_or_false(column: Column, text: pa.Array) -> bool:

@@ -33,6 +33,10 @@ class Pooled(Table):
             self, cells_at=super().take(rows).cells_at, lines=self.lines[rows], batch_of=self.batch_of[rows]
         )
 
+    def first_batch(self) -> Table:
+        rows = self.take(np.flatnonzero(self.batch_of == (first := self.batch_of.min())))
+        return replace(rows, source=self.batches[first].source)
+
     def place(self, row: int) -> str:
         batch = self.batches[self.batch_of[row]]
         return f"{batch.source}, {batch.line_word} {self.lines[row]}"

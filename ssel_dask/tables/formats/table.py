@@ -113,6 +113,10 @@ class Table:
 
         return self._with_cells(cells_at, self.lines)
 
+    def first_batch(self) -> "Table":
+        """The rows of the earliest of the tables that it was pooled from."""
+        return self
+
     def place(self, row: int) -> str:
         return f"{self.source}, {self.line_word} {self.lines[row]}"
 
