@@ -1,7 +1,7 @@
 """Multiple imputation of values that fill must not read as exact: limits, and those with a large error."""
 
 import numpy as np
-from scipy.stats import truncnorm
+import scipy
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.labels import Labels
@@ -43,6 +43,6 @@ def imputations(
     with np.errstate(divide="ignore", invalid="ignore"):
         low, high = ((np.log(ends.clip(0)) if log else ends) - centres) / spread
         levels = (np.random.default_rng(response).permutation(DRAWS)[:, None] + 0.5) / DRAWS
-        draws = centres + spread * truncnorm.ppf(levels, low, high)
+        draws = centres + spread * scipy.stats.truncnorm.ppf(levels, low, high)
     draws = np.exp(draws) if log else draws
     return np.where(np.isfinite(draws), draws, stated).clip(*ends)

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+import scipy
 
 from ssel_dask.arrays import Floats
 from ssel_dask.stack.comparison import Comparison, compare
@@ -54,9 +55,7 @@ class OutOfFold:
 
     @property
     def spearman(self) -> float:
-        from scipy.stats import rankdata
-
-        return correlation(*rankdata([self._values, self._estimates], axis=1))
+        return correlation(*scipy.stats.rankdata([self._values, self._estimates], axis=1))
 
     @property
     def ranks_well(self) -> bool:

@@ -1,6 +1,7 @@
 """How far a response's predictions can be trusted, in a word."""
 
 import numpy as np
+import scipy
 from msgspec import Struct
 from scipy.special import fdtri
 
@@ -64,11 +65,9 @@ def grade(found: Comparison, independent_rows: float, growth: float) -> str:
 
 def ranks_well(values: Floats, predicted: Floats, groups: Ints | None) -> bool:
     """Whether it orders all the samples, or puts the highest few near the top, well beyond chance."""
-    from scipy.stats import rankdata
-
-    places = rankdata(predicted) / (len(predicted) + 1) - 0.5
+    places = scipy.stats.rankdata(predicted) / (len(predicted) + 1) - 0.5
     top = values > np.quantile(values, 1 - _TOP_SHARE)
-    for wanted in (rankdata(values), top.astype(float)):
+    for wanted in (scipy.stats.rankdata(values), top.astype(float)):
         wanted = wanted - wanted.mean()
         if not wanted.any() or not places.any():
             continue

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import qmc
+import scipy
 
 from ssel_dask.arrays import Floats, evenly_spaced
 from ssel_dask.decisions.campaign.goal import FeatureTerm
@@ -88,7 +88,7 @@ class DesignSpace:
             points = np.array(list(itertools.product(*((np.arange(size) + 0.5) / size for size in sizes))))
         else:
             count = min(max(8 * picks, _FEWEST_DRAWN), _MOST_DRAWN)
-            points = qmc.Sobol(len(sizes), seed=0).random_base2(math.ceil(math.log2(count)))
+            points = scipy.stats.qmc.Sobol(len(sizes), seed=0).random_base2(math.ceil(math.log2(count)))
         if (recipes := self._new_recipes(points)).empty:
             mixtures = [*self._mixtures, *self.unstated]
             sums = some(f"{','.join(parts)} sum to {whole:g}" for parts, whole in mixtures)

@@ -10,8 +10,8 @@ from copy import copy
 from functools import reduce
 
 import numpy as np
+import scipy
 from scipy.special import ndtr, ndtri
-from scipy.stats import qmc
 
 from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.decisions.campaign.goal import Goal
@@ -40,7 +40,7 @@ class Improvement:
         self._optimism = _OPTIMISM
         self._goal, responses, count = goal, goal.responses, len(goal.objectives)
         self._places = {response: place for place, response in enumerate(responses.tolist())}
-        points = qmc.Sobol(len(responses) + count, seed=0).random(_DRAWS).T
+        points = scipy.stats.qmc.Sobol(len(responses) + count, seed=0).random(_DRAWS).T
         correlation = error_correlation(store.derived(OwnRows), responses.tolist())
         self.scores = np.linalg.cholesky(correlation) @ ndtri(points[count:])
         """(responses, draws): normal scores that go together as the responses' errors do."""

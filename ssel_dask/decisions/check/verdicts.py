@@ -6,8 +6,8 @@ tails and extrapolation. A response with levels has tests of its own, in `levels
 
 import numpy as np
 import pandas as pd
+import scipy
 from scipy.special import fdtrc, ndtr, ndtri
-from scipy.stats import false_discovery_control, rankdata
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.decisions.check.levels import chance_of_excess
@@ -50,7 +50,7 @@ def check_table(scores: NewScores) -> pd.DataFrame:
         wide |= means["brier"] > -ndtri(_FALSE_ALARMS) * np.sqrt(means["brier_variance"] / new)
     fill_wide = means.get("fill_score_square", np.zeros(len(count))) > _PLAIN_SPREAD**2
     among_all = np.ones(len(count))
-    among_all[tested] = false_discovery_control(alone[tested])
+    among_all[tested] = scipy.stats.false_discovery_control(alone[tested])
     unfitted = ~np.isin(np.arange(len(count)), store.fitted)
     verdicts = np.select(
         [
@@ -156,7 +156,9 @@ def _independent_rows(scores: NewScores, response: int) -> tuple[float, float]:
     if inputs.groups is None:
         return count, len(rows)
     errors = labels.errors(scores.store.out_of_fold(response)[1])
-    old = independent_rows(rankdata(np.nan_to_num(errors)) / (len(rows) + 1) - 0.5, inputs.groups[rows])
+    old = independent_rows(
+        scipy.stats.rankdata(np.nan_to_num(errors)) / (len(rows) + 1) - 0.5, inputs.groups[rows]
+    )
     effect = len(rows) / old
     if sizes := scores.group_sizes.get(response):
         correlation = (effect - 1) / max(_usual_size(np.bincount(inputs.groups[rows])) - 1, 1)

@@ -7,11 +7,11 @@ quantiles of these scores are taken among rows with similar predictions (Guan 20
 from functools import reduce
 
 import numpy as np
+import scipy
 from msgspec import Struct
 from msgspec.structs import replace
 from scipy.optimize import nnls
 from scipy.special import logit, stdtrit
-from scipy.stats import rankdata
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.features import Features
@@ -89,10 +89,13 @@ def fit_conformal(
         above = np.maximum(estimates.values, y)
         errors = np.maximum(errors, 0) + above * np.log(y / above)
     # With fewer than three, Student's distribution has no mean.
-    independent = max(independent_rows(rankdata(errors) - (len(y) + 1) / 2, groups), 3)
+    independent = max(independent_rows(scipy.stats.rankdata(errors) - (len(y) + 1) / 2, groups), 3)
     # Out of fold, a model with no skill predicts lower where the held-out labels are higher. Rows with like
     # predictions then have like labels, as new rows will not. So the rank correlation must be clear.
-    skilled = correlation(rankdata(y), rankdata(estimates.values)) * np.sqrt(independent) > 1
+    skilled = (
+        correlation(scipy.stats.rankdata(y), scipy.stats.rankdata(estimates.values)) * np.sqrt(independent)
+        > 1
+    )
     knots = np.unique(np.quantile(estimates.values, _KNOTS if skilled else [0.5]))
     covariates = [np.column_stack(_covariates(estimates, knots, side)) for side in (-1, 1)]
     slopes, scores = _normalised(errors, covariates, weights)

@@ -1,6 +1,7 @@
 """How the responses err together: a Gaussian copula of their normal scores."""
 
 import numpy as np
+import scipy
 from scipy.special import ndtr, ndtri
 
 from ssel_dask.arrays import Floats, Ints, Mask
@@ -38,9 +39,7 @@ def joint_chance(low: Floats, high: Floats, correlation: Floats) -> Floats:
     terms = low.shape[1]
     if terms == 1:
         return np.maximum(high - low, 0)[:, 0]
-    from scipy.stats import qmc
-
-    points = qmc.Sobol(terms - 1, scramble=False).random(_POINTS).T + 0.5 / _POINTS
+    points = scipy.stats.qmc.Sobol(terms - 1, scramble=False).random(_POINTS).T + 0.5 / _POINTS
     chances = np.empty(len(low))
     for start in range(0, len(low), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)

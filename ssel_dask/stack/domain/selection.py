@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from msgspec import Struct
 from scipy.special import expit, ndtri
 
@@ -34,6 +35,8 @@ Lines = Callable[[Ints], Floats]
 
 
 class Imputed(NamedTuple):
+    """A fill, and what selection does to its distribution. Runs of format 2 also move its values."""
+
     values: Floats
     adjust: Callable[[Any], AnyDistribution]
 
@@ -62,10 +65,10 @@ def find_selection(
 
     ``independent`` is the share of rows that count as independent, given their groups.
     """
-    from scipy.stats import rankdata
-
     known, parts = ~np.isnan(values), np.array([~gaps, gaps], float)
-    scores = ndtri(rankdata(values, axis=1, nan_policy="omit") / (known.sum(axis=1, keepdims=True) + 1))
+    scores = ndtri(
+        scipy.stats.rankdata(values, axis=1, nan_policy="omit") / (known.sum(axis=1, keepdims=True) + 1)
+    )
     counts = parts @ known.T
     usable = (counts >= np.maximum(FEWEST_ROWS, LEAST_COVERAGE * parts.sum(axis=1, keepdims=True))).all(
         axis=0
