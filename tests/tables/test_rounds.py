@@ -158,10 +158,42 @@ def test_what_cannot_be_read_as_results_is_refused(later, message):
     assert message in found and "--join" not in found and "--long" not in found
 
 
-def test_limits_in_a_list_of_results_are_never_read_as_values():
-    tables = [FIRST, LONG.assign(qualifier=["<", ""])]
+@pytest.mark.parametrize("layout", ["list", "suggested", "unnamed", "long"])
+@pytest.mark.parametrize(
+    ("cells", "sides", "options", "written"),
+    [
+        ([1, 2], {"qualifier": ["<", ""]}, {}, ["<1", "2"]),
+        ([1, 2], {"z_flag": ["U", ""]}, {}, ["<1", "2"]),
+        ([1, 2], {"mark": ["K", ""]}, {"qualifier": "z=mark", "code": "K=above"}, [">1", "2"]),
+        ([1, 2], {"mark": ["<", ""]}, {"qualifier": "mark"}, ["<1", "2"]),
+        (["ND", "2"], {}, {"limit": "z=0.5"}, ["<0.5", "2"]),
+        (["tr", "2"], {}, {"limit": "z=0.5", "code": "tr=below"}, ["<0.5", "2"]),
+        (["ND", "2"], {"floor": [0.5, 0.1]}, {"limit": {"z": "floor"}}, ["<0.5", "2"]),
+        (["ND", "2"], {"LOD": [0.5, 0.1]}, {}, ["<0.5", "2"]),
+        ([1, 2], {"spread": [0.5, 0.1]}, {"sd": "z=spread"}, ["1 ± 0.5", "2 ± 0.1"]),
+        ([1, 2], {"z_se": [0.5, 0.1]}, {"sd": "*=*_se"}, ["1 ± 0.5", "2 ± 0.1"]),
+    ],
+)
+def test_side_columns_reach_a_list_of_results(layout, cells, sides, options, written):
+    later = LONG.assign(value=cells)
+    if layout in ("suggested", "unnamed"):
+        later = suggested(later).rename(columns={"outcome": "found"} if layout == "unnamed" else {})
+    options = options | ({"long": "response,value"} if layout == "long" else {})
+    samples = both([FIRST, later.assign(**sides)], **options)
+    expected = both(FIRST.assign(z=["7", "8", "9.5", *written, None]))
+    same_samples(samples, expected)
+    same(samples.labels.variance, expected.labels.variance)
+
+
+def test_one_option_serves_the_first_table_and_a_list_of_results():
+    labels = both([FIRST.assign(se=2), LONG.assign(se=3)], sd="z=se").labels
+    same(labels.variance[:, 1], [4, 4, 4, 9, 9, NAN])
+
+
+def test_units_in_a_list_of_results_are_never_passed_over():
+    tables = [FIRST, LONG.assign(unit=["ppm", "ppb"])]
     assert "Add --long response,value." in refusal(tables, "y,z")
-    same(both(tables, long="response,value").labels.lower[3:5, 1], [-np.inf, 2])
+    assert "more than one unit" in refusal(tables, "y,z", long="response,value")
 
 
 @pytest.mark.parametrize("names", [["pH"], ["batch"], list("ABCDEFG")])

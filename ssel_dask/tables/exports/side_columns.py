@@ -59,17 +59,23 @@ class SideColumns(Struct, omit_defaults=True):
     def apply(self, flow: Flow, scope: Scope, widening: Widening) -> Flow:
         given = list(self.sides)
         lacking: dict[str, bool] = {}
+        wide: list[Table] = []
 
         def change(table: Table) -> Table:
-            long = widening.columns_in(table)
+            long = widening.results_in(table)
             sides = _present(given, table, long)
-            sides += self._evident(table, sides, long, scope)
+            # A list of results may repeat the samples' features, and a site called U marks no limit.
+            features = _shared(table, wide) if table.listed else set()
+            sides += self._evident(table, sides, long, features, scope)
             if scope.is_new:
                 for absent, shows_limits in self._lacking_qualifiers(table, sides, long, scope, widening):
                     lacking[absent] = lacking.get(absent) or shows_limits
             else:
                 self._record(table, sides)
-            return self._merged(table, sorted(sides, key=_order), long, scope)
+            table = self._merged(table, sorted(sides, key=_order), long, scope)
+            if not (long or scope.is_new):
+                wide.append(table)
+            return table
 
         def report() -> None:
             scope.findings.warn(
@@ -80,9 +86,11 @@ class SideColumns(Struct, omit_defaults=True):
 
         return flow.each(change, report)
 
-    def _evident(self, table: Table, given: list[Side], long: list[str], scope: Scope) -> list[Side]:
+    def _evident(
+        self, table: Table, given: list[Side], long: list[str], features: set[str], scope: Scope
+    ) -> list[Side]:
         """The other columns whose names and cells show what they are."""
-        taken = {*scope.taken(table), *long, *(side.column for side in given)}
+        taken = {*scope.taken(table), *long, *features, *(side.column for side in given)}
         ignored = set(scope.select(table, scope.ignored))
         responses = long[-1:] or [
             name for name in scope.select(table, scope.responses) if name not in ignored
@@ -96,7 +104,7 @@ class SideColumns(Struct, omit_defaults=True):
         )
         if not scope.is_new:
             passed_over = ignored.intersection([*unclear, *(side.column for side in found)])
-            self.ignored = sorted({*self.ignored, *passed_over, *filter(_names_a_side, ignored)})
+            self.ignored = sorted({*self.ignored, *passed_over, *filter(names_a_side, ignored)})
         found = [side for side in found if side.column not in ignored]
         unclear = [column for column in unclear if column not in ignored]
         if scope.is_new:
@@ -179,11 +187,21 @@ class SideColumns(Struct, omit_defaults=True):
         return table.changed(changes).without(columns - scope.taken(table)) if sides else table
 
 
+def _shared(table: Table, others: list[Table]) -> set[str]:
+    """Its columns that one of the others has filled in."""
+    return {
+        name
+        for other in others
+        for name, own in other.index.find(table.names).items()
+        if len(other.filled_cells(own))
+    }
+
+
 def _order(side: Side) -> tuple[int, int, str, str]:
     return ROLES.index(side.role), precedence(side), side.of, side.column
 
 
-def _names_a_side(name: str) -> bool:
+def names_a_side(name: str) -> bool:
     return bool(
         names_a_qualifier(name) or any(each.search(name) for each in (LIMIT_NAME, UNIT_NAME, ERROR_NAME))
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from ssel_dask.errors import InputError
 from ssel_dask.options import TableOptions
@@ -10,14 +11,33 @@ from ssel_dask.tables.cells.categories import level_of
 from ssel_dask.tables.cells.qualifiers import MEANINGS
 from ssel_dask.tables.cells.tokens import plain_number
 from ssel_dask.tables.columns.names import GLOB, Names, entries
-from ssel_dask.tables.columns.roles import all_names
+from ssel_dask.tables.columns.roles import ROW_NUMBER, all_names
 from ssel_dask.tables.exports.qualifiers import qualified_by_name
 from ssel_dask.tables.exports.relations import unclear_qualifier
+from ssel_dask.tables.exports.result_tables import ResultList
 from ssel_dask.tables.exports.sample_columns import analytes_of, holds_results
 from ssel_dask.tables.exports.scope import Side
-from ssel_dask.tables.exports.side_columns import SideColumns
+from ssel_dask.tables.exports.side_columns import SideColumns, names_a_side
 from ssel_dask.tables.exports.widening import Widening
 from ssel_dask.tables.formats.table import Table
+
+
+def with_list_marked(table: Table, first: Table, options: TableOptions) -> Table:
+    """If a later table lists results, its side columns are read as a long table's, before it is widened."""
+    if table.index.matching(options.responses):
+        return table
+    listed = ResultList.of(table, [*first.names, ROW_NUMBER], first.index, options.responses)
+    if listed is None:
+        return table
+    targets = [
+        str(target).split("=")[-1].strip().lstrip("<>-")
+        for asked in (options.qualifier, options.limit, options.sd)
+        for target in (asked.values() if isinstance(asked, Mapping) else entries(asked))
+    ]
+    taken = {*table.index.matching(targets), *table.index.matching(options.ignore)}
+    others = [name for name in listed.others if name not in taken and not names_a_side(name)]
+    values = replace(listed, others=others).candidates[:1]
+    return replace(table, listed=[listed.names, *values]) if values else table
 
 
 def asked_side_columns(
@@ -37,7 +57,9 @@ def asked_side_columns(
                 raise InputError(
                     f"{where}, {flag}: no one table has the numbers {pieces[0]!r} and {pieces[-1]!r}."
                 )
-            raise names.unknown(absent[-1] if widening.columns else absent[0], f"{where}, {flag}")
+            raise names.unknown(
+                absent[-1] if any(map(widening.results_in, tables)) else absent[0], f"{where}, {flag}"
+            )
         step.sides += sides
 
     given = options.qualifier
@@ -56,9 +78,9 @@ def asked_side_columns(
 def _qualifiers(table: Table, entry: str, widening: Widening, options: TableOptions) -> list[Side]:
     for position in (match.start() for match in re.finditer("=", entry)):
         name, column = entry[:position].strip(), entry[position + 1 :].strip()
-        if sides := list(_pairs(table, Side("qualifier", ""), name, column, widening)):
+        if sides := _pairs(table, Side("qualifier", ""), name, column, widening):
             return sides
-    long, named = widening.columns_in(table), []
+    long, named = widening.results_in(table), []
     for column in table.index.matching(entry):
         others = [name for name in table.index.matching(options.responses) if name != column]
         of = (
@@ -70,7 +92,7 @@ def _qualifiers(table: Table, entry: str, widening: Widening, options: TableOpti
     return named
 
 
-def _pairs(table: Table, kind: Side, name: str, target: str, widening: Widening) -> Iterator[Side]:
+def _pairs(table: Table, kind: Side, name: str, target: str, widening: Widening) -> list[Side]:
     """``name`` may be a glob, and a star in the ``target`` then stands for what its star matched."""
     sign = ""
     if target[:1] in {"limit": "<>", "qualifier": "-"}.get(kind.role, "") and not table.index.like(target):
@@ -78,8 +100,14 @@ def _pairs(table: Table, kind: Side, name: str, target: str, widening: Widening)
     owners = table.index.matching(name)
     if GLOB.search(name):
         owners = [each for each in owners if holds_results(table, each) or table.index.like(name)]
-    if not owners and (long := widening.columns_in(table)):
-        owners = Names(analytes_of(table, long[:-1])[0]).matching(name)
+    sides = list(_paired(table, kind, owners, name, target, sign))
+    if not sides and (long := widening.results_in(table)):
+        analytes = Names(analytes_of(table, long[:-1])[0]).matching(name)
+        return list(_paired(table, kind, analytes, name, target, sign))
+    return sides
+
+
+def _paired(table: Table, kind: Side, owners: list[str], name: str, target: str, sign: str) -> Iterator[Side]:
     for owner in owners:
         stem = re.fullmatch(re.escape(name).replace(r"\*", "(.*)", 1), owner, re.IGNORECASE)
         columns = table.index.like(target.replace("*", stem[1], 1) if stem and stem.groups() else target)

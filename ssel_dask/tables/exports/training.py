@@ -12,7 +12,7 @@ from ssel_dask.tables.columns.roles import all_names
 from ssel_dask.tables.exports.form import ExportForm
 from ssel_dask.tables.exports.lookups import on_for_each
 from ssel_dask.tables.exports.scope import Flow, Scope
-from ssel_dask.tables.exports.side_options import asked_side_columns
+from ssel_dask.tables.exports.side_options import asked_side_columns, with_list_marked
 from ssel_dask.tables.exports.widening import asked_widening
 from ssel_dask.tables.formats.table import Table
 
@@ -31,6 +31,7 @@ class Exported:
 def fit_exports(
     given: list[tuple[str, Table]], seconds: list[Table], options: TableOptions, fold_columns: Sequence[str]
 ) -> Exported:
+    given = [given[0], *((name, with_list_marked(table, given[0][1], options)) for name, table in given[1:])]
     tables = [*(table for _, table in given), *seconds]
     for table in (table for table in tables if not len(table)):
         raise InputError(f"{table.source} has a header but no rows. Export it again.")

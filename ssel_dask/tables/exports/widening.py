@@ -34,6 +34,10 @@ class Widening(Struct, omit_defaults=True):
         """Empty if the table is not long."""
         return long_columns(table, self.columns)
 
+    def results_in(self, table: Table) -> list[str]:
+        """The same columns, also of a list of results that needs no ``--long``."""
+        return self.columns_in(table) or table.listed
+
     def apply(self, flow: Flow, scope: Scope) -> Flow:
         """Long tables are pooled, since one sample's analytes may come in several files or blocks."""
         on = [piece.split("=")[0] for _, each in flow.seconds for entry in each for piece in entry.split(",")]

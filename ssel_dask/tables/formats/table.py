@@ -41,6 +41,8 @@ class Table:
     """For each row of the header that gives limits, by its label, each column's."""
     smiles: str = ""
     """The column that an SD file's structures were written into."""
+    listed: list[str] = field(default_factory=list)
+    """In a later table that was found to list results, its columns of names and of values."""
 
     def __len__(self) -> int:
         return len(self.lines)
