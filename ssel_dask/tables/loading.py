@@ -72,7 +72,8 @@ def load_samples(tables: Tables, options: TableOptions, fold_columns: Sequence[s
         return _samples(exports, fold_columns, as_given=False)
     except InputError as error:
         # A later table may list results in another layout than the first's.
-        laid_out = [every[0], *every[len(given) :]] if responses else every
+        is_wide = any(table.index.matching(options.responses) for table in (read[0], *read[len(given) :]))
+        laid_out = [every[0], *every[len(given) :]] if is_wide else every
         if message := better_message(error, laid_out, read[: len(given)], options):
             raise InputError(message) from None
         raise

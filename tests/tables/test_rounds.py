@@ -337,3 +337,41 @@ def test_known_samples_may_be_listed_again_with_a_unit():
     samples = both([FIRST.assign(time=times), FILLED.assign(time=[f"{each}h" for each in times])])
     same_samples(samples, both(FILLED.assign(time=times)))
     assert len(samples.datasets) == 1
+
+
+RECIPE = pd.DataFrame({"id": "g", "response": ["y", "z"], "value": [7, 3]})
+RETEST = pd.DataFrame({"id": ["a"], "response": "y", "value": 2.5})
+
+
+@pytest.mark.parametrize("joined", [["y", "z"], ["z"], ["x", "y", "z"]])
+@pytest.mark.parametrize("is_long", [False, True])
+@pytest.mark.parametrize(
+    "later",
+    [
+        [suggested(LONG)],
+        [suggested(RECIPE, x=9.5, rock="p"), suggested(RETEST)],
+        [NEW, FILLED.loc[3:4, ["id", "z"]]],
+        [FILLED],
+    ],
+)
+def test_rounds_add_to_results_that_came_by_a_join(joined, is_long, later):
+    results = FIRST[["id", *joined]]
+    options = (
+        {"join": results.melt("id").dropna(), "long": "variable,value"} if is_long else {"join": results}
+    )
+    samples, expected = (
+        both([table, *later], features="x,rock", **more)
+        for table, more in ((FIRST.drop(columns=joined), options), (FIRST, {}))
+    )
+    same_samples(samples, expected)
+    same(samples.labels.variance, expected.labels.variance)
+
+
+def test_a_later_table_s_faults_are_named_when_results_came_by_a_join():
+    first, join = FIRST[["id", "x", "rock"]], FIRST[["id", "y", "z"]]
+    assert "Add a column 'result'" in refusal(
+        [first, suggested(LONG).drop(columns="outcome")], "y,z", join=join
+    )
+    assert "--ignore tray" in refusal(
+        [first, FILLED.loc[3:4, ["id", "z"]].assign(tray=[1, 2])], "y,z", join=join
+    )

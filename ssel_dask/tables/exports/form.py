@@ -1,6 +1,6 @@
 """The steps that make exports one row for each sample. A fit records them, and new rows replay them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from msgspec import Struct, field
@@ -9,6 +9,7 @@ from ssel_dask.options import TableOptions
 from ssel_dask.tables.columns.names import Names
 from ssel_dask.tables.exports.joining import Joining
 from ssel_dask.tables.exports.lookups import join_columns
+from ssel_dask.tables.exports.retests import set_aside, with_results
 from ssel_dask.tables.exports.rounds import datasets_of
 from ssel_dask.tables.exports.sample_columns import analytes_of
 from ssel_dask.tables.exports.scope import Flow, Scope
@@ -47,8 +48,19 @@ class ExportForm(Struct, omit_defaults=True):
         # Recipes that suggest drew have the joined columns already, so they are added after the join.
         is_joined = [self._is_joined(table, tables[0][1], flow, scope) for _, table in tables]
         split = [*is_joined, True].index(True)
-        flow = _batches_pooled(flow._replace(tables=tables[:split]), scope, options)
+        joined = Names(name for second, _ in flow.seconds for name in self._names(second))
+        # Later tables may add to the responses that the first gets by a join. They are not matched by those.
+        gained = [name for name in joined.matching(scope.responses) if not tables[0][1].index.like(name)]
+        flow = _batches_pooled(flow._replace(tables=tables[:split]), scope, options, gained)
+        parts = [(name, *set_aside(table, gained)) for name, table in flow.tables]
+        flow = flow._replace(tables=[(name, table) for name, table, _ in parts])
         flow = self.joining.apply(flow, scope, self.widening)
+        flow = flow._replace(
+            tables=[
+                (name, with_results(table, results, options))
+                for (name, table), (_, _, results) in zip(flow.tables, parts, strict=True)
+            ]
+        )
         if tables[split:]:
             flow = _batches_pooled(flow._replace(tables=[*flow.tables, *tables[split:]]), scope, options)
         return flow.tables
@@ -57,12 +69,16 @@ class ExportForm(Struct, omit_defaults=True):
         """Whether it has a feature that the first table gets only from a join."""
         for second, on in flow.seconds:
             long = self.widening.columns_in(second)
-            names = Names([*second.names, *(analytes_of(second, long[:-1])[0] if long else ())])
+            names = Names(self._names(second))
             own = scope.read(table).difference(scope.select(table, scope.responses), long)
             gained = [name for name in own if names.like(name) and not first.index.like(name)]
             if gained and join_columns(first, second, on):
                 return True
         return False
+
+    def _names(self, second: Table) -> list[str]:
+        long = self.widening.columns_in(second)
+        return [*second.names, *(analytes_of(second, long[:-1])[0] if long else ())]
 
     def flags(self) -> Iterator[str]:
         """The words of a command that reads them again. Those in capitals stand for files."""
@@ -89,7 +105,7 @@ def replay_exports(
     return (table for _, table in form.apply(flow, scope))
 
 
-def _batches_pooled(flow: Flow, scope: Scope, options: TableOptions) -> Flow:
+def _batches_pooled(flow: Flow, scope: Scope, options: TableOptions, gained: Sequence[str] = ()) -> Flow:
     options = replace(options, key=scope.key)
-    datasets = datasets_of(list(flow.tables), options, lambda each: pool(each, scope), scope.named)
+    datasets = datasets_of(list(flow.tables), options, lambda each: pool(each, scope), scope.named, gained)
     return flow._replace(tables=datasets)

@@ -21,12 +21,13 @@ from ssel_dask.tables.cells.vocabulary import NOT_MEASURED
 from ssel_dask.tables.cells.weights import read_weights
 from ssel_dask.tables.columns.names import Names, entries
 from ssel_dask.tables.columns.roles import all_names, set_column_of, training_rows
-from ssel_dask.tables.exports.assembled import Assembled, Origin, assembled
+from ssel_dask.tables.exports.assembled import Assembled, Origin, assembled, origin_of
 from ssel_dask.tables.exports.batches import pooled
 from ssel_dask.tables.exports.hints import key_hint
 from ssel_dask.tables.exports.repeats import weight_shares
 from ssel_dask.tables.exports.sample_columns import combined, count, first_in_each, first_rows
 from ssel_dask.tables.exports.units import one_unit
+from ssel_dask.tables.findings import Findings
 from ssel_dask.tables.formats.table import UNNAMED, Table, distinct_texts
 
 AGREEMENT = 1e-9
@@ -99,6 +100,26 @@ def merged(tables: list[Table], keys: Ints, key: list[str], options: TableOption
     repeated = np.count_nonzero(np.bincount(samples) > 1)
     like.findings.note("Samples whose rows were merged, by their key", *[f"{repeated:,}"] * bool(repeated))
     return assembled(like, list(names.known), lines, origin)
+
+
+def set_aside(table: Table, responses: list[str]) -> tuple[Table, Table]:
+    """The table without these responses, and just those. `with_results` puts them back."""
+    own = set(table.index.find(responses).values())
+    return table.without(own) if own else table, table.without(set(table.names) - own)
+
+
+def with_results(table: Table, results: Table, options: TableOptions) -> Table:
+    """Both have the same rows. Where both have a result, it was tested again."""
+    if not results.names:
+        return table
+    earlier = set_aside(table, results.names)[1]
+    # The rows were counted when their tables were merged.
+    quiet = replace(earlier, findings=Findings())
+    both = merged([quiet, results], np.tile(np.arange(len(table)), 2), [], options)
+    names = list(all_names([table, both]).known)
+    return assembled(
+        table, names, table.lines, lambda name: origin_of(both if name in both.index.known else table, name)
+    )
 
 
 def _compared(names: list[str], options: TableOptions) -> set[str]:

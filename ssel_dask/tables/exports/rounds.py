@@ -37,10 +37,12 @@ def datasets_of(
     options: TableOptions,
     pool: Callable[[list[Table]], Table],
     named: Callable[[Table], list[str]],
+    gained: Sequence[str],
 ) -> list[Named]:
     """The datasets, each under its first table's name.
 
     ``pool`` puts batches one after another, and ``named`` gives a table's columns that options name.
+    ``gained`` are the responses that the first table will get by a join.
     """
     names, tables = [name for name, _ in given], [table for _, table in given]
     key = find_key(tables, options)
@@ -52,8 +54,8 @@ def datasets_of(
         tables = [without_empty_rows(table, table.index.like(key[0])[0]) for table in tables]
     for place, table in enumerate(tables[1:], 1):
         asked = [*named(table), *table.index.like(options.set_column or SET_COLUMN), ROW_NUMBER]
-        table = _as_results(table, Names([*all_names(tables[:place]).known, *asked]), key, options)
-        tables[place] = _without_notes(table, tables[:place], asked, key, options)
+        table = _as_results(table, Names([*all_names(tables[:place]).known, *asked, *gained]), key, options)
+        tables[place] = _without_notes(table, tables[:place], asked, gained, key, options)
     codes = _key_codes(tables, key) if key else _row_codes(tables, options)
     rounds = [
         _Round(
@@ -82,7 +84,12 @@ def _as_results(table: Table, known: Names, key: list[str], options: TableOption
 
 
 def _without_notes(
-    table: Table, earlier: list[Table], asked: list[str], key: list[str], options: TableOptions
+    table: Table,
+    earlier: list[Table],
+    asked: list[str],
+    gained: Sequence[str],
+    key: list[str],
+    options: TableOptions,
 ) -> Table:
     """A later round without the columns that only it has. In a dataset, those are the features."""
     own, described = _features(table, key, options), [_features(each, key, options) for each in earlier]
@@ -106,7 +113,7 @@ def _without_notes(
     # A dataset describes the same samples, or else brings responses of its own.
     is_known = ROW_NUMBER in table.names or _are_known(table, earlier, key)
     is_for_all = is_known and any(_are_known(each, [table], key) for each in earlier)
-    has_responses = any(each.index.find(responses) for each in earlier)
+    has_responses = any(names.find(responses) for names in (Names(gained), *(each.index for each in earlier)))
     may_be_round = adds_results and has_responses and not is_for_all if is_known else repeats_features
     pieces = [piece for piece in table.index.split(options.features) if piece.strip("*")]
     if may_be_round and not new.intersection(map(loose, table.index.matching(pieces))):
