@@ -375,3 +375,69 @@ def test_a_later_table_s_faults_are_named_when_results_came_by_a_join():
     assert "--ignore tray" in refusal(
         [first, FILLED.loc[3:4, ["id", "z"]].assign(tray=[1, 2])], "y,z", join=join
     )
+
+
+SCANS = FIRST[["id"]].assign(peak=[4.5, 1, 7, 2, 9, 3])
+WHOLE = FILLED.assign(peak=SCANS["peak"])
+
+
+def same_datasets(actual, expected):
+    same_samples(actual, expected)
+    for one, other in zip(actual.datasets, expected.datasets, strict=True):
+        same(one.rows, other.rows)
+        pd.testing.assert_frame_equal(one.features, other.features)
+
+
+@pytest.mark.parametrize("held", [[], ["y"], ["y", "z"]])
+@pytest.mark.parametrize(
+    "later",
+    [
+        [pd.concat([WHOLE[3:5].assign(y=NAN), NEW.assign(peak=8.5)])],
+        [pd.concat([WHOLE, NEW.assign(peak=8.5)])],
+        [WHOLE, NEW.assign(peak=8.5)],
+        [suggested(RECIPE, x=9.5, rock="p", peak=8.5, notes="cracked"), suggested(LONG)],
+        [NEW, NEW[["id"]].assign(peak=8.5), LONG],
+    ],
+)
+def test_a_round_gives_each_dataset_its_own_features(held, later):
+    tables = {"a": FIRST, "b": SCANS.join(FIRST[held])} | {f"week{at}": each for at, each in enumerate(later)}
+    whole = pd.concat([WHOLE, NEW.assign(peak=8.5)])
+    same_datasets(both(tables), both({"a": whole.drop(columns="peak"), "b": whole[["id", "peak"]]}))
+
+
+def test_a_new_sample_is_only_in_the_datasets_that_describe_it():
+    later = pd.concat([NEW, NEW.assign(id="h", x=NAN, rock=None, peak=8.5)])
+    samples = both({"a": FIRST, "b": SCANS, "week": later})
+    assert [each.rows[6:].tolist() for each in samples.datasets] == [[6], [7]]
+    same(samples.labels.stated[6:], [[7, 3], [7, 3]])
+
+
+@pytest.mark.parametrize("later", [RETEST, WHOLE[:1].assign(y=2.5), FIRST[:1].assign(y=2.5)])
+@pytest.mark.parametrize("holders", ["a", "b", "ab"])
+def test_a_retest_reaches_the_datasets_that_hold_the_result(holders, later):
+    tables = {"a": FIRST.drop(columns="y"), "b": SCANS}
+    tables |= {name: tables[name].assign(y=FIRST["y"]) for name in holders}
+    samples = both(tables | {"week": later})
+    same(samples.labels.stated[:, 0], [2, 2, 3, 4, 5, 6])
+    assert len(samples.datasets) == 2
+
+
+def test_without_a_key_the_datasets_keep_their_row_numbers():
+    tables = {
+        "a": FIRST.drop(columns="id"),
+        "b": SCANS.drop(columns="id"),
+        "week1": suggested(RECIPE[:1].rename(columns={"id": "row"}), x=9.5, rock="p", peak=8.5),
+        "week2": pd.DataFrame({"row": [4, 5, 7], "z": [1, 2, 3]}),
+    }
+    whole = pd.concat([WHOLE, NEW.assign(peak=8.5)]).drop(columns="id")
+    same_datasets(both(tables), both({"a": whole.drop(columns="peak"), "b": whole[["peak"]]}))
+
+
+def test_all_the_features_of_the_same_samples_are_a_third_dataset():
+    assert len(both({"a": FIRST, "b": SCANS, "c": FIRST.assign(peak=SCANS["peak"])}).datasets) == 3
+
+
+def test_datasets_and_joined_results_take_a_round_together():
+    later = suggested(RECIPE, x=9.5, rock="p", peak=8.5)
+    tables = {"a": FIRST.drop(columns="z"), "b": SCANS, "week1": later, "week2": LONG}
+    same_datasets(both(tables, join=FIRST[["id", "z"]]), both(tables | {"a": FIRST}))

@@ -1,7 +1,6 @@
 """Which tables make one dataset, and how later ones add results to the samples of earlier ones."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from shlex import quote
 
 import numpy as np
@@ -16,20 +15,11 @@ from ssel_dask.tables.exports.batches import codes_across_batches, pooled
 from ssel_dask.tables.exports.result_tables import LEFT_OUT, by_response
 from ssel_dask.tables.exports.retests import cells_differ, merged, one_column
 from ssel_dask.tables.exports.sample_columns import cell_codes, combined, count, holds_results
+from ssel_dask.tables.exports.sharing import Round, Rounds, described_by, samples_of, share_out
 from ssel_dask.tables.formats.frames import without_empty_rows
 from ssel_dask.tables.formats.table import UNNAMED, Table
 
 Named = tuple[str, Table]
-
-
-@dataclass
-class _Round:
-    name: str
-    table: Table
-    features: set[str]
-    has_results: bool
-    samples: Ints
-    """A code for each row's key, which all the tables share."""
 
 
 def datasets_of(
@@ -58,14 +48,12 @@ def datasets_of(
         tables[place] = _without_notes(table, tables[:place], asked, gained, key, options)
     codes = _key_codes(tables, key) if key else _row_codes(tables, options)
     rounds = [
-        _Round(
-            name, table, _features(table, key, options), bool(table.index.matching(options.responses)), own
-        )
+        Round(name, table, _features(table, key, options), bool(table.index.matching(options.responses)), own)
         for name, table, own in zip(names, tables, codes, strict=True)
     ]
     datasets = []
     for members in _sorted_into_datasets(rounds, bool(key), options):
-        tables, samples = [each.table for each in members], np.concatenate([each.samples for each in members])
+        tables, samples = [each.table for each in members], samples_of(members)
         is_plain = all(
             each.features == members[0].features and not isinstance(each.table, Assembled) for each in members
         )
@@ -193,15 +181,23 @@ def _features(table: Table, key: list[str], options: TableOptions) -> set[str]:
     return {loose(name) for name in used if name not in unused and not name.startswith(UNNAMED)}
 
 
-def _sorted_into_datasets(rounds: list[_Round], has_key: bool, options: TableOptions) -> list[list[_Round]]:
+def _sorted_into_datasets(rounds: list[Round], has_key: bool, options: TableOptions) -> list[Rounds]:
     described = [each for each in rounds if each.features] or rounds
-    datasets: list[list[_Round]] = []
+    datasets: list[Rounds] = []
     for each in described:
+        is_shared = _continues_several(each, datasets, has_key, options)
         fitting = (members for members in datasets if _continues(members[0], each, has_key, options))
-        if (members := next(fitting, None)) is None:
-            datasets.append(members := [])
-        members.append(each)
-    known = [np.concatenate([each.samples for each in members]) for members in datasets]
+        members = described_by(each, datasets)[0] if is_shared else next(fitting, [])
+        if each.features and not has_key:
+            # Each dataset numbers its own rows, and results cite those numbers.
+            each.samples = each.samples - each.samples.min() + (count(samples_of(members)) if members else 0)
+        if is_shared or (has_key and _retests_others(each, members, datasets)):
+            share_out(each, datasets, options.responses, has_key)
+        elif members:
+            members.append(each)
+        else:
+            datasets.append([each])
+    known = list(map(samples_of, datasets))
     for each in (each for each in rounds if not each.features and len(described) < len(rounds)):
         is_known = np.array([np.isin(each.samples, samples) for samples in known])
         if not each.has_results or (not has_key and not is_known.any()):
@@ -214,11 +210,60 @@ def _sorted_into_datasets(rounds: list[_Round], has_key: bool, options: TableOpt
                 "no other table has this sample, so its features are not known. Correct its key, or add it "
                 f"to {described[0].table.source}.",
             )
-        datasets[int(np.argmax(is_known.sum(axis=1)))].append(each)
+        if len(known) > 1:
+            share_out(each, datasets[: len(known)], options.responses, has_key)
+        else:
+            datasets[0].append(each)
     return datasets
 
 
-def _continues(first: _Round, later: _Round, has_key: bool, options: TableOptions) -> bool:
+def _continues_several(later: Round, datasets: list[Rounds], has_key: bool, options: TableOptions) -> bool:
+    """Whether it adds samples or results with the features of several datasets, as ``suggest``'s file does.
+
+    If it only describes their samples once more, it is a dataset too.
+    """
+    described = described_by(later, datasets)
+    firsts = [members[0] for members in described]
+    if len({frozenset(first.features) for first in firsts}) < 2:
+        return False
+    if not has_key:
+        return all(
+            len(first.table) != len(later.table) and first.features != later.features for first in firsts
+        )
+    if not any(_are_mostly_the_same(first, later) for first in firsts):
+        return True
+    if later.features.difference(*(first.features for first in firsts)):
+        return False
+    if not np.isin(later.samples, np.concatenate(list(map(samples_of, described)))).all():
+        return True
+    responses = later.table.index.matching(options.responses)
+    repeats = [
+        _repeats_results(first.table, later.table, _shared(first, later), responses)
+        for first in firsts
+        if first.has_results
+    ]
+    return later.has_results and bool(repeats) and not any(repeats)
+
+
+def _retests_others(later: Round, members: Rounds, datasets: list[Rounds]) -> bool:
+    """Whether it continues one dataset, with results for known samples that another has results for too."""
+    described = described_by(later, datasets)
+    if not later.has_results or len(described) != 1 or described[0] is not members:
+        return False
+    known = np.intersect1d(later.samples, samples_of(members))
+    others = (each for dataset in datasets if dataset is not members for each in dataset)
+    return any(each.has_results and np.isin(known, each.samples).any() for each in others)
+
+
+def _shared(one: Round, other: Round) -> Sequence[Ints]:
+    return np.intersect1d(one.samples, other.samples, return_indices=True)[1:]
+
+
+def _are_mostly_the_same(one: Round, other: Round) -> bool:
+    return 2 * len(_shared(one, other)[0]) >= max(len(one.samples), len(other.samples))
+
+
+def _continues(first: Round, later: Round, has_key: bool, options: TableOptions) -> bool:
     """Whether the later table adds samples or results to the first.
 
     If not, it is a dataset: it has other features, or other values of the same ones for the same samples.
@@ -229,11 +274,11 @@ def _continues(first: _Round, later: _Round, has_key: bool, options: TableOption
     if not (is_same or (later.features < first.features and later.has_results)):
         return False
     if has_key:
-        shared, *rows = np.intersect1d(first.samples, later.samples, return_indices=True)
-        if 2 * len(shared) < max(len(first.samples), len(later.samples)):
+        if not _are_mostly_the_same(first, later):
             return True
+        rows = _shared(first, later)
         names = [name for name in later.table.names if loose(name) in later.features]
-        is_view = not is_same or 2 * _differing(first.table, later.table, rows, names) > len(shared)
+        is_view = not is_same or 2 * _differing(first.table, later.table, rows, names) > len(rows[0])
     else:
         rows, is_view = [np.arange(len(first.table))] * 2, len(first.table) == len(later.table)
     # Datasets agree on their samples' results.
