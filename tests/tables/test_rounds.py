@@ -441,3 +441,11 @@ def test_datasets_and_joined_results_take_a_round_together():
     later = suggested(RECIPE, x=9.5, rock="p", peak=8.5)
     tables = {"a": FIRST.drop(columns="z"), "b": SCANS, "week1": later, "week2": LONG}
     same_datasets(both(tables, join=FIRST[["id", "z"]]), both(tables | {"a": FIRST}))
+
+
+def test_a_batch_after_the_recipes_is_joined_too():
+    collars = pd.DataFrame({"hole": list("uvw"), "east": [1.5, 2.5, 3.5]})
+    recipes = suggested(RECIPE, x=9.5, rock="p", hole="u", east=1.25)
+    samples = both([FIRST.assign(hole=list("uuvvww")), recipes, NEW.assign(id="h", hole="v")], join=collars)
+    east = dict(zip(samples.keys, features(samples)["east"], strict=True))
+    assert (east["g"], east["h"]) == (1.25, 2.5)

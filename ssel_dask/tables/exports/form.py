@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from ssel_dask.options import TableOptions
 from ssel_dask.tables.columns.names import Names
+from ssel_dask.tables.columns.roles import find_key
 from ssel_dask.tables.exports.joining import Joining
 from ssel_dask.tables.exports.lookups import join_columns
 from ssel_dask.tables.exports.retests import set_aside, with_results
@@ -48,6 +49,17 @@ class ExportForm(Struct, omit_defaults=True):
         # Recipes that suggest drew have the joined columns already, so they are added after the join.
         is_joined = [self._is_joined(table, tables[0][1], flow, scope) for _, table in tables]
         split = [*is_joined, True].index(True)
+        if tables[split:] and (
+            key := find_key([table for _, table in tables], replace(options, key=scope.key))
+        ):
+            # Batches after those still need the join. Without a key, moving them would renumber the rows.
+            features = Names(scope.read(tables[0][1]).difference(tables[0][1].index.find(key).values()))
+            waits = [
+                place >= split and (is_joined[place] or not features.find(_but_responses(table, scope)))
+                for place, (_, table) in enumerate(tables)
+            ]
+            tables = [tables[place] for place in sorted(range(len(tables)), key=waits.__getitem__)]
+            split = waits.count(False)
         joined = Names(name for second, _ in flow.seconds for name in self._names(second))
         # Later tables may add to the responses that the first gets by a join. They are not matched by those.
         gained = [name for name in joined.matching(scope.responses) if not tables[0][1].index.like(name)]
@@ -70,7 +82,7 @@ class ExportForm(Struct, omit_defaults=True):
         for second, on in flow.seconds:
             long = self.widening.columns_in(second)
             names = Names(self._names(second))
-            own = scope.read(table).difference(scope.select(table, scope.responses), long)
+            own = _but_responses(table, scope).difference(long)
             gained = [name for name in own if names.like(name) and not first.index.like(name)]
             if gained and join_columns(first, second, on):
                 return True
@@ -103,6 +115,10 @@ def replay_exports(
 
     flow = Flow((("", block) for block in blocks), seconds).each(gathered, lambda: None)
     return (table for _, table in form.apply(flow, scope))
+
+
+def _but_responses(table: Table, scope: Scope) -> set[str]:
+    return scope.read(table).difference(scope.select(table, scope.responses))
 
 
 def _batches_pooled(flow: Flow, scope: Scope, options: TableOptions, gained: Sequence[str] = ()) -> Flow:
