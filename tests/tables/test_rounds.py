@@ -449,3 +449,13 @@ def test_a_batch_after_the_recipes_is_joined_too():
     samples = both([FIRST.assign(hole=list("uuvvww")), recipes, NEW.assign(id="h", hole="v")], join=collars)
     east = dict(zip(samples.keys, features(samples)["east"], strict=True))
     assert (east["g"], east["h"]) == (1.25, 2.5)
+
+
+def test_without_a_key_a_batch_after_the_recipes_must_bring_the_joined_columns():
+    collars = pd.DataFrame({"hole": list("uvw"), "east": [1.5, 2.5, 3.5]})
+    recipes = suggested(RECIPE.rename(columns={"id": "row"}), x=9.5, rock="p", hole="u", east=1.5)
+    tables = [FIRST.assign(hole=list("uuvvww")).drop(columns="id"), recipes]
+    batch = NEW.assign(hole="v").drop(columns="id")
+    assert "Add those columns" in refusal([*tables, batch], "y,z", join=collars, on="hole")
+    samples = both([*tables, batch.assign(east=2.5)], join=collars, on="hole")
+    assert features(samples)["east"].tolist()[6:] == [1.5, 2.5]

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from msgspec import Struct, field
 
+from ssel_dask.errors import InputError
 from ssel_dask.options import TableOptions
 from ssel_dask.tables.columns.names import Names
 from ssel_dask.tables.columns.roles import find_key
 from ssel_dask.tables.exports.joining import Joining
 from ssel_dask.tables.exports.lookups import join_columns
 from ssel_dask.tables.exports.retests import set_aside, with_results
-from ssel_dask.tables.exports.rounds import datasets_of
+from ssel_dask.tables.exports.rounds import Named, datasets_of
 from ssel_dask.tables.exports.sample_columns import analytes_of
 from ssel_dask.tables.exports.scope import Flow, Scope
 from ssel_dask.tables.exports.side_columns import SideColumns
@@ -45,25 +46,11 @@ class ExportForm(Struct, omit_defaults=True):
         flow = self.widening.apply(flow, scope)
         if options is None:
             return self.joining.apply(flow, scope, self.widening).tables
-        tables = list(flow.tables)
-        # Recipes that suggest drew have the joined columns already, so they are added after the join.
-        is_joined = [self._is_joined(table, tables[0][1], flow, scope) for _, table in tables]
-        split = [*is_joined, True].index(True)
-        if tables[split:] and (
-            key := find_key([table for _, table in tables], replace(options, key=scope.key))
-        ):
-            # Batches after those still need the join. Without a key, moving them would renumber the rows.
-            features = Names(scope.read(tables[0][1]).difference(tables[0][1].index.find(key).values()))
-            waits = [
-                place >= split and (is_joined[place] or not features.find(_but_responses(table, scope)))
-                for place, (_, table) in enumerate(tables)
-            ]
-            tables = [tables[place] for place in sorted(range(len(tables)), key=waits.__getitem__)]
-            split = waits.count(False)
+        tables, later = self._before_and_after_join(flow, scope, options)
         joined = Names(name for second, _ in flow.seconds for name in self._names(second))
         # Later tables may add to the responses that the first gets by a join. They are not matched by those.
         gained = [name for name in joined.matching(scope.responses) if not tables[0][1].index.like(name)]
-        flow = _batches_pooled(flow._replace(tables=tables[:split]), scope, options, gained)
+        flow = _batches_pooled(flow._replace(tables=tables), scope, options, gained)
         parts = [(name, *set_aside(table, gained)) for name, table in flow.tables]
         flow = flow._replace(tables=[(name, table) for name, table, _ in parts])
         flow = self.joining.apply(flow, scope, self.widening)
@@ -73,9 +60,35 @@ class ExportForm(Struct, omit_defaults=True):
                 for (name, table), (_, _, results) in zip(flow.tables, parts, strict=True)
             ]
         )
-        if tables[split:]:
-            flow = _batches_pooled(flow._replace(tables=[*flow.tables, *tables[split:]]), scope, options)
+        if later:
+            flow = _batches_pooled(flow._replace(tables=[*flow.tables, *later]), scope, options)
         return flow.tables
+
+    def _before_and_after_join(
+        self, flow: Flow, scope: Scope, options: TableOptions
+    ) -> tuple[list[Named], list[Named]]:
+        """Recipes that ``suggest`` drew have the joined columns already, and later results may cite them."""
+        tables = list(flow.tables)
+        first = tables[0][1]
+        is_joined = [self._is_joined(table, first, flow, scope) for _, table in tables]
+        if not any(is_joined):
+            return tables, []
+        split = is_joined.index(True)
+        key = find_key([table for _, table in tables], replace(options, key=scope.key))
+        features = Names(scope.read(first).difference(first.index.find(key).values()))
+        before, after = tables[:split], []
+        for (name, table), has_columns in zip(tables[split:], is_joined[split:], strict=True):
+            if has_columns or not features.find(_but_responses(table, scope)):
+                after.append((name, table))
+            elif key:
+                before.append((name, table))
+            else:
+                # Moving it would renumber the rows.
+                raise InputError(
+                    f"{table.source} needs --join, but follows {tables[split][1].source}, which has the "
+                    "joined columns already. Add those columns to it, or give every table a key."
+                )
+        return before, after
 
     def _is_joined(self, table: Table, first: Table, flow: Flow, scope: Scope) -> bool:
         """Whether it has a feature that the first table gets only from a join."""
