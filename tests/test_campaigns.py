@@ -141,6 +141,7 @@ def test_each_row_of_a_table_is_tried_with_the_varied_features(run):
         ({"goal": "max YS & min YS"}, "Keep one"),
         ({"goal": "T<700"}, "names no response"),
         ({"goal": "max YS & route>cast"}, "no order"),
+        ({"goal": "max YS & route!=cats"}, "and not 'cats'"),
         ({"goal": "max YS & T<hot"}, "with a number"),
         ({"goal": None, "vary": "T=1:2"}, "need a goal"),
         ({"vary": "T=900:600"}, "lower end first"),

@@ -335,3 +335,20 @@ def test_a_rare_level_is_checked_by_its_count_and_its_score(tmp_path, threads):
         assert found["verdict"] == "does not hold" and reason in found["reason"]
     shuffled = run.check(new.assign(hit=new["hit"].values[::-1])).iloc[0]
     assert shuffled["verdict"] != "holds" and "larger" in shuffled["reason"]
+
+
+@pytest.mark.parametrize("trained", [[0.2, 3], [0.2], None])
+def test_a_new_value_may_miss_by_its_stated_error_and_no_more(tmp_path, threads, trained):
+    def results(seed, errors, stated):
+        random, table = np.random.default_rng(seed), assays(200, seed, 1000 * seed).drop(columns=NAMES)
+        sizes = random.choice(errors, len(table))
+        values = 20 + 3 * table["x"] + random.normal(0, sizes)
+        cells = [f"{value:.2f} ± {stated * size:g}" for value, size in zip(values, sizes, strict=True)]
+        return table.assign(El=cells if stated else values)
+
+    table = results(0, trained or [0.2], 1 if trained else 0)
+    run = chain_pipeline(table, "El", tmp_path, client=threads, learners="ridge", max_iter=0)
+    sound = run.check(results(1, [0.2, 3], 1)).iloc[0]
+    assert sound["verdict"] == "holds" and 0.8 < sound["rmse"] / sound["rmse_expected"] < 1.25
+    for understated in (results(2, [6], 0.5), results(3, [0.4], 0.5)):
+        assert run.check(understated)["verdict"][0] == "does not hold"

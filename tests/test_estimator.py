@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -175,3 +176,11 @@ def test_y_may_be_bins_and_may_have_the_name_of_a_feature(values, threads):
     model = ChainRegressor(learners=["ridge"], max_iter=0, client=threads).fit(X, bins)
     assert np.abs(model.predict(X) - pd.Categorical(bins).codes).mean() < 0.3
     assert model.score(X, bins) > 0.7 and list(model.feature_names_in_) == list(X)
+
+
+def test_a_fit_that_fails_leaves_the_estimator_unfitted(threads):
+    model = ChainRegressor(client=threads, learners=["ridge"], max_iter=0).fit(X, Y)
+    with pytest.raises(ValueError, match="sample_weight"):
+        model.fit(X, Y[RESPONSES[:2]], sample_weight=-np.ones(len(X)))
+    with pytest.raises(NotFittedError):
+        model.predict(X)

@@ -38,7 +38,7 @@ from ssel_dask.threads import one_blas_thread
 if TYPE_CHECKING:
     from distributed import Client
 
-_GROUP, _WEIGHT = "ChainRegressor groups", "sample_weight of ChainRegressor"
+_GROUP, _WEIGHT = "ChainRegressor groups", "sample_weight (of fit)"
 
 Matrix: TypeAlias = pd.DataFrame | csr_array
 
@@ -85,6 +85,9 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
     client: "Client | None" = None
     store: str | None = None
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "run_")
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
@@ -119,6 +122,8 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         """
         if y is None:
             raise InputError("ChainRegressor requires y to be passed, but the target y is None.")
+        # A fit that fails must not leave the earlier run under the new names.
+        vars(self).pop("run_", None)
         features, labels = self._features(X, reset=True), _labels(y)
         check_consistent_length(features, labels, groups)
         self.responses_ = names = _response_names(y, labels.shape[1], taken=set(self._columns_of_x))

@@ -126,10 +126,12 @@ def suggest(
     """
     store = run._current()
     check_number("budget", budget, float, 0)
-    prices, purse = read_prices(cost, run.responses), Budget(budget)
+    prices, remaining = read_prices(cost, run.responses), Budget(budget)
     wanted = Goal.of(" & ".join(entries(goal)), store) if entries(goal) else None
-    if joined_tables(join) and (table is None or vary or sum):
-        raise InputError("There are no rows to join to. Give join only with new rows, and without --vary.")
+    if joined_tables(join) and table is None:
+        raise InputError("There are no rows to join to. Give --join only with a table of candidates.")
+    if joined_tables(join) and (vary or sum):
+        raise InputError("--join cannot go with --vary or --sum. Put the joined columns in the table itself.")
     if (vary or sum) and not wanted:
         raise InputError(f"Drawn candidates need a goal. Add one such as --goal 'max {run.responses[0]}'.")
     file = _file(store, out, [table, join], partial(are_suggestions, store), overwrite)
@@ -137,12 +139,12 @@ def suggest(
     reader = CandidateReader(run, as_recipes=bool(wanted))
     if not wanted:
         chunks = own_gaps(run, listener) if table is None else reader.listed(table, join, on, listener)
-        found = list(for_least_error(store.derived(FillErrors), chunks, prices, purse))
+        found = list(for_least_error(store.derived(FillErrors), chunks, prices, remaining))
         suggestions = gaps_table(store, found, prices)
         remarks.note_limits(store, listener)
-        sentence = remarks.gaps_sentence(run.responses, found, prices, budget, purse)
+        sentence = remarks.gaps_sentence(run.responses, found, prices, budget, remaining)
     else:
-        search = CandidateSearch(store, wanted, prices, purse, run._trust)
+        search = CandidateSearch(store, wanted, prices, remaining, run._trust)
         if vary or sum:
             design = DesignSpace(store, vary, sum, table, wanted.features)
             search.explore(design, reader.drawn)
@@ -156,7 +158,7 @@ def suggest(
         remarks.note_batch(search, batch, listener)
         remarks.note_skill(store, wanted, listener)
         remarks.note_top_levels(store, wanted, batch, listener)
-        sentence = remarks.batch_sentence(wanted, batch, budget, purse)
+        sentence = remarks.batch_sentence(wanted, batch, budget, remaining)
     if file:
         file.write([suggestions])
     listener(Notice(sentence))

@@ -41,17 +41,17 @@ def panel_steps(store: Store, prices: Floats | None = None, budget: float = math
     """
     errors = store.derived(FillErrors)
     prices = np.ones(len(errors.responses)) if prices is None else prices[errors.responses]
-    totals, purse = exact_totals(store, errors.responses), Budget(budget)
+    totals, remaining = exact_totals(store, errors.responses), Budget(budget)
     measured = np.zeros(len(prices), bool)
 
     def loss(variances: Floats) -> Floats:
         return errors.rrmse * np.sqrt(errors.left(variances))
 
     known, given = measured, Conditioned(errors.dependence, measured)
-    while (allowed := purse.affords(prices) & ~known).any():
+    while (allowed := remaining.affords(prices) & ~known).any():
         pick, _ = given.best(loss, prices, allowed)
         measured[pick] = True
-        purse.spend(prices[pick])
+        remaining.spend(prices[pick])
         known = with_last_parts(measured, totals)
         given, others = Conditioned(errors.dependence, known), int((~measured).sum())
         sums = np.array([loss(given.variances)[~known].sum(), errors.rrmse[~measured].sum()])

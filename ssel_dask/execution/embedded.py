@@ -95,17 +95,17 @@ def embedded_client(
             ) from error
         finally:
             client.close()
-            cluster.sync(_pass_over_timers)
+            cluster.sync(_ignore_late_timeouts)
             for worker in cluster.workers.values():
                 # A thread cannot be stopped, and Ctrl-C must not wait for a slow learner.
                 cluster.sync(worker.close, executor_wait=False)
 
 
-async def _pass_over_timers() -> None:
-    get_running_loop().set_exception_handler(_unless_a_timer)
+async def _ignore_late_timeouts() -> None:
+    get_running_loop().set_exception_handler(_report_unless_timeout)
 
 
-def _unless_a_timer(loop: AbstractEventLoop, context: dict[str, Any]) -> None:
+def _report_unless_timeout(loop: AbstractEventLoop, context: dict[str, Any]) -> None:
     """Dask leaves batched streams open, the client's among them. Each waits between batches by a timeout.
 
     One that expires just as the cluster's event loop stops is never retrieved, and is no error.

@@ -182,3 +182,12 @@ def test_replicates_across_batches(random):
     samples = found(frame.assign(y=random.normal(size=30)[frame.index // 8]), ignore="batch")
     assert is_whole(sets, samples.groups)
     assert "add --group batch" in samples.summary.warnings[-1]
+
+
+@pytest.mark.parametrize(("common", "group"), [(4, None), (8, "supplier")])
+def test_two_rows_of_one_more_level_do_not_make_a_few_levels_the_group(random, common, group):
+    sets = np.append(random.integers(common, size=120), [common, common])
+    frame = table(random.normal(size=(122, 3)), random, sets).assign(supplier=[f"s{each}" for each in sets])
+    suppliers = pd.DataFrame({"supplier": [f"s{each}" for each in range(9)], "purity": random.random(9)})
+    samples = found(frame, join=suppliers)
+    assert samples.group_column == group and "supplier" in told(samples) and "err together" in told(samples)

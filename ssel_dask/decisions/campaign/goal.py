@@ -10,7 +10,7 @@ import pandas as pd
 
 from ssel_dask.arrays import Ints, Mask
 from ssel_dask.decisions.recipes import BOOLEAN, CATEGORY, DATE, STRUCTURE, Feature, features_of
-from ssel_dask.errors import InputError, nearest
+from ssel_dask.errors import InputError, nearest, some
 from ssel_dask.predict.question import Condition
 from ssel_dask.store import Store
 from ssel_dask.tables.columns.names import Names
@@ -145,6 +145,10 @@ def _feature_term(text: str, features: dict[str, Feature], responses: Names) -> 
             raise InputError(
                 f"{name} is a category, and has no order. Write {name}={value} or {name}!={value}."
             )
+        levels = [level for level in term.feature.levels if level]
+        # A level that was pooled has lost its name, and so may be any.
+        if kind == CATEGORY and not term.feature.pools and term.value not in list(term.feature.read(levels)):
+            raise InputError(f"In the goal's {text!r}: the run knows {some(levels)}, and not {value!r}.")
         if pd.isna(term.value):
             example = {DATE: "a date such as 2024-01-31", BOOLEAN: "true or false"}.get(kind, "a number")
             raise InputError(f"In the goal's {text!r}, compare {name} with {example}. Join terms with ' & '.")

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 import numpy as np
+import scipy
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.decisions.check.levels import level_statistics
@@ -45,10 +46,12 @@ class NewScores:
             scored = ~np.isnan(found.values[own])
             own, labels = own[scored], labels[scored]
             expected = chain.models(response).squared_errors[own]
-            parts = self._parts(found, own, labels) | {"n": scored, "expected": expected}
+            noise = self._added_noise(response, labels, expected)
+            expected = expected + noise
+            parts = self._parts(found, own, labels, noise) | {"n": scored, "expected": expected}
             parts["capped"] = np.minimum(parts["square"] / np.maximum(expected, 1e-300), LARGEST_SCORE**2)
             if fill:
-                filled = self._parts(fill.prediction(response), own, labels)
+                filled = self._parts(fill.prediction(response), own, labels, noise)
                 parts |= {f"fill_{name}": values for name, values in filled.items()}
             for name, values in parts.items():
                 self.sums[name][response] += values.sum()
@@ -70,7 +73,15 @@ class NewScores:
         fresh[where] = False
         return LabelRecords.from_dense(rows.labels.only(fresh))
 
-    def _parts(self, found: Prediction, rows: Ints, labels: Labels) -> dict[str, Floats]:
+    def _added_noise(self, response: int, labels: Labels, expected: Floats) -> Floats:
+        """How far each stated variance passes what the intervals allow for: that of the precise labels."""
+        if labels.variance is None:
+            return np.zeros(len(labels))
+        trained = self.store.inputs.training_records.column(response)[1].variance
+        stated = np.empty(0) if trained is None else trained[trained > 0]
+        return np.fmax(labels.variance - (scipy.stats.hmean(stated) if len(stated) else expected), 0)
+
+    def _parts(self, found: Prediction, rows: Ints, labels: Labels, noise: Floats) -> dict[str, Floats]:
         distribution, errors = found.distribution[rows], labels.errors(found.values[rows])
         place: Floats | float = 0.5
         of_levels = {}
@@ -78,6 +89,8 @@ class NewScores:
             # A level spans a step of probability. Only a random place within it is uniform.
             place = self._random.random(len(rows))
             of_levels = level_statistics(distribution, labels, TOLERATED_SHIFT, TOLERATED_SPREAD)
+        else:
+            distribution = distribution.widened(noise, (-np.inf, np.inf))
         scores = distribution.normal_scores(labels, place).clip(-LARGEST_SCORE, LARGEST_SCORE)
         return of_levels | {
             "error": errors,

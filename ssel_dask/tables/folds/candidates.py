@@ -46,14 +46,15 @@ def candidates(samples: Samples) -> list[Candidate]:
         runs = (np.count_nonzero(np.diff(trained)) + 1) / levels
         # A reading returns to its earlier values, and a batch's number does not.
         is_in_runs = runs == 1 if is_number else runs < 2
+        common_levels = round(1 / np.square(np.bincount(trained) / len(trained)).sum())
+        is_left_out = name in samples.left_out
         brings_new_levels = not recurs and (
             (2 * is_new.sum() > len(predicted) and len(np.unique(predicted[is_new])) > 1)
             or (levels >= _MANY_LEVELS and is_in_runs)
-            or name in samples.left_out
+            or (is_left_out and common_levels >= FOLDS)
         )
-        common_levels = 1 / np.square(np.bincount(trained) / len(trained)).sum()
         # Further rows may come from another patient, but hardly from a seventh rock type.
-        if brings_new_levels or is_in_runs or round(common_levels) >= _MANY_LEVELS // 2:
+        if brings_new_levels or is_left_out or is_in_runs or common_levels >= _MANY_LEVELS // 2:
             candidate = Candidate(name, codes, levels, is_number, bool(recurs), bool(brings_new_levels))
             found.append(((is_number, runs), candidate))
         found = sorted(found, key=lambda pair: pair[0])[:_MOST_TESTED]
