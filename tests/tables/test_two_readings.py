@@ -67,3 +67,22 @@ def test_numbered_grades_that_repeat_are_categories():
     assert "alloy" in features(
         load(pd.DataFrame({"alloy": [f"AA{6000 + row % 25}" for row in rows], "y": rows}))
     )
+
+
+def retested(first, again):
+    """The first samples are measured again."""
+    table = pd.DataFrame({"id": list("abcdef"), "x": np.sin(range(6)), "y": first})
+    return [table, pd.DataFrame({"id": table["id"][: len(again)], "y": again})]
+
+
+@pytest.mark.parametrize("lowest", [0.3, 0, -0.02])
+def test_replicates_in_two_units_are_seen_whatever_another_sample_has(lowest):
+    first = [1.2, 2.5, 3.1, 4.7, 5.3, lowest]
+    assert "in two units" in refusal(retested(first, [1250, 2450, 3150]))
+    same(load(retested(first, [1250, 2.5, 3.3, 4.9])).training, [False, *[True] * 5])
+
+
+@pytest.mark.parametrize(("small", "lowest"), [(0.001, -0.8), (0, 0.3)])
+def test_a_replicate_near_zero_is_in_no_other_unit(small, lowest):
+    samples = load(retested([small, 2.5, 3.1, 4.7, 5.3, lowest], [1.2]))
+    assert samples.labels.stated[0, 0] == pytest.approx((small + 1.2) / 2)

@@ -105,8 +105,9 @@ def _ends(samples: Ints, values: Floats, among: Mask) -> tuple[Floats, Floats]:
 
 def _without_slips(samples: Ints, values: Floats, is_exact: Mask, places: Ints, column: Column) -> Floats:
     """Replicates that are a thousand times apart are in two units, and nothing says which is right."""
-    low, high = _ends(samples, values, is_exact)
-    is_slip = (high > _NEAR_A_THOUSAND * low) & (values > 0).all()
+    # A ratio says nothing near zero, which reaches as far as the response goes below it.
+    low, high = _ends(samples, values, is_exact & (values > -values.min(initial=0)))
+    is_slip = high > _NEAR_A_THOUSAND * low
     slips = np.unique(samples[is_slip], return_index=True)[1]
     if 2 * len(slips) > np.count_nonzero(np.bincount(samples) > 1):
         row = int(np.argmax(is_slip & (values == high)))
