@@ -1,5 +1,7 @@
 """Limits that are marked in a column of their own."""
 
+from shlex import quote
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -208,14 +210,19 @@ def test_an_unknown_flag_in_new_rows_does_not_switch_off_its_neighbours():
     ("value", "limit"),
     [("OK", "ND"), ("Detect", "Non-detect"), ("Valid", "<LOD"), (None, "Below detection limit")],
 )
-def test_cells_that_mark_limits_need_no_special_name(value, limit):
+def test_cells_that_mark_limits_under_an_unknown_name_may_be_a_feature(value, limit):
     marks, expected = [value, limit] * 2, load(BELOW.assign(id=list("abcd")), "Cu")
-    for table, options in (
-        (long(apart("Status", marks, BELOW_VALUES)), {"long": "analyte,value"}),
-        (apart("Cu comment", marks, BELOW_VALUES).assign(id=list("abcd")), {}),
-    ):
-        same_samples(load(table, "Cu", **options), expected)
-        read_as_in_training(table, load(table, "Cu", **options))
+    for name in ("Cu_blank", "blank Cu", "Fe status", "mould"):
+        wide = apart(name, marks, BELOW_VALUES).assign(id=list("abcd"))
+        for table, of, options in ((wide, "Cu", {}), (long(wide), "value", {"long": "analyte,value"})):
+            assert f"--qualifier {quote(f'{of}={name}')}" in refusal(table, "Cu", **options)
+            samples = load(table, "Cu", qualifier=f"{of}={name}", **options)
+            same_samples(samples, expected)
+            read_as_in_training(table, samples)
+            kept = load(
+                table, "Cu", features=f"*,{name}", limit={name: 1} if value is None else (), **options
+            )
+            assert name in features(kept) and not kept.labels.censored.any()
 
 
 @pytest.mark.parametrize(

@@ -104,12 +104,12 @@ def evident_qualifiers(
         elif has_sign or (not of and is_named and _marks_some_limit(column, spellings)):
             unclear.append(column)
         elif mark_limits(spellings) and not is_response(column) and not _is_never_detected(table, column):
-            of = _named_after_words(table, column, responses) or of
             # Beside U, the letters B, D and H may be classes.
             words = {
                 level_of(text) for text in spellings if not meaning_of(text) or level_of(text) in CAVEATS
             }
-            if of and words <= set(told):
+            # Under any other name, as in y_blank, "not detected" may be said of something else.
+            if of and is_named and words <= set(told):
                 found.append(Side("qualifier", of, column))
             else:
                 unclear.append(column)
@@ -145,13 +145,6 @@ def _is_never_detected(table: Table, column: str) -> bool:
     return all(
         token(text).kind in ("below detection", "nd") for text in distinct_texts(table.text(column))[0]
     )
-
-
-def _named_after_words(table: Table, column: str, preferred: Sequence[str]) -> str | None:
-    """The column whose name this one has, with one more word at either end."""
-    stems = (re.sub(pattern, "", column) for pattern in (r"[\W_]+[^\W_]+\W*$", r"^[^\W_]+[\W_]+"))
-    owners = (named_after(table, column, stem, preferred, but_for_unit=True) for stem in stems)
-    return next(filter(None, owners), None)
 
 
 def _are_qualifiers(
