@@ -53,6 +53,13 @@ def test_a_row_of_units(round_trip):
     assert round_trip(text, {"vary": "x=8mm,9mm"})[1]["x"].tolist() == [9, 8]
 
 
+@pytest.mark.parametrize("stated", ["", "h"])
+def test_a_row_of_units_beside_units_in_cells(round_trip, stated):
+    text = TABLE.assign(t=TABLE["t"].astype(str) + "h").to_csv(index=False)
+    picks, _ = round_trip(text.replace("\n", f"\n,mM,{stated},MPa\n", 1), {"vary": ["x=8,9", "t=20"]})
+    assert picks["x"].astype(float).tolist() == [9, 8] and set(picks["t"]) == {"20 h"}
+
+
 @pytest.mark.parametrize(
     "asked", [{"vary": "wet=true,false"}, {"vary": "x=0:10", "goal": "max y & wet=true"}]
 )

@@ -25,8 +25,7 @@ class Feature(NamedTuple):
 
     kind: str
     unit: str = ""
-    unit_in_cells: bool = False
-    """Otherwise a row or a column of units gave it."""
+    unit_is_apart: bool = False
     keeps_case: bool = False
     levels: tuple[str | None, ...] = ()
     """Of each of a category's columns. None is the gap."""
@@ -55,7 +54,7 @@ class Feature(NamedTuple):
         values = pd.Series(given)
         if self.kind == BOOLEAN:
             return values.astype(float).ne(0).astype("boolean").where(values.notna())
-        if self.unit_in_cells:
+        if self.unit and not self.unit_is_apart:
             return values.map(lambda value: f"{cell_text(value)} {self.unit}", na_action="ignore")
         return values
 
@@ -76,8 +75,6 @@ def features_of(store: Store) -> dict[str, Feature]:
 def _features(store: Store, dataset: int) -> dict[str, Feature]:
     schema, features = store.inputs.schema, {}
     encoding, readings = schema.encodings[dataset], schema.readings[dataset]
-    # A reading does not say where its unit stood, but the summary does.
-    in_cells = any(line.startswith("Units taken off") for line in store.inputs.manifest.summary.lines)
     for name, start in _starts(encoding.sources).items():
         if name in encoding.notations:
             features[name] = Feature(STRUCTURE, keeps_case=True)
@@ -87,7 +84,7 @@ def _features(store: Store, dataset: int) -> dict[str, Feature]:
             features[name] = Feature(CATEGORY, "", False, one_hot.keeps_case, levels, one_hot.pools)
         else:
             reading = readings.get(name, Reading())
-            features[name] = Feature(reading.kind, reading.unit, in_cells and bool(reading.unit))
+            features[name] = Feature(reading.kind, reading.unit, reading.unit_is_apart)
     return features
 
 

@@ -14,7 +14,8 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     limit: float | None = None
     """The detection limit, if the column states exactly one."""
     unit: str = ""
-    """The unit that is written in every cell."""
+    unit_is_apart: bool = False
+    """Whether only a row or a column of units gave the unit. Otherwise it is written in the cells."""
     comma_groups: bool | None = None
     """Whether ``1,234`` is over a thousand. None if nothing showed it."""
     point_groups: bool = False

@@ -151,7 +151,9 @@ def with_unit(reading: Reading, unit: str, column: Column) -> Reading:
             f"{column.table.source}: {column.name!r} is said to be in {unit}, but {other} in {reading.unit}. "
             "Convert it to one unit."
         )
-    return replace(reading, unit=unit) if unit and not column.is_new else reading
+    if column.is_new or not unit:
+        return reading
+    return replace(reading, unit=unit, unit_is_apart=not reading.unit)
 
 
 def shared_units(batches: Sequence[Table], own_names: Sequence[Mapping[str, str]]) -> dict[str, str]:
