@@ -101,6 +101,48 @@ def test_joined_columns_follow_their_key(fit):
         run.suggest(new[["site"]], goal="max y", budget=2, vary="x=0:9")
 
 
+def test_a_column_of_the_first_table_may_be_varied_though_it_follows_the_key(fit):
+    run = fit(TABLE.assign(site=list("ABCD") * 10, oven=[100, 100, 150, 150] * 10), join=RAIN)
+    picks = run.suggest(goal="y>1", budget=2, vary=["oven=110,120", "site=D"])
+    assert sorted(picks["oven"]) == [110, 120] and set(picks["rain"]) == {8}
+
+
+def test_a_key_that_occurs_once_brings_its_joined_columns(fit):
+    names = [f"L{each}" for each in range(25)]
+    ligands = pd.DataFrame({"lig": names, "cone": np.arange(25.0) ** 2, "kind": ["P"] * 24 + ["N"]})
+    run = fit(TABLE.assign(lig=names + names[:15]), join=ligands, features="*,lig")
+    picks = run.suggest(goal="y>1", budget=3, vary="lig=L1,L20,L24")
+    assert len(picks.merge(ligands)) == 3
+
+
+def test_joined_columns_are_one_real_site_s_when_the_site_is_the_group(fit):
+    table = TABLE.assign(site=list("ABCDEDCB") * 4 + list("DDAABCEE"))
+    sites = RAIN.assign(alt=[10, 900, 20, 800, 30])
+    run = fit(table, join=sites, group="site")
+    for site, asked in [
+        ("D", {}),
+        ("B", {"goal": "max y & alt>850"}),
+        ("E", {"table": pd.DataFrame({"site": ["e"]})}),
+    ]:
+        picks = run.suggest(**{"goal": "max y", "budget": 1, "vary": "x=0:9"} | asked)
+        assert picks.merge(sites)["site"].tolist() == [site]
+    with pytest.raises(InputError, match=r"rain came by --join.*Give a table that lists site"):
+        run.suggest(goal="max y", budget=2, vary="rain=1:9")
+
+
+def test_a_join_may_add_the_key_of_the_next(fit):
+    sites = RAIN.assign(region=list("nnssw"))
+    regions = pd.DataFrame({"region": list("nsw"), "tax": [0.5, 0.25, 0.75]})
+    run = fit(TABLE.assign(site=list("ABCDE") * 8), join=[sites, regions], ignore="region")
+    picks = run.suggest(goal="y>1", budget=2, vary="site=A,E")
+    assert dict(zip(picks["site"], picks["tax"], strict=True)) == {"A": 0.5, "E": 0.75}
+
+
+def test_features_that_were_joined_by_the_samples_key_may_be_varied(fit):
+    run = fit(TABLE.drop(columns="t"), join=TABLE[["id", "t"]])
+    assert run.suggest(goal="max y", budget=1, vary="t=5,30")["t"].tolist() == [30]
+
+
 def test_a_goal_tells_apart_categories_that_differ_by_case(fit):
     run = fit(TABLE.assign(dopant=["Co", "CO"] * 20))
     new = pd.DataFrame({"x": 5, "t": 5, "dopant": ["CO", "Co"]})

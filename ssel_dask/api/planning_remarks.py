@@ -8,7 +8,7 @@ from ssel_dask.arrays import Floats
 from ssel_dask.decisions.campaign import Batch, CandidateSearch, DesignSpace, Goal
 from ssel_dask.decisions.panel import PanelStep
 from ssel_dask.decisions.prices import Budget
-from ssel_dask.decisions.recipes import features_of
+from ssel_dask.decisions.recipes import CATEGORY, Feature, features_of
 from ssel_dask.errors import some
 from ssel_dask.events import Caution, Listener, Notice
 from ssel_dask.predict.calibrations import Calibrations
@@ -17,6 +17,8 @@ from ssel_dask.stack.verdict import NO_BETTER
 from ssel_dask.store import Store
 
 _MOST_NAMED = 12
+_KEY = Feature(CATEGORY)
+"""For a join's key that is no feature."""
 
 
 def note_limits(store: Store, listener: Listener) -> None:
@@ -57,7 +59,7 @@ def note_design(store: Store, design: DesignSpace, listener: Listener) -> None:
     features = features_of(store)
     for join in design.joins:
         listener(Notice(f"As in the run's own rows of the same {some(join.on)}: {some(join.names)}."))
-    if held := [f"{name}={features[name].shown(value)}" for name, value in design.held.items()]:
+    if held := [f"{name}={features.get(name, _KEY).shown(value)}" for name, value in design.held.items()]:
         listener(Notice(f"Not varied, and so held at their usual values: {some(held, _MOST_NAMED)}."))
     for mixture in design.unstated:
         found = f"{some(mixture.parts, _MOST_NAMED)} sum to {mixture.whole:g} in every training row"

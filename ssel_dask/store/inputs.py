@@ -80,8 +80,15 @@ class Inputs:
     @cached_property
     def aliases(self) -> dict[str, np.ndarray]:
         """Each row's text in the columns that name samples, besides the key."""
-        names = self.manifest.aliases
-        return dict(zip(names, self._read("alias").astype(object), strict=True)) if names else {}
+        return self._texts("alias", self.manifest.aliases)
+
+    @cached_property
+    def join_texts(self) -> dict[str, np.ndarray]:
+        """Each row's text in the columns that joins matched by, and in those of text that they added."""
+        return self._texts("join_text", self.manifest.join_texts)
+
+    def _texts(self, array: str, names: list[str]) -> dict[str, np.ndarray]:
+        return dict(zip(names, self._read(array).astype(object), strict=True)) if names else {}
 
     @cached_property
     def folds(self) -> Ints:

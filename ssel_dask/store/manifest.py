@@ -43,6 +43,8 @@ class Manifest(Struct, frozen=True):
     """Whether a censored value is learnt and predicted as an interval, and not as a fixed number."""
     rounding: float = 0.02
     """In deviations of a column: how far a training row that is given again may differ from itself."""
+    join_texts: list[str] = []
+    """The columns that joins matched by, and those of text that they added."""
 
 
 def is_large(rows: int, responses: int, labels: int) -> bool:

@@ -115,8 +115,9 @@ class NewInputs:
         yield "manifest", ("manifest_byte",), np.frombuffer(pack(self._manifest()), np.uint8)
         yield "response", ("response",), np.array(samples.responses, object)
         yield "key", ("row",), np.array(samples.keys, object)
-        if samples.aliases:
-            yield "alias", ("alias_column", "row"), np.array(list(samples.aliases.values()), object)
+        for name, texts in (("alias", samples.aliases), ("join_text", samples.join_texts)):
+            if texts:
+                yield name, (f"{name}_column", "row"), np.array(list(texts.values()), object)
 
     def _manifest(self) -> Manifest:
         samples = self.samples
@@ -141,6 +142,7 @@ class NewInputs:
             lines=samples.lines,
             probe=probe,
             aliases=list(samples.aliases),
+            join_texts=list(samples.join_texts),
         )
 
 

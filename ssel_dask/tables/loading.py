@@ -131,6 +131,7 @@ def _samples(exports: Exported, fold_columns: Sequence[str], as_given: bool) -> 
         form=exports.form,
         weights=weights,
         aliases=_aliases(parts, joined, datasets, roles),
+        join_texts=_join_texts(parts, joined, datasets, exports.form),
         group_column=roles.group,
     )
     return replace(samples, summary=summarise(samples, roles, findings))
@@ -174,12 +175,30 @@ def _weights(parts: list[Part], joined: Joined, name: str, missing: Missing) -> 
 def _aliases(
     parts: list[Part], joined: Joined, datasets: list[Dataset], roles: Roles
 ) -> dict[str, list[str]]:
+    names = [
+        [name for name in (*each.identifiers, *each.notations) if name not in roles.key] for each in datasets
+    ]
+    return _texts(parts, joined, names)
+
+
+def _join_texts(
+    parts: list[Part], joined: Joined, datasets: list[Dataset], form: ExportForm
+) -> dict[str, list[str]]:
+    kinds = {name: kind for each in datasets for name, kind in each.features.dtypes.items()}
+    features, names = Names(kinds), []
+    for matched, added in form.joining.columns():
+        names += [features.find([name]).get(name, name) for name in matched]
+        names += [name for name in features.find(added).values() if kinds[name] == "category"]
+    return _texts(parts, joined, [names] * len(parts))
+
+
+def _texts(parts: list[Part], joined: Joined, names: list[list[str]]) -> dict[str, list[str]]:
+    """Each row's text in the columns that are named for each part."""
     found: dict[str, np.ndarray] = {}
-    for part, rows, dataset in zip(parts, joined.positions, datasets, strict=True):
-        for name, own in part.table.index.find([*dataset.identifiers, *dataset.notations]).items():
-            if name not in roles.key:
-                texts = found.setdefault(name, np.full(len(joined.keys), "", object))
-                texts[rows] = part.table.text(own).fill_null("").to_pylist()
+    for part, rows, wanted in zip(parts, joined.positions, names, strict=True):
+        for name, own in part.table.index.find(wanted).items():
+            texts = found.setdefault(name, np.full(len(joined.keys), "", object))
+            texts[rows] = part.table.text(own).fill_null("").to_pylist()
     return {name: texts.tolist() for name, texts in found.items()}
 
 

@@ -69,6 +69,8 @@ class Samples:
     """How much each row counts. It is positive on training rows, and may be NaN on others."""
     aliases: dict[str, list[str]] = field(default_factory=dict)
     """Other columns that name the rows: identifiers, molecules and formulas."""
+    join_texts: dict[str, list[str]] = field(default_factory=dict)
+    """The joins' keys and the text that they added. Encoded features keep no rare level's name."""
     group_column: str | None = None
     """The one that ``groups`` keeps whole, whether it was named or found."""
     known_levels: dict[str, list[str]] = field(default_factory=dict)
@@ -121,6 +123,7 @@ def subset(samples: Samples, rows: Ints, training: Mask) -> Samples:
         records=samples.records.take(rows),
         weights=None if samples.weights is None else samples.weights[rows],
         aliases={name: [texts[row] for row in rows] for name, texts in samples.aliases.items()},
+        join_texts={name: [texts[row] for row in rows] for name, texts in samples.join_texts.items()},
         datasets=[_dataset_subset(dataset, rows) for dataset in samples.datasets],
         groups=None if samples.groups is None else samples.groups[rows],
         fold_columns={name: codes[rows] for name, codes in samples.fold_columns.items()},

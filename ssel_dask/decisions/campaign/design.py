@@ -6,7 +6,7 @@ Every point of a unit cube stands for a valid recipe, so the search is done in t
 import hashlib
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,10 @@ import scipy
 
 from ssel_dask.arrays import Floats, evenly_spaced
 from ssel_dask.decisions.campaign.goal import FeatureTerm
-from ssel_dask.decisions.campaign.joins import joined_features
+from ssel_dask.decisions.campaign.joins import Join, commonest_key, joins_of, recipes_with_keys
 from ssel_dask.decisions.campaign.mixtures import evident_mixtures
 from ssel_dask.decisions.campaign.varying import Range, Sums, Vary, narrowed, read_sums, read_vary
-from ssel_dask.decisions.recipes import BOOLEAN, CATEGORY, NUMBER, features_of, new_key, own_recipes
+from ssel_dask.decisions.recipes import BOOLEAN, CATEGORY, NUMBER, STRUCTURE, features_of, new_key
 from ssel_dask.errors import InputError, some
 from ssel_dask.store import Store
 from ssel_dask.tables import Tables
@@ -42,17 +42,17 @@ class DesignSpace:
             self._varied |= {part: Range(0, whole) for part in parts if part not in self._varied}
         for term in (term for term in terms if term.name in self._varied):
             self._varied[term.name] = narrowed(self._varied[term.name], term)
-        fixed = [name for name in self._features if name not in self._varied]
+        joins = joins_of(store)
+        for join in joins:
+            join.refuse_varied(self._varied, self._features)
+        columns = self._features | {name: each for join in joins for name, each in join.on.items()}
+        fixed = [name for name in columns if name not in self._varied]
         self._bases = pd.DataFrame(index=[0]) if table is None else _read_bases(table, fixed)
         unset = [name for name in fixed if name not in self._bases]
-        self.joins = joined_features(store, list(self._varied), unset)
-        recipes = own_recipes(store, evenly_spaced(np.flatnonzero(store.inputs.training), _USUAL_ROWS))
-        joined = {name for each in self.joins for name in each.names}
-        # A joined feature meets its condition by way of its key, if that is held too.
-        steered = {*unset} - {n for each in self.joins if not {*each.on} <= {*unset} for n in each.names}
-        usual = _meeting(recipes, [term for term in terms if term.name in steered])
-        self.held = {name: self._usual(usual, name) for name in unset if name not in joined}
-        """The features that nothing sets, at their usual values."""
+        self.joins = _needed(joins, unset, self._features)
+        recipes = recipes_with_keys(store, evenly_spaced(np.flatnonzero(store.inputs.training), _USUAL_ROWS))
+        self.held = self._held(recipes, unset, terms)
+        """The columns that nothing sets, at their usual values."""
         numbers = [name for name, feature in self._features.items() if feature.kind == NUMBER]
         self.unstated = [
             found
@@ -67,9 +67,21 @@ class DesignSpace:
         self._points: dict[str, Floats] = {}
         self._random = np.random.default_rng(0)
 
+    def _held(self, recipes: pd.DataFrame, unset: list[str], terms: Sequence[FeatureTerm]) -> dict[str, Any]:
+        joined = [name for join in self.joins for name in join.names]
+        held = [name for name in unset if name not in joined]
+        # A joined feature meets its condition by way of its key, if that is held too.
+        adjustable = set(held)
+        for join in self.joins:
+            adjustable.update(join.names if {*join.on} <= adjustable else ())
+        usual = _meeting(recipes, [term for term in terms if term.name in adjustable])
+        values = {name: self._usual(usual, name) for name in held if name in self._features}
+        key = [name for name in held if any(name in join.on for join in self.joins)]
+        return values | commonest_key(usual, key, joined) if key else values
+
     def _usual(self, recipes: pd.DataFrame, name: str) -> Any:
         """The median of a number, and the commonest level of a category."""
-        if name not in recipes:
+        if self._features[name].kind == STRUCTURE:
             raise InputError(
                 f"The candidates need a {name}. Give a table of them, or --vary {name}=FIRST,SECOND."
             )
@@ -134,6 +146,16 @@ class DesignSpace:
                 self._points[names[row]] = points[row]
                 new.append(row)
         return recipes.iloc[new].set_axis([names[row] for row in new])
+
+
+def _needed(joins: list[Join], unset: list[str], features: Collection[str]) -> list[Join]:
+    """Each with just the ``unset`` columns that are features, or the key of a later one."""
+    needed: list[Join] = []
+    for join in reversed(joins):
+        wanted = {*features, *(name for later in needed for name in later.on)}.intersection(unset)
+        if (join := join.only(wanted)).names:
+            needed.insert(0, join)
+    return needed
 
 
 def _values(options: Range | Sequence[Any], shares: Floats) -> np.ndarray:

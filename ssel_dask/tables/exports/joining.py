@@ -13,6 +13,13 @@ from ssel_dask.tables.formats.table import Table
 class Joining(Struct, omit_defaults=True):
     on: list[list[str]] = field(default_factory=list)
     """For each joined table, the columns that matched it."""
+    added: list[list[str]] = field(default_factory=list)
+    """For each, the columns that it added. Formats 1 and 2 did not record them."""
+
+    def columns(self) -> Iterator[tuple[list[str], list[str]]]:
+        """For each recorded join, those that matched and those that it added, as the samples name them."""
+        for on, added in zip(self.on, self.added, strict=False):
+            yield [each.split("=")[0] for each in on], added
 
     def flags(self) -> Iterator[str]:
         for number, on in enumerate(self.on, 1):
@@ -35,6 +42,7 @@ class Joining(Struct, omit_defaults=True):
     ) -> Iterator[tuple[str, Table]]:
         """Every table that has the columns to match gains the second table's."""
         lookups: dict[tuple[str, tuple[On, ...]], Lookup] = {}
+        added: dict[str, None] = {}
         for name, table in tables:
             on = join_columns(table, second, asked or (self._recorded(table, second) if scope.is_new else []))
             if not on:
@@ -52,6 +60,7 @@ class Joining(Struct, omit_defaults=True):
             if not scope.is_new:
                 lookups[key].refuse_doubt(table, is_default=not asked)
                 scope.joined_on += [each.own for each in on]
+                added |= dict.fromkeys(joined.names[len(table.names) :])
             yield name, joined
         for lookup in lookups.values():
             lookup.report(scope.findings)
@@ -59,6 +68,7 @@ class Joining(Struct, omit_defaults=True):
             if not lookups:
                 raise nothing_to_join_on(table, second, asked)
             self.on.append(list(map(str, next(iter(lookups))[1])))
+            self.added.append(list(added))
 
     def _recorded(self, table: Table, second: Table) -> list[str]:
         """The most columns of any of the fit's joins that these two tables can be matched by."""
