@@ -48,6 +48,14 @@ def test_units_in_cells(round_trip, unit):
     assert read["t"].max() == 24
 
 
+def test_a_unit_may_be_spelt_in_any_way_but_is_never_converted(fit):
+    run = fit(TABLE.assign(t=TABLE["t"].astype(str) + " mg/kg"))
+    assert run.suggest(goal="max y", budget=1, vary="t=2e1ppm,3 mg/kg")["t"].tolist() == ["20 mg/kg"]
+    for other in ("20 ppb", "<20 ppm"):
+        with pytest.raises(InputError, match="in mg/kg"):
+            run.suggest(goal="max y", budget=1, vary=f"t={other}")
+
+
 def test_a_row_of_units(round_trip):
     text = TABLE.to_csv(index=False).replace("\n", "\n,mm,h,%\n", 1)
     assert round_trip(text, {"vary": "x=8mm,9mm"})[1]["x"].tolist() == [9, 8]
@@ -99,6 +107,12 @@ def test_joined_columns_follow_their_key(fit):
     assert set(run.suggest(new, goal="max y", budget=2, vary="x=0:9")["rain"]) == {9}
     with pytest.raises(InputError, match="do not give rain for site=Z"):
         run.suggest(new[["site"]], goal="max y", budget=2, vary="x=0:9")
+
+
+def test_drawn_candidates_that_all_fail_a_condition_are_told_to_be_other_ones(fit):
+    run, said = fit(TABLE.assign(site=list("ABCDE") * 8), join=RAIN), []
+    assert run.suggest(goal="max y & rain>6", budget=2, vary="site=A,B", listener=said.append).empty
+    assert "None of the 2 candidates" in str(said) and "other values of --vary" in str(said[-1])
 
 
 def test_a_column_of_the_first_table_may_be_varied_though_it_follows_the_key(fit):

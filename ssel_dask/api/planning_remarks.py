@@ -107,7 +107,10 @@ def note_batch(search: CandidateSearch, batch: Batch, listener: Listener) -> Non
         listener(Notice(f"Candidates left out because they were already made and measured: {search.made:,}."))
     if search.excluded and not search.allowed:
         listener(
-            Caution(f"None of the {search.excluded:,} candidates meets the goal's conditions on features.")
+            Caution(
+                f"None of the {search.excluded:,} candidates meets the goal's conditions on features. "
+                "Ease those, or choose candidates that meet them."
+            )
         )
     if far := [f"{each.key} ({each.reason})" for each, _ in batch if each.reason]:
         listener(Caution(f"Picks that are extrapolating, and so less sure: {some(far, 3)}."))
@@ -136,8 +139,8 @@ def batch_sentence(goal: Goal, batch: Batch, budget: float, purse: Budget) -> st
         return f"Nothing to measure: a budget of {budget:,.10g} pays for no sample that may meet {goal.text}."
     if not batch:
         return (
-            f"Nothing to measure: there is no sample left that may meet {goal.text}. Give a table of new "
-            "candidates, or draw them with --vary NAME=LOW:HIGH or --vary NAME=a,b,c."
+            f"Nothing to measure: there is no sample left that may meet {goal.text}. Ease the goal, or try "
+            "other candidates: from a table, or from other values of --vary NAME=LOW:HIGH or NAME=a,b,c."
         )
     picks = [each for each, _ in batch]
     values, price = sum(len(each.needed) for each in picks), sum(each.price for each in picks)

@@ -11,6 +11,7 @@ from ssel_dask.store import Store
 from ssel_dask.tables import Schema
 from ssel_dask.tables.cells.categories import level_of
 from ssel_dask.tables.cells.dates import DAY_ZERO
+from ssel_dask.tables.cells.units import without_unit
 from ssel_dask.tables.cells.vocabulary import TRUTH, folded
 from ssel_dask.tables.columns.keys import SEPARATOR
 from ssel_dask.tables.formats.table import cell_text
@@ -47,7 +48,7 @@ class Feature(NamedTuple):
 
     def _digits(self, cell: Any) -> str:
         text = folded(str(cell))
-        return TRUTH.get(text, text) if self.kind == BOOLEAN else text.removesuffix(folded(self.unit))
+        return TRUTH.get(text, text) if self.kind == BOOLEAN else without_unit(text, self.unit)
 
     def written(self, given: Iterable[Any]) -> pd.Series:
         """So that a fit reads them in one column with training's."""

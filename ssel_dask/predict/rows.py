@@ -93,13 +93,16 @@ class Rows(ABC):
             return model.estimate(self.datasets, own, predicted, values, rows, inputs.bounds(response))
 
         measured = self.measured(others)
-        if not (model.imputes and self._vague.any()):
+        if not (model.imputes and self._is_imprecise.any()):
             return estimate(measured, wanted)
-        # Each vague value is read as several, whose fills' spread adds to the error.
-        given, vague = self.labels(others), (self.records.spreader(None, others)(self._vague).T == 1) & wanted
-        drawn, tables = vague.any(axis=0), np.repeat(measured[None], DRAWS, axis=0)
-        for line in np.flatnonzero(vague.any(axis=1)):
-            rows = vague[line]
+        # Each imprecise value is read as several, whose fills' spread adds to the error.
+        given, imprecise = (
+            self.labels(others),
+            (self.records.spreader(None, others)(self._is_imprecise).T == 1) & wanted,
+        )
+        drawn, tables = imprecise.any(axis=0), np.repeat(measured[None], DRAWS, axis=0)
+        for line in np.flatnonzero(imprecise.any(axis=1)):
+            rows = imprecise[line]
             tables[:, line, rows] = imputations(
                 self.store, self.last, int(others[line]), given[line, rows], predicted[line, rows]
             )
@@ -123,7 +126,7 @@ class Rows(ABC):
         return self.store.inputs.substituted(self.records)
 
     @cached_property
-    def _vague(self) -> Mask:
+    def _is_imprecise(self) -> Mask:
         """The records that are limits, or less precise than any in training."""
         labels = self.records.labels
         return labels.censored | (excess_variance(self.store, self.records.responses, labels) > 0)

@@ -30,10 +30,12 @@ class Join(NamedTuple):
     def refuse_varied(self, varied: Collection[str], features: Collection[str]) -> None:
         for name in self.only(varied).names[:1]:
             on = some(self.on)
-            remedy = f"Vary {on} instead" if {*self.on} <= {*features} else f"Give a table that lists {on}"
+            remedy = (
+                f"Vary {on} instead" if {*self.on} <= {*features} else f"Give a table that lists {on} instead"
+            )
             raise InputError(
                 f"{name} came by --join, and has one value for each {on}. "
-                f"{remedy}, or give a table of candidates that holds {some(self.names)}."
+                f"{remedy}. For values of your own, give a table that holds {some(self.names)}."
             )
 
     def added_to(self, recipes: pd.DataFrame) -> pd.DataFrame:

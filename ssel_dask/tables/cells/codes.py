@@ -7,8 +7,21 @@ import numpy as np
 from ssel_dask.arrays import Floats
 from ssel_dask.tables.readings import Reading
 
+MINUS_NINE = -9
+"""The one code that may well be a value too, or the limit ``<9``."""
 _NINES = [999, 999.9, 999.99, 999.999, 9999, 9999.9, 9999.99, 99999, 999999, 9999999, 99999999, 1e30, 1e99]
-TYPED_CODES = [*_NINES, *(-code for code in _NINES), -9, -99, -99.9, -99.99, -999.25, -888, -8888, -32768]
+TYPED_CODES = [
+    *_NINES,
+    *(-code for code in _NINES),
+    MINUS_NINE,
+    -99,
+    -99.9,
+    -99.99,
+    -999.25,
+    -888,
+    -8888,
+    -32768,
+]
 NO_DATA = [
     -32767,
     32767,
@@ -44,7 +57,7 @@ def codes_and_span(
     """The possible codes among the values, and the range of all the others."""
     low, high = _extremes(values)
     found: list[float] = []
-    if low <= -9 or high >= 999:
+    if low <= MINUS_NINE or high >= 999:
         is_code = (np.isin(values, CODES) | is_float_end(values)) & ~np.isin(values, spared)
         if is_code.any():
             found = np.unique(values[is_code]).tolist()
@@ -64,7 +77,7 @@ def is_far_outside(code: float, span: tuple[float, float] | None) -> bool:
     low, high = span
     if code <= -99 and low >= 0:
         return True
-    if code == -9 and low < 0:
+    if code == MINUS_NINE and low < 0:
         return False
     # Long tails are mostly to the right, and -9 is a plausible reading: those need a wider gap.
     gap = (0.5 if code <= -99 else 2) * max(high - low, abs(low) / 2, abs(high) / 2)

@@ -24,7 +24,8 @@ class Missing:
         """``codes`` are those of ``--code``, which may say that a number such as 999 is a value."""
         self.words = frozenset(map(folded, spellings))
         self.numbers = _numbers(self.words)
-        self.values = _numbers(word for word, meaning in (codes or {}).items() if meaning == "value")
+        self.spared = _numbers(word for word, meaning in (codes or {}).items() if meaning == "value")
+        """The numbers that look like codes, but are values."""
 
 
 def _numbers(words: Iterable[str]) -> list[float]:

@@ -24,7 +24,7 @@ Levels = tuple[str, ...]
 _FEWEST_VALUES = 20
 """By the rule of succession, a third number then has a chance of under one in twenty."""
 _IN_FULL = {"y": "yes", "n": "no", "t": "true", "f": "false", "pos": "positive", "neg": "negative"}
-NUMBER = "number"
+_NO_LEVELS = "number"
 """In ``--levels``, for a response that has none."""
 YES_OR_NO = TRUTH | {"yes": "1", "no": "0"}
 _LOWER, _HIGHER = (frozenset(side) for side in zip(*OPPOSITES, strict=True))
@@ -60,12 +60,12 @@ def asked_levels(given: Any, responses: Sequence[str]) -> dict[str, Levels]:
         levels = tuple(
             cell_text(each).strip() for each in (listed.split(",") if isinstance(listed, str) else listed)
         )
-        if levels == (NUMBER,):
+        if levels == (_NO_LEVELS,):
             levels = ()
         elif len({*map(_word, levels)} - {""}) < max(2, len(levels)):
             raise InputError(
                 f"--levels {names}: give two or more different levels, as in {names}=poor,fair,fine. "
-                f"For a measurement, write {names}={NUMBER}."
+                f"For a measurement, write {names}={_NO_LEVELS}."
             )
         if (np.diff(level_labels(levels)) <= 0).any():
             raise InputError(
@@ -186,6 +186,8 @@ def _unknown(column: Column, levels: Levels) -> str:
     listed = some(map(repr, levels), 12)
     if column.is_new:
         problem = f"is not one of the run's levels, {listed}. Correct it, or fit again with it in --levels."
-        as_number = f" For a count or a measurement, fit with --levels {quote(f'{column.name}={NUMBER}')}."
+        as_number = (
+            f" For a count or a measurement, fit with --levels {quote(f'{column.name}={_NO_LEVELS}')}."
+        )
         return problem + as_number * are_numbers(levels)
     return f"is not one of the levels {listed}. Correct it, or add it to --levels{{missing}}."

@@ -55,7 +55,7 @@ def meaning_of(qualifier: str, told: Mapping[str, str] | None = None) -> str | N
     return next(each for each in ("missing", "below", "above", "value") if each in meanings)
 
 
-def mark_limits(texts: Sequence[str]) -> bool:
+def has_limit_marks(texts: Sequence[str]) -> bool:
     """Whether some of a column's cells say that a result is below or above a limit, whatever its name.
 
     Among other short codes that are no flags, ND, LT and U are a state, initials or an element.

@@ -23,7 +23,7 @@ EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 EITHER_WAY = r"[1-9][0-9]{0,2}[.,][0-9]{3}"
 """``1,234`` and ``1.234``: a little over one, or over a thousand."""
 
-NUMBER = re.compile(
+_WRITTEN_NUMBER = re.compile(
     rf"(?P<side>[<>]=?|[≤≥])?(?P<about>[~≈])?(?P<sign>[+-]?)"
     rf"(?P<digits>{POINT_DECIMAL}|{COMMA_DECIMAL}|{COMMA_GROUPS}|{POINT_GROUPS}|{OTHER_GROUPS}|inf(?:inity)?|∞)"
     rf"(?P<exponent>{EXPONENT})(?P<unit>(?:[^\W\d_]|[%‰°]).{{0,15}})?"
@@ -75,7 +75,7 @@ def token(text: str, missing: Collection[str] = ()) -> Token:
     if worded := WORD_AND_LIMIT.fullmatch(word):
         word = f"<{worded['limit']}"
     number = UNCERTAINTY.sub("", word, count=1)
-    match = NUMBER.fullmatch(number)
+    match = _WRITTEN_NUMBER.fullmatch(number)
     if match and not TWO_NUMBERS.search(UNIT_START.split(text, maxsplit=1)[0]):
         unit = match["unit"] or ""
         if match["digits"][0] in "i∞" and (match["exponent"] or unit):

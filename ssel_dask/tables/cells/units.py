@@ -51,6 +51,13 @@ def may_have_unit(text: str) -> bool:
     )
 
 
+def without_unit(text: str, unit: str | None = None) -> str:
+    """The number before this unit, or with None before any. Other text, such as a limit, is unchanged."""
+    read = token(text)
+    has_unit = may_have_unit(text) if unit is None else read.unit and same_unit(read.unit, unit)
+    return read.sign + read.digits + read.exponent if has_unit and not read.side else text
+
+
 def as_written(text: str, unit: str) -> str:
     """The cell's own spelling of its folded unit."""
     return [unit, *re.findall(re.escape(unit), compact(text), re.IGNORECASE)][-1]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.tables.cells.categories import read_categories
-from ssel_dask.tables.cells.codes import codes_and_span, gap_codes, is_in_doubt, is_suspect
+from ssel_dask.tables.cells.codes import MINUS_NINE, codes_and_span, gap_codes, is_in_doubt, is_suspect
 from ssel_dask.tables.cells.column import Column, Values
 from ssel_dask.tables.cells.dates import are_dates, day_numbers, read_dates
 from ssel_dask.tables.cells.levels import (
@@ -164,23 +164,24 @@ def _checked(column: Column, read: Values, known: Reading | None, guess: bool) -
 def _learnt(column: Column, values: Floats, sides: Ints, reading: Reading, guess: bool) -> Reading:
     """The reading with what the training column shows of its range and negative numbers."""
     # Either option says what -9 is.
-    codes, span = codes_and_span(values, column.missing.values + [-9] * (column.negative_limits is not None))
+    spared = column.missing.spared + [MINUS_NINE] * (column.negative_limits is not None)
+    codes, span = codes_and_span(values, spared)
     is_plain = ~np.isin(values, codes) & (sides == 0) if codes else sides == 0
     may_be_limits = (guess or column.negative_limits) and not (values[sides != 0] < 0).any()
     negative_limits = bool(may_be_limits) and has_negative_limits(column, values[is_plain])
     if negative_limits:
-        span = codes_and_span(np.where(is_plain, np.abs(values), values), column.missing.values)[1]
+        span = codes_and_span(np.where(is_plain, np.abs(values), values), column.missing.spared)[1]
     return replace(reading, span=span, negative_limits=negative_limits)
 
 
 def _without_codes(column: Column, values: Floats, sides: Ints, reading: Reading) -> Floats:
-    present = codes_and_span(np.where(sides == 0, values, np.nan), column.missing.values)[0]
+    present = codes_and_span(np.where(sides == 0, values, np.nan), column.missing.spared)[0]
     gaps = gap_codes(present, reading)
     if gaps:
         spelt = ", ".join(f"{code:g}" for code in gaps)
         column.warn("Codes far outside the other values, read as not measured", spelt)
     for code in present:
-        if code in gaps or (code == -9 and reading.negative_limits):
+        if code in gaps or (code == MINUS_NINE and reading.negative_limits):
             continue
         if not column.is_new and is_in_doubt(code, values, reading.span):
             number = cell_text(code)
@@ -189,7 +190,7 @@ def _without_codes(column: Column, values: Floats, sides: Ints, reading: Reading
                 f"lies far outside the column's other values. Add --missing={number} if it means not "
                 f"measured, or --code={number}=value if it is a value."
                 + " Add --negative-limits if it means <9."
-                * (code == -9),
+                * (code == MINUS_NINE),
             )
         if is_suspect(code, values, reading.span):
             remedy = "empty the cells if so" if column.is_new else "see --missing"

@@ -36,7 +36,7 @@ def evident_errors(
             continue
         before, after = (part.strip(" _.-()[]%") for part in (column[: match.start()], column[match.end() :]))
         of = named_after(table, column, before or after, responses, but_for_unit=True)
-        of = of or _with_the_words(table, before or after, responses)
+        of = of or _closest_name(table, before or after, responses)
         if not of and _BARE.search(match[0]) and ABOUT_RESULTS.fullmatch((before or after).lower()):
             of = values or table.names[max(0, position - 1)]
         if of and of in responses and of != column:
@@ -48,7 +48,7 @@ def evident_errors(
     return found
 
 
-def _with_the_words(table: Table, stem: str, responses: Sequence[str]) -> str | None:
+def _closest_name(table: Table, stem: str, responses: Sequence[str]) -> str | None:
     """The column that adds least to the stem, as ``IC50_mean`` does to that of ``sd_IC50``."""
     words = _words(stem)
     found = [name for name in table.names if words and words <= _words(name) and not ERROR_NAME.search(name)]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ssel_dask.arrays import Mask
 from ssel_dask.tables.cells.categories import level_of
-from ssel_dask.tables.cells.qualifiers import CAVEATS, NO, REJECTED, YES, mark_limits, meaning_of
+from ssel_dask.tables.cells.qualifiers import CAVEATS, NO, REJECTED, YES, has_limit_marks, meaning_of
 from ssel_dask.tables.cells.tokens import token
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED, unit_in_name
 from ssel_dask.tables.columns.names import loose
@@ -103,7 +103,7 @@ def evident_qualifiers(
             found.append(Side("qualifier", of, column))
         elif has_sign or (not of and is_named and _marks_some_limit(column, spellings)):
             unclear.append(column)
-        elif mark_limits(spellings) and not is_response(column) and not _is_never_detected(table, column):
+        elif has_limit_marks(spellings) and not is_response(column) and not _is_never_detected(table, column):
             # Beside U, the letters B, D and H may be classes.
             words = {
                 level_of(text) for text in spellings if not meaning_of(text) or level_of(text) in CAVEATS

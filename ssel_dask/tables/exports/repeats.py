@@ -74,10 +74,12 @@ def one_a_row(rows: Ints, read: Values, column: Column, shares: Floats) -> tuple
     if (has_limit & has_number).any():
         column.note("Repeats with both numbers and limits, combined as their median")
     mean = np.where(has_limit, values[middle], mean)
-    if (is_torn := ~has_number & (np.bincount(samples, sides != sides[middle][samples]) > 0)).any():
+    if (limits_conflict := ~has_number & (np.bincount(samples, sides != sides[middle][samples]) > 0)).any():
         column.warn("Repeats that are both below a limit and above one, read as not measured")
     variance = None if np.isnan(of_mean).all() else of_mean
-    return rows, Values(np.where(is_torn, np.nan, mean), read.reading, sides[middle] * ~is_torn, variance)
+    return rows, Values(
+        np.where(limits_conflict, np.nan, mean), read.reading, sides[middle] * ~limits_conflict, variance
+    )
 
 
 def _medians(samples: Ints, values: Floats, sides: Ints, shares: Floats) -> Ints:

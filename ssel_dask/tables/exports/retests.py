@@ -1,6 +1,5 @@
 """Rows of one sample, in one table or several, as one row. Its results are then replicates."""
 
-import re
 from dataclasses import replace
 from functools import cache
 from shlex import quote
@@ -16,7 +15,7 @@ from ssel_dask.options.table import assignments
 from ssel_dask.tables.cells.categories import level_of
 from ssel_dask.tables.cells.column import Missing
 from ssel_dask.tables.cells.tokens import token
-from ssel_dask.tables.cells.units import may_have_unit
+from ssel_dask.tables.cells.units import without_unit
 from ssel_dask.tables.cells.vocabulary import NOT_MEASURED
 from ssel_dask.tables.cells.weights import read_weights
 from ssel_dask.tables.columns.names import Names, entries
@@ -32,7 +31,6 @@ from ssel_dask.tables.formats.table import UNNAMED, Table, distinct_texts
 
 AGREEMENT = 1e-9
 """Numbers this close, relatively, are one number written twice: spreadsheets keep 15 digits."""
-_UNIT = re.compile(r"(?<=\d)\s*(?![eE][-+]?\d)[^\d.,].*")
 
 
 def merged(tables: list[Table], keys: Ints, key: list[str], options: TableOptions) -> Table:
@@ -203,9 +201,8 @@ def cells_differ(table: Table, name: str, these: Ints, those: Ints) -> Mask:
     """For pairs of rows. Spelling, the last digits, gaps and a unit that one omits are no difference."""
     texts, codes = distinct_texts(table.take(np.concatenate([these, those])).text(name))
     levels = np.array([level_of(text) for text in texts], object)
-    has_unit = np.array([bool(_UNIT.search(text)) and may_have_unit(text) for text in texts], bool)
-    bare = [_UNIT.sub("", text) if unit else text for text, unit in zip(texts, has_unit, strict=True)]
-    spelt = pd.Series(bare, dtype=object)
+    spelt = pd.Series(map(without_unit, texts), dtype=object)
+    has_unit = spelt.to_numpy() != np.array(texts, object)
     numbers = pd.to_numeric(spelt.str.replace(",", ".") if table.marks == {","} else spelt, errors="coerce")
     one, other = codes.reshape(2, -1)
     values, is_gap = numbers.to_numpy(float), _are_gaps(texts)
