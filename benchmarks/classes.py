@@ -57,7 +57,8 @@ def ssel_dask(data: Set, train: pd.DataFrame, test: pd.DataFrame, client: Any) -
     from ssel_dask import chain_pipeline
 
     levels = {name: _levels(data, name) for name in data.responses}
-    options: dict[str, Any] = {"smiles": SMILES} if data.features == [SMILES] else {"features": data.features}
+    options: dict[str, Any] = {"features": data.features}
+    options |= {"smiles": SMILES} if data.features == [SMILES] else {}
     options |= {"group": "group"} if "group" in train else {}
     with tempfile.TemporaryDirectory() as out:
         run = chain_pipeline(

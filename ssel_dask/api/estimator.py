@@ -123,7 +123,7 @@ class ChainRegressor(ChainOptions, RegressorMixin, BaseEstimator):
         if y is None:
             raise InputError("ChainRegressor requires y to be passed, but the target y is None.")
         # A fit that fails must not leave the earlier run under the new names.
-        vars(self).pop("run_", None)
+        self.__dict__.pop("run_", None)
         features, labels = self._features(X, reset=True), _labels(y)
         check_consistent_length(features, labels, groups)
         self.responses_ = names = _response_names(y, labels.shape[1], taken=set(self._columns_of_x))
