@@ -35,7 +35,7 @@ def test_labels_that_say_they_are_noisy_do_little_harm(error):
     table = assay(0, [0.05, 2.0])
     good_half, _ = error(table[::2])
     stated, verdict = error(table, sd="y=error")
-    assert stated < 1.3 * good_half and verdict == "good"
+    assert stated < 1.2 * good_half and verdict == "good"
     weighted, _ = error(table.assign(weight=table["error"] ** -2), weight="weight")
     assert weighted < 1.3 * good_half
 
