@@ -277,4 +277,4 @@ def test_the_commands(command, unfilled):
     assert "to meet easy>10" in command(f"{line} --out plan.csv").err
     assert set(pd.read_csv("plan.csv")["id"]) == set(families(9, 2).nlargest(2, "x2")["id"])
     assert "input table" in command(f"{line} --out more.csv --overwrite", 2).err
-    assert "only with new rows" in command(f"suggest {run} --join more.csv --budget 2 --out -", 2).err
+    assert "no rows to join to" in command(f"suggest {run} --join more.csv --budget 2 --out -", 2).err
