@@ -230,3 +230,16 @@ def test_a_limit_is_not_the_best_value_so_far(fit, goal, sign):
         Al=8 + sign * 8, Ti=4 + sign * 4, Ni=88 - sign * 12, route=["cast", "wrought"][sign > 0]
     )
     assert run.suggest(far, budget=1, goal=goal)["chance"][0] > 0.1
+
+
+@pytest.mark.parametrize(("goal", "sign"), [("max YS", 1), ("min YS", -1)])
+def test_a_lucky_rough_reading_is_not_the_best_value_so_far(fit, goal, sign):
+    old, new = measured(recipes(60, 3)).assign(sd=20.0), recipes(300, 1)
+    lucky = measured(recipes(1, 4)).assign(YS=850 + sign * 600, sd=400.0)
+
+    def best_pick(table):
+        return fit(table, "YS", sd="YS=sd", ignore="El").suggest(new, budget=1, goal=goal).iloc[0]
+
+    without, beside = best_pick(old), best_pick(pd.concat([old, lucky]))
+    assert without["chance"] > 0.3
+    assert beside["chance"] == pytest.approx(without["chance"], abs=0.15)

@@ -17,6 +17,7 @@ from ssel_dask.arrays import Floats, Ints, Mask
 from ssel_dask.decisions.campaign.goal import Goal
 from ssel_dask.decisions.candidates import own_forecasts
 from ssel_dask.decisions.recipes import own_recipes
+from ssel_dask.decisions.stated_errors import added_noise
 from ssel_dask.labels import Labels
 from ssel_dask.predict.chances import error_correlation
 from ssel_dask.predict.forecast import Forecast
@@ -76,18 +77,19 @@ class Improvement:
     def add_measured(self, forecast: Forecast, rows: Ints) -> None:
         """Only a sample that is known to meet the conditions counts.
 
-        One whose objective is a limit may lie anywhere beyond it. So each draw has a value of its own for
-        that sample, as in noisy expected improvement.
+        An objective that is a limit may lie anywhere beyond it, and a rough one may be a lucky reading. So
+        each draw has a value of its own for such a sample, as in noisy expected improvement.
         """
         objectives = self._goal.responses[: len(self._signs)]
         labels = forecast.rows.labels(self._goal.responses)[:, rows]
         met = labels.measured.all(axis=0)
         for term in self._goal.condition.terms:
             met &= surely_holds(term, labels[self._places[term.response]])
-        censored = labels.censored[: len(objectives)].any(axis=0)
-        self.add_values(labels.stated.T[met & ~censored, :, None])
-        if (met & censored).any():
-            outcomes = outcomes_of(forecast, objectives, rows[met & censored])
+        vague = labels.censored if labels.variance is None else labels.censored | (labels.variance > 0)
+        vague = vague[: len(objectives)].any(axis=0)
+        self.add_values(labels.stated.T[met & ~vague, :, None])
+        if (met & vague).any():
+            outcomes = _measured_outcomes(forecast, objectives, rows[met & vague])
             for part in np.split(outcomes, range(_ROWS_AT_ONCE, len(outcomes), _ROWS_AT_ONCE)):
                 self.add_values(self._random.permuted(part.repeat(_DRAWS // _OUTCOMES, axis=2), axis=2))
 
@@ -143,6 +145,21 @@ def outcomes_of(forecast: Forecast, responses: Ints, rows: Ints) -> Floats:
         outcomes = found.distribution[rows].at_scores(_OUTCOME_SCORES)
         lines.append(np.where(np.isnan(outcomes), found.values[rows, None], outcomes))
     return np.stack(lines, axis=1)
+
+
+def _measured_outcomes(forecast: Forecast, responses: Ints, rows: Ints) -> Floats:
+    """A rough value and its prediction are combined by their precisions."""
+    outcomes, labels = outcomes_of(forecast, responses, rows), forecast.rows.labels(responses)[:, rows]
+    for place, response in enumerate(responses.tolist()):
+        if labels.variance is None or not (model := forecast.models(response)).fitted:
+            continue
+        own, centres, expected = labels[place], model.values[rows], model.squared_errors[rows]
+        noise = added_noise(forecast.rows.store, response, own, expected)
+        rough = (noise > 0) & ~own.censored & np.isfinite(centres + expected)
+        gain = expected[rough] / (expected + noise)[rough]
+        means = centres[rough] + gain * (own.stated - centres)[rough]
+        outcomes[rough, place] = means[:, None] + np.sqrt(gain * noise[rough])[:, None] * _OUTCOME_SCORES
+    return outcomes
 
 
 def _pareto_fronts(points: Floats) -> Floats:

@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 
 import numpy as np
-import scipy
 
 from ssel_dask.arrays import Floats, Ints
 from ssel_dask.decisions.check.levels import level_statistics
 from ssel_dask.decisions.known_samples import KnownSamples, Repeats
+from ssel_dask.decisions.stated_errors import added_noise
 from ssel_dask.decisions.suspects import NewSuspects
 from ssel_dask.labels import LabelRecords, Labels
 from ssel_dask.predict.forecast import Forecast
@@ -46,7 +46,7 @@ class NewScores:
             scored = ~np.isnan(found.values[own])
             own, labels = own[scored], labels[scored]
             expected = chain.models(response).squared_errors[own]
-            noise = self._added_noise(response, labels, expected)
+            noise = added_noise(self.store, response, labels, expected)
             expected = expected + noise
             parts = self._parts(found, own, labels, noise) | {"n": scored, "expected": expected}
             parts["capped"] = np.minimum(parts["square"] / np.maximum(expected, 1e-300), LARGEST_SCORE**2)
@@ -72,14 +72,6 @@ class NewScores:
         self.changed += int((fresh[where] & ~same & np.isin(where[0], rows.keyed_rows)).sum())
         fresh[where] = False
         return LabelRecords.from_dense(rows.labels.only(fresh))
-
-    def _added_noise(self, response: int, labels: Labels, expected: Floats) -> Floats:
-        """How far each stated variance passes what the intervals allow for: that of the precise labels."""
-        if labels.variance is None:
-            return np.zeros(len(labels))
-        trained = self.store.inputs.training_records.column(response)[1].variance
-        stated = np.empty(0) if trained is None else trained[trained > 0]
-        return np.fmax(labels.variance - (scipy.stats.hmean(stated) if len(stated) else expected), 0)
 
     def _parts(self, found: Prediction, rows: Ints, labels: Labels, noise: Floats) -> dict[str, Floats]:
         distribution, errors = found.distribution[rows], labels.errors(found.values[rows])
