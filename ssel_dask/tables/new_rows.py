@@ -20,7 +20,7 @@ from ssel_dask.tables.exports.batches import pooled
 from ssel_dask.tables.exports.form import replay_exports
 from ssel_dask.tables.exports.lookups import on_for_each
 from ssel_dask.tables.exports.result_tables import ResultList, without_advice
-from ssel_dask.tables.exports.scope import Scope
+from ssel_dask.tables.exports.scope import Flow, Scope
 from ssel_dask.tables.findings import Findings, sentences
 from ssel_dask.tables.formats.frames import without_empty_rows
 from ssel_dask.tables.formats.sources import Tables, read_blocks, read_table
@@ -170,8 +170,17 @@ class _Reader:
             listed = self._result_list(pooled([each for each, is_list in rest if is_list], self.keys))
             assert listed
             listed.table.findings.warn("Left out, since the run has no such response", *listed.unknown)
-            yield listed.widened(is_new=True)
+            yield self._with_sides_read(listed).widened(is_new=True)
             yield from (each for each, is_list in rest if not is_list)
+
+    def _with_sides_read(self, listed: ResultList) -> ResultList:
+        """Its qualifiers, limits and errors describe lines, so they are read before it is widened."""
+        form = self.schema.form
+        sides = listed.table.index.find(side.column for side in form.side_columns.sides)
+        table = listed.marked(sides.values())
+        ((_, table),) = form.side_columns.apply(Flow([("", table)], []), self.scope, form.widening).tables
+        others = [name for name in listed.others if name in table.index.known]
+        return replace(listed, table=replace(table, listed=[]), others=others)
 
     def _result_list(self, table: Table) -> ResultList | None:
         schema = self.schema

@@ -4,7 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.tables.helpers import NAN, features, load, new_rows, refusal, same, same_samples, told, write
+from ssel_dask import InputError
+from tests.tables.helpers import (
+    NAN,
+    features,
+    load,
+    new_rows,
+    refusal,
+    same,
+    same_samples,
+    told,
+    told_of_new_rows,
+    write,
+)
 
 FIRST = pd.DataFrame(
     {
@@ -183,6 +195,51 @@ def test_side_columns_reach_a_list_of_results(layout, cells, sides, options, wri
     expected = both(FIRST.assign(z=["7", "8", "9.5", *written, None]))
     same_samples(samples, expected)
     same(samples.labels.variance, expected.labels.variance)
+
+
+@pytest.mark.parametrize(
+    ("first", "sides", "options", "upper", "variance"),
+    [
+        ({"z_sd": 2}, {"z_sd": [3, 4]}, {"sd": "z=z_sd"}, [1, 2], [9, 16]),
+        ({}, {"qualifier": ["<", None]}, {}, [1, 2], None),
+        ({"z_qualifier": [*"<====="]}, {"z_qualifier": ["<", None]}, {}, [1, 2], None),
+    ],
+)
+def test_side_columns_reach_a_list_of_new_rows(first, sides, options, upper, variance):
+    later = suggested(LONG.assign(id=list("gh")), x=[9.5, 8.5], rock="p").assign(**sides)
+    labels = new_rows(later, both(FIRST.assign(**first), **options), measured=True).labels[:, 1]
+    same(labels.upper, upper)
+    same(labels.censored, [variance is None, False])
+    same(labels.variance, variance)
+
+
+def test_errors_that_the_fit_never_had_are_named_in_a_list_of_new_rows():
+    later = suggested(LONG.assign(id=list("gh")), x=[9.5, 8.5], rock="p").assign(z_stdev=[3, 4])
+    assert "z_stdev" in told_of_new_rows(later, both(FIRST), measured=True)
+
+
+@pytest.mark.parametrize("earlier", ["J", "="])
+def test_a_qualifier_column_in_the_first_table_hides_no_limit_in_a_list(earlier):
+    first = FIRST.assign(qualifier=[earlier, *[None] * 5])[["id", "qualifier", "x", "y", "z"]]
+    labels = both([first, LONG.assign(qualifier=["<", None])]).labels
+    same(labels.censored[:, 1], [False, False, False, True, False, False])
+
+
+@pytest.mark.parametrize("layout", ["long", "results", "samples", "new rows"])
+def test_a_stated_unit_must_agree_with_the_name_that_other_values_rely_on(layout):
+    def read(unit):
+        first = FIRST.rename(columns={"z": "z_ppm"})
+        new = NEW.rename(columns={"z": "z_ppm"}).assign(z_ppm_unit=unit)
+        if layout == "new rows":
+            return new_rows(new, load(first, "y,z_ppm"), measured=True)
+        if layout == "long":
+            return load([first, LONG.assign(response="z_ppm", unit=unit)], "y,z_ppm", long="response,value")
+        results = new[["id", "z_ppm", "z_ppm_unit"]].assign(id="d")
+        return load([first, results if layout == "results" else new], "y,z_ppm")
+
+    assert (1 if layout == "long" else 3) in read("mg/kg").labels.stated[:, 1]
+    with pytest.raises(InputError, match="'z_ppm' in ppb"):
+        read("ppb")
 
 
 def test_one_option_serves_the_first_table_and_a_list_of_results():

@@ -1,7 +1,7 @@
 """Tables that list results: the file that ``suggest`` wrote, and others with a line for each result."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from shlex import quote
 
@@ -14,6 +14,7 @@ from ssel_dask.tables.exports.limit_columns import evident_limits
 from ssel_dask.tables.exports.long import Long
 from ssel_dask.tables.exports.qualifiers import evident_qualifiers
 from ssel_dask.tables.exports.sample_columns import cell_codes, combined, count, holds_results
+from ssel_dask.tables.exports.side_columns import names_a_side
 from ssel_dask.tables.exports.units import unit_columns
 from ssel_dask.tables.formats.table import UNNAMED, Table, distinct_texts
 
@@ -105,6 +106,12 @@ class ResultList:
         filled = [name for name in others if _texts(self.table, name)]
         return list(filter(_names_results, others)) or numbers or filled
 
+    def marked(self, taken: Collection[str]) -> Table:
+        """The table, told which columns hold its names and results. The ``taken`` ones hold neither."""
+        others = [name for name in self.others if name not in taken and not names_a_side(name)]
+        values = replace(self, others=others).candidates[:1]
+        return replace(self.table, listed=[self.names, *values]) if values else self.table
+
     def refuse_unknown(self, responses: list[str], ignored: Columns | None) -> None:
         passed_over = Names(self.unknown).matching(ignored)
         if unknown := [name for name in self.unknown if name not in passed_over]:
@@ -136,7 +143,10 @@ class ResultList:
             )
             raise InputError(f"{table.source}: {some(sides)} says how to read the results. {remedy}.")
         table.findings.note("Results read from the column", f"{values} ({table.source})")
-        if not is_new:
+        if is_new:
+            heading = "Not used, since the fit had no such column (write limits as <5, and errors as 5 ± 0.2)"
+            table.findings.warn(heading, *filter(names_a_side, filled))
+        else:
             table.findings.warn(LEFT_OUT, *(f"{name} ({table.source})" for name in filled))
         if not _texts(table, values):
             table.findings.warn("No results yet in the column", f"{values} ({table.source})")

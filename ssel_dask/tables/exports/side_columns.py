@@ -188,12 +188,12 @@ class SideColumns(Struct, omit_defaults=True):
 
 
 def _shared(table: Table, others: list[Table]) -> set[str]:
-    """Its columns that one of the others has filled in."""
+    """Its columns that one of the others has filled in, unless they are named as qualifiers."""
     return {
         name
         for other in others
         for name, own in other.index.find(table.names).items()
-        if len(other.filled_cells(own))
+        if len(other.filled_cells(own)) and not names_a_qualifier(name)
     }
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from ssel_dask.errors import InputError
 from ssel_dask.options import TableOptions
@@ -17,7 +16,7 @@ from ssel_dask.tables.exports.relations import unclear_qualifier
 from ssel_dask.tables.exports.result_tables import ResultList
 from ssel_dask.tables.exports.sample_columns import analytes_of, holds_results
 from ssel_dask.tables.exports.scope import Side
-from ssel_dask.tables.exports.side_columns import SideColumns, names_a_side
+from ssel_dask.tables.exports.side_columns import SideColumns
 from ssel_dask.tables.exports.widening import Widening
 from ssel_dask.tables.formats.table import Table
 
@@ -34,10 +33,7 @@ def with_list_marked(table: Table, first: Table, options: TableOptions) -> Table
         for asked in (options.qualifier, options.limit, options.sd)
         for target in (asked.values() if isinstance(asked, Mapping) else entries(asked))
     ]
-    taken = {*table.index.matching(targets), *table.index.matching(options.ignore)}
-    others = [name for name in listed.others if name not in taken and not names_a_side(name)]
-    values = replace(listed, others=others).candidates[:1]
-    return replace(table, listed=[listed.names, *values]) if values else table
+    return listed.marked({*table.index.matching(targets), *table.index.matching(options.ignore)})
 
 
 def asked_side_columns(

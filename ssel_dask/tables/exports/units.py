@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ssel_dask.arrays import Mask
 from ssel_dask.errors import InputError, some
 from ssel_dask.tables.cells.column import Column
-from ssel_dask.tables.cells.vocabulary import BLANKS, NOT_MEASURED, SHORT_UNIT, UNIT, unit_form
+from ssel_dask.tables.cells.vocabulary import BLANKS, NOT_MEASURED, SHORT_UNIT, UNIT, unit_form, unit_in_name
 from ssel_dask.tables.exports.limit_columns import LIMIT_NAME
 from ssel_dask.tables.exports.sample_columns import cell_codes, holds_results, named_after
 from ssel_dask.tables.exports.scope import Side
@@ -140,7 +140,19 @@ def one_unit(table: Table, unit_column: str, analyte: str, measured: Mask, remed
         raise InputError(
             f"{analyte!r} has more than one unit: {some(found)}. Convert them to one, or {remedy}."
         )
-    return texts[codes[rows[0]]] if len(rows) else ""
+    unit = texts[codes[rows[0]]] if len(rows) else ""
+    if len(rows) < measured.sum():
+        _refuse_unlike_name(table, analyte, unit)
+    return unit
+
+
+def _refuse_unlike_name(table: Table, name: str, unit: str) -> None:
+    """For a column some of whose values state no unit, so that only its name says what they are in."""
+    if unit and unit_in_name(name) not in ("", unit_form(unit)):
+        raise InputError(
+            f"{table.source} has {name!r} in {unit}, but other values of it have only the unit in that name. "
+            "Convert them to one unit, and state it for all or for none."
+        )
 
 
 def with_unit(reading: Reading, unit: str, column: Column) -> Reading:
@@ -151,6 +163,8 @@ def with_unit(reading: Reading, unit: str, column: Column) -> Reading:
             f"{column.table.source}: {column.name!r} is said to be in {unit}, but {other} in {reading.unit}. "
             "Convert it to one unit."
         )
+    if column.is_new and not reading.unit:
+        _refuse_unlike_name(column.table, column.name, unit)
     if column.is_new or not unit:
         return reading
     return replace(reading, unit=unit, unit_is_apart=not reading.unit)
@@ -159,16 +173,22 @@ def with_unit(reading: Reading, unit: str, column: Column) -> Reading:
 def shared_units(batches: Sequence[Table], own_names: Sequence[Mapping[str, str]]) -> dict[str, str]:
     """What the batches' units rows say, in which they must agree."""
     units: dict[str, str] = {}
+    sources: dict[str, Table] = {}
     for batch, own in zip(batches, own_names, strict=True):
         for name, own_name in own.items():
-            if (unit := batch.units.get(own_name)) and unit_form(units.setdefault(name, unit)) != unit_form(
-                unit
-            ):
+            if not (unit := batch.units.get(own_name)):
+                continue
+            sources.setdefault(name, batch)
+            if unit_form(units.setdefault(name, unit)) != unit_form(unit):
                 raise InputError(
                     f"{batch.source} has {own_name!r} in {unit}, but an earlier batch has it in "
                     f"{units[name]}. "
                     "Convert it to one unit."
                 )
+    for batch, own in zip(batches, own_names, strict=True):
+        for name in units.keys() & own.keys():
+            if not batch.units.get(own[name]) and len(batch.filled_cells(own[name])):
+                _refuse_unlike_name(sources[name], name, units[name])
     return units
 
 
