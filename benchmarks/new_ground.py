@@ -103,7 +103,7 @@ def measure(data: Set, fold: int, client: Any, **options: Any) -> Iterator[dict[
     for name in data.responses:
         observed = truth[name].dropna()
         if len(observed) >= _FEWEST_SCORED:
-            own = predicted.loc[observed.index]
+            own = predicted.loc[observed.index].set_axis(observed.index)
             real = np.sqrt(((observed - own[name]) ** 2).mean())
             yield {
                 "response": name,
