@@ -53,6 +53,9 @@ def may_have_unit(text: str) -> bool:
 
 def without_unit(text: str, unit: str | None = None) -> str:
     """The number before this unit, or with None before any. Other text, such as a limit, is unchanged."""
+    # Most cells are plain numbers, and a token is slow to make.
+    if not text.strip("0123456789.,+-"):
+        return text
     read = token(text)
     has_unit = may_have_unit(text) if unit is None else read.unit and same_unit(read.unit, unit)
     return read.sign + read.digits + read.exponent if has_unit and not read.side else text
