@@ -124,18 +124,22 @@ def _measure(values: int, samples: int, price: float, budget: float) -> str:
 
 
 def gaps_sentence(
-    names: list[str], found: Sequence[tuple[str, int, float]], prices: Floats, budget: float, purse: Budget
+    names: list[str],
+    found: Sequence[tuple[str, int, float]],
+    prices: Floats,
+    budget: float,
+    remaining: Budget,
 ) -> str:
     if not found:
-        cause = f"a budget of {budget:,.10g} pays for" if purse.fell_short else "there is"
+        cause = f"a budget of {budget:,.10g} pays for" if remaining.fell_short else "there is"
         return f"Nothing to measure: {cause} no gap."
     keys, responses, _ = zip(*found, strict=True)
     measure = _measure(len(found), len(set(keys)), prices[list(responses)].sum(), budget)
     return f"{measure} Most often: {some([names[r] for r, _ in Counter(responses).most_common(3)])}."
 
 
-def batch_sentence(goal: Goal, batch: Batch, budget: float, purse: Budget) -> str:
-    if not batch and purse.fell_short:
+def batch_sentence(goal: Goal, batch: Batch, budget: float, remaining: Budget) -> str:
+    if not batch and remaining.fell_short:
         return f"Nothing to measure: a budget of {budget:,.10g} pays for no sample that may meet {goal.text}."
     if not batch:
         return (

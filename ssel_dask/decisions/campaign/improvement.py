@@ -85,11 +85,11 @@ class Improvement:
         met = labels.measured.all(axis=0)
         for term in self._goal.condition.terms:
             met &= surely_holds(term, labels[self._places[term.response]])
-        vague = labels.censored if labels.variance is None else labels.censored | (labels.variance > 0)
-        vague = vague[: len(objectives)].any(axis=0)
-        self.add_values(labels.stated.T[met & ~vague, :, None])
-        if (met & vague).any():
-            outcomes = _measured_outcomes(forecast, objectives, rows[met & vague])
+        inexact = labels.censored if labels.variance is None else labels.censored | (labels.variance > 0)
+        inexact = inexact[: len(objectives)].any(axis=0)
+        self.add_values(labels.stated.T[met & ~inexact, :, None])
+        if (met & inexact).any():
+            outcomes = _measured_outcomes(forecast, objectives, rows[met & inexact])
             for part in np.split(outcomes, range(_ROWS_AT_ONCE, len(outcomes), _ROWS_AT_ONCE)):
                 self.add_values(self._random.permuted(part.repeat(_DRAWS // _OUTCOMES, axis=2), axis=2))
 

@@ -172,24 +172,22 @@ def with_unit(reading: Reading, unit: str, column: Column) -> Reading:
 
 def shared_units(batches: Sequence[Table], own_names: Sequence[Mapping[str, str]]) -> dict[str, str]:
     """What the batches' units rows say, in which they must agree."""
-    units: dict[str, str] = {}
-    sources: dict[str, Table] = {}
+    first: dict[str, tuple[Table, str]] = {}
     for batch, own in zip(batches, own_names, strict=True):
         for name, own_name in own.items():
             if not (unit := batch.units.get(own_name)):
                 continue
-            sources.setdefault(name, batch)
-            if unit_form(units.setdefault(name, unit)) != unit_form(unit):
+            _, earlier = first.setdefault(name, (batch, unit))
+            if unit_form(earlier) != unit_form(unit):
                 raise InputError(
-                    f"{batch.source} has {own_name!r} in {unit}, but an earlier batch has it in "
-                    f"{units[name]}. "
+                    f"{batch.source} has {own_name!r} in {unit}, but an earlier batch has it in {earlier}. "
                     "Convert it to one unit."
                 )
-    for batch, own in zip(batches, own_names, strict=True):
-        for name in units.keys() & own.keys():
-            if not batch.units.get(own[name]) and len(batch.filled_cells(own[name])):
-                _refuse_unlike_name(sources[name], name, units[name])
-    return units
+    for name, (source, unit) in first.items():
+        for batch, own in zip(batches, own_names, strict=True):
+            if name in own and not batch.units.get(own[name]) and len(batch.filled_cells(own[name])):
+                _refuse_unlike_name(source, name, unit)
+    return {name: unit for name, (_, unit) in first.items()}
 
 
 def _places(table: Table, rows: list[int]) -> str:
