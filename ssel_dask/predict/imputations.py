@@ -17,6 +17,14 @@ def excess_variance(store: Store, responses: Ints | int, labels: Labels) -> Floa
     return np.fmax(labels.variance - store.inputs.largest_variances[responses], 0)
 
 
+def normal_posterior(
+    centres: Floats, variance: Floats | float, readings: Floats, noise: Floats
+) -> tuple[Floats, Floats]:
+    """Means and deviations, once predictions and readings are combined by their precisions."""
+    gain = variance / (variance + noise)
+    return centres + gain * (readings - centres), np.sqrt(variance * (1 - gain))
+
+
 def imputations(
     store: Store, last_iteration: int, response: int, labels: Labels, predicted: Floats
 ) -> Floats:
@@ -37,8 +45,8 @@ def imputations(
     censored, stated = labels.censored, labels.stated
     # A value with an error draws the centre toward it. On a log scale its error is relative.
     variance = excess_variance(store, response, labels) / (np.exp(2 * scaled(stated)) if log else 1)
-    gain = np.where(censored, 0, spread**2 / (spread**2 + variance))
-    centres, spread = centres + gain * (scaled(stated) - centres), spread * np.sqrt(1 - gain)
+    variance = np.where(censored, np.inf, variance)
+    centres, spread = normal_posterior(centres, spread**2, scaled(stated), variance)
     ends = np.array([np.where(censored, labels.nearest(np.full(len(labels), end)), end) for end in bounds])
     with np.errstate(divide="ignore", invalid="ignore"):
         low, high = ((np.log(ends.clip(0)) if log else ends) - centres) / spread

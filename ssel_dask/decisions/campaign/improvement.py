@@ -21,6 +21,7 @@ from ssel_dask.decisions.stated_errors import added_noise
 from ssel_dask.labels import Labels
 from ssel_dask.predict.chances import error_correlation
 from ssel_dask.predict.forecast import Forecast
+from ssel_dask.predict.imputations import normal_posterior
 from ssel_dask.predict.question import Term
 from ssel_dask.predict.rows import OwnRows
 from ssel_dask.store import Store
@@ -156,9 +157,8 @@ def _measured_outcomes(forecast: Forecast, responses: Ints, rows: Ints) -> Float
         own, centres, expected = labels[place], model.values[rows], model.squared_errors[rows]
         noise = added_noise(forecast.rows.store, response, own, expected)
         rough = (noise > 0) & ~own.censored & np.isfinite(centres + expected)
-        gain = expected[rough] / (expected + noise)[rough]
-        means = centres[rough] + gain * (own.stated - centres)[rough]
-        outcomes[rough, place] = means[:, None] + np.sqrt(gain * noise[rough])[:, None] * _OUTCOME_SCORES
+        means, spreads = normal_posterior(centres[rough], expected[rough], own.stated[rough], noise[rough])
+        outcomes[rough, place] = means[:, None] + spreads[:, None] * _OUTCOME_SCORES
     return outcomes
 
 
